@@ -1,0 +1,26 @@
+cmake_minimum_required(VERSION 3.25)
+if(NOT DEFINED SKBUILD_PROJECT_VERSION)
+  set(SKBUILD_PROJECT_VERSION 0)
+endif()
+project(warpjudge VERSION ${SKBUILD_PROJECT_VERSION} LANGUAGES C CXX)
+
+option(WARPJUDGE_TESTS "Build the C++ tests, and treat warnings as errors" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CUDA_STANDARD 20)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_CUDA_VISIBILITY_PRESET hidden)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+include(cmake/Cuda.cmake)
+include(cmake/PythonModule.cmake)
+
+add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-Wall$<SEMICOLON>-Wextra>)
+if(WARPJUDGE_TESTS)
+  set(CMAKE_COMPILE_WARNING_AS_ERROR ON)
+  enable_testing()
+endif()
+

@@ -1,0 +1,21 @@
+# Enables CUDA where nvcc exists, and sets WARPJUDGE_CUDA to say whether it did.
+option(WARPJUDGE_CUDA "Build GPU support if nvcc is found" ON)
+
+if(WARPJUDGE_CUDA)
+  include(CheckLanguage)
+  check_language(CUDA)
+endif()
+
+if(WARPJUDGE_CUDA AND CMAKE_CUDA_COMPILER)
+  if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
+    # Machine code for Ampere, Ada and Hopper; newer cards compile the PTX.
+    set(CMAKE_CUDA_ARCHITECTURES 80-real 90)
+  endif()
+  # The static runtime opens the driver on first use, so one build starts on any machine.
+  set(CMAKE_CUDA_RUNTIME_LIBRARY Static)
+  enable_language(CUDA)
+  find_package(CUDAToolkit 12 REQUIRED)
+else()
+  set(WARPJUDGE_CUDA OFF)
+  message(WARNING "Building without nvcc: this warpjudge will judge on the CPU only.")
+endif()

@@ -1,0 +1,1 @@
+"""A judge and workbench for GPU kernels."""
