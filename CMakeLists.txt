@@ -24,3 +24,7 @@ if(WARPJUDGE_TESTS)
   enable_testing()
 endif()
 
+set(VRANK_CUDA ${WARPJUDGE_CUDA})
+set(VRANK_TESTS ${WARPJUDGE_TESTS})
+add_subdirectory(vrank)
+add_subdirectory(python/vrank_binding)
