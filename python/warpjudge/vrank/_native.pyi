@@ -1,0 +1,18 @@
+from collections.abc import Sequence
+from typing import Any
+
+from torch import Tensor
+
+built_with_cuda: bool
+
+def reduce(
+    op: str,
+    ranks: Tensor | Sequence[Tensor],
+    dim: int,
+    weights: Tensor | None,
+    out: Tensor | None,
+    in_place: bool,
+    is_dispatched: bool,
+    /,
+) -> Any:
+    """The result, or NotImplemented if the call must go through PyTorch's dispatcher."""

@@ -1,0 +1,154 @@
+#include "cpu/tile.hpp"
+
+#include <algorithm>
+#include <cstring>
+
+namespace vrank::cpu {
+namespace {
+
+// Rows read side by side: as many streams as hardware prefetchers follow well.
+constexpr int64_t group_rows = 8;
+// Chains of additions end after 16 groups or 32 vectors. Above that, halves merge pairwise, so
+// rounding error grows with the logarithm of the number of ranks.
+constexpr int64_t leaf_rows = 16 * group_rows;
+constexpr int64_t leaf_run_ranks = 1024;
+
+template <int bytes>
+void copy_as(const std::byte* from, int64_t from_stride, std::byte* to, int64_t to_stride,
+             int64_t count) {
+    for (int64_t i = 0; i < count; ++i) {
+        std::memcpy(to + i * to_stride * bytes, from + i * from_stride * bytes, bytes);
+    }
+}
+
+void copy_elements(int bytes, const std::byte* from, int64_t from_stride, std::byte* to,
+                   int64_t to_stride, int64_t count) {
+    if (from_stride == 1 && to_stride == 1) {
+        std::memcpy(to, from, count * bytes);
+        return;
+    }
+    const auto copy = bytes == 2 ? copy_as<2> : bytes == 4 ? copy_as<4> : copy_as<8>;
+    copy(from, from_stride, to, to_stride, count);
+}
+
+}  // namespace
+
+Tile::Tile(const Job& job, int64_t index)
+    : job_(job),
+      problem_(job.problem),
+      element_bytes_(element_bytes(problem_.dtype)),
+      total_bytes_(element_bytes(accumulator_dtype(problem_.dtype))) {
+    const int64_t column = index % job.plan.tiles_per_row * job.plan.tile_columns;
+    columns_ = std::min(job.plan.tile_columns, problem_.columns().size - column);
+    in_offset_ = column * problem_.columns().in_stride;
+    out_offset_ = column * problem_.columns().out_stride;
+    int64_t row = index / job.plan.tiles_per_row;
+    for (const Axis& axis : std::span(problem_.axes).subspan(1)) {
+        in_offset_ += row % axis.size * axis.in_stride;
+        out_offset_ += row % axis.size * axis.out_stride;
+        row /= axis.size;
+    }
+}
+
+std::byte* Tile::input(int64_t rank) const {
+    void* start = problem_.is_stacked() ? problem_.in : problem_.rank_table[rank];
+    return static_cast<std::byte*>(start) +
+           (rank * problem_.rank_stride + in_offset_) * element_bytes_;
+}
+
+Factors Tile::factors(int64_t rank) const {
+    if (problem_.weights == nullptr) return {.sign = problem_.op == Op::min ? -1.0 : 1.0};
+    return {.weights = static_cast<const std::byte*>(problem_.weights) + rank * total_bytes_};
+}
+
+void Tile::fold(RankRange ranks, std::byte* totals) const {
+    if (job_.plan.route == Route::bundled) return fold_bundled(ranks, totals);
+    fold_pairwise(ranks, totals);
+}
+
+void Tile::fold_bundled(RankRange ranks, std::byte* totals) const {
+    const int64_t bundle = job_.plan.bundle_ranks;
+    const int64_t loose_ranks = ranks.size() % bundle;
+    TileBuffer sums;
+    fold_pairwise({ranks.first, ranks.end - loose_ranks}, sums.bytes);
+    const void* last_row = input(ranks.end - loose_ranks);
+    job_.elements.fold_rows({&last_row, 1}, loose_ranks * columns_, factors(0), true, sums.bytes);
+    for (int64_t half = bundle / 2 * columns_; half >= columns_; half /= 2) {
+        merge_into(sums.bytes, sums.bytes + half * total_bytes_, half);
+    }
+    std::memcpy(totals, sums.bytes, columns_ * total_bytes_);
+}
+
+void Tile::fold_pairwise(RankRange ranks, std::byte* totals) const {
+    const int64_t bundle = job_.plan.bundle_ranks;
+    const int64_t leaf = job_.plan.route == Route::innermost ? leaf_run_ranks : leaf_rows * bundle;
+    if (ranks.size() <= leaf) return fold_leaf(ranks, totals);
+    const int64_t middle = ranks.first + round_up(ranks.size() / 2, leaf);
+    fold_pairwise({ranks.first, middle}, totals);
+    TileBuffer upper;
+    fold_pairwise({middle, ranks.end}, upper.bytes);
+    merge_into(totals, upper.bytes, columns_ * bundle);
+}
+
+void Tile::fold_leaf(RankRange ranks, std::byte* totals) const {
+    if (job_.plan.route == Route::innermost) {
+        return job_.elements.fold_runs(input(ranks.first), problem_.columns().in_stride,
+                                       ranks.size(), columns_, factors(ranks.first), totals);
+    }
+    const int64_t group = group_rows * job_.plan.bundle_ranks;
+    int64_t rank = ranks.first;
+    do {  // Zero ranks still set the totals.
+        fold_group({rank, std::min(rank + group, ranks.end)}, rank > ranks.first, totals);
+        rank += group;
+    } while (rank < ranks.end);
+}
+
+void Tile::fold_group(RankRange ranks, bool accumulate, std::byte* totals) const {
+    const int64_t bundle = job_.plan.bundle_ranks;
+    const void* rows[group_rows];
+    alignas(64) std::byte gathered[group_rows][gathered_tile_columns * sizeof(double)];
+    size_t count = 0;
+    for (int64_t rank = ranks.first; rank < ranks.end; rank += bundle, ++count) {
+        rows[count] = input(rank);
+        if (job_.plan.route != Route::gathered) continue;
+        copy_elements(element_bytes_, input(rank), problem_.columns().in_stride, gathered[count], 1,
+                      columns_);
+        rows[count] = gathered[count];
+    }
+    job_.elements.fold_rows({rows, count}, columns_ * bundle, factors(ranks.first), accumulate,
+                            totals);
+}
+
+void Tile::merge_into(std::byte* totals, const std::byte* other, int64_t columns) const {
+    const void* row = other;
+    job_.totals.fold_rows({&row, 1}, columns, {}, true, totals);
+}
+
+void Tile::merge(const std::byte* first, int64_t pitch_bytes, int64_t count,
+                 std::byte* totals) const {
+    const void* rows[group_rows];
+    for (int64_t done = 0; done < count; done += group_rows) {
+        const int64_t size = std::min(group_rows, count - done);
+        for (int64_t i = 0; i < size; ++i) rows[i] = first + (done + i) * pitch_bytes;
+        job_.totals.fold_rows({rows, rows + size}, columns_, {}, done > 0, totals);
+    }
+}
+
+void Tile::write(const std::byte* totals, RankRange ranks) const {
+    const int64_t stride = problem_.columns().out_stride;
+    std::byte* out = problem_.in_place
+                         ? nullptr
+                         : static_cast<std::byte*>(problem_.out) + out_offset_ * element_bytes_;
+    if (out != nullptr && stride == 1) {
+        return job_.elements.finish(totals, columns_, job_.divisor, out);
+    }
+    TileBuffer result;
+    job_.elements.finish(totals, columns_, job_.divisor, result.bytes);
+    if (out != nullptr)
+        return copy_elements(element_bytes_, result.bytes, 1, out, stride, columns_);
+    for (int64_t rank = ranks.first; rank < ranks.end; ++rank) {
+        copy_elements(element_bytes_, result.bytes, 1, input(rank), stride, columns_);
+    }
+}
+
+}  // namespace vrank::cpu

@@ -1,0 +1,172 @@
+// From a plan to a kernel instance and its arguments.
+#include "cuda/launch.hpp"
+
+#include <algorithm>
+#include <bit>
+
+#include "cuda/flat_kernels.cuh"
+#include "cuda/tiled_kernel.cuh"
+
+namespace vrank::cuda {
+namespace {
+
+// Kernel arguments carry a long list's pointers to the device. Unlike a copy from pageable memory,
+// that neither waits nor leaves a captured graph pointing at host memory.
+struct TablePiece {
+    static constexpr int capacity = 480;  // Arguments are limited to 4 KiB.
+    void* pointers[capacity];
+};
+
+__global__ void write_table_kernel(void** table, const __grid_constant__ TablePiece piece) {
+    table[threadIdx.x] = piece.pointers[threadIdx.x];
+}
+
+cudaError_t write_table(std::span<void* const> pointers, void** table, cudaStream_t stream) {
+    for (size_t first = 0; first < pointers.size(); first += TablePiece::capacity) {
+        const unsigned count = std::min<size_t>(pointers.size() - first, TablePiece::capacity);
+        TablePiece piece{};
+        std::copy_n(&pointers[first], count, piece.pointers);
+        const cudaLaunchConfig_t config{.gridDim = 1, .blockDim = count, .stream = stream};
+        const cudaError_t status =
+            cudaLaunchKernelEx(&config, write_table_kernel, table + first, piece);
+        if (status != cudaSuccess) return status;
+    }
+    return cudaSuccess;
+}
+
+template <class T, Fold fold>
+class Launcher {
+    using A = Accumulator<T>;
+
+  public:
+    Launcher(const Problem& problem, const Plan& plan, std::byte* scratch, cudaStream_t stream)
+        : problem_(problem),
+          plan_(plan),
+          scratch_(scratch),
+          config_{.gridDim = dim3(plan.blocks, plan.splits),
+                  .blockDim = dim3(plan.threads),
+                  .stream = stream} {}
+
+    cudaError_t launch() const {
+        switch (plan_.route) {
+            case Route::tiny: return plan_.batch == 4 ? tiny<4>() : tiny<8>();
+            case Route::wide:
+                if (plan_.batch == 2) return flat(wide_kernel<T, fold, 2>);
+                return flat(plan_.batch == 4 ? wide_kernel<T, fold, 4> : wide_kernel<T, fold, 8>);
+            case Route::unaligned: return flat(unaligned_kernel<T, fold>);
+            case Route::tiled: return tiled<PackItem<T, fold>>();
+            case Route::gathered: return tiled<GatheredItem<T, fold>>();
+            case Route::innermost:
+                if constexpr (fold != Fold::weighted) return tiled<InnermostItem<T, fold>>();
+        }
+        return cudaErrorInvalidConfiguration;
+    }
+
+  private:
+    T* in() const { return static_cast<T*>(problem_.in); }
+    T* out() const { return static_cast<T*>(problem_.out); }
+    int64_t items() const { return plan_.items_per_row * problem_.rows(); }
+
+    Scaling<A> scaling() const {
+        const bool is_mean = problem_.op == Op::mean;
+        const double sign = problem_.op == Op::min ? -1 : 1;
+        return {static_cast<const A*>(problem_.weights),
+                static_cast<A>(is_mean ? 1.0 / problem_.ranks : sign), is_mean};
+    }
+
+    template <int batch>
+    cudaError_t tiny() const {
+        return cudaLaunchKernelEx(&config_, tiny_kernel<T, fold, batch>, in(), out(), items(),
+                                  problem_.rank_stride, problem_.ranks, scaling());
+    }
+
+    cudaError_t flat(void (*kernel)(FlatArguments<T>)) const {
+        const FlatArguments<T> args{
+            .in = in(),
+            .out = out(),
+            .rank_stride = problem_.rank_stride,
+            .row_stride = problem_.axes.back().in_stride,
+            .items = static_cast<uint32_t>(items()),
+            .items_per_row = static_cast<uint32_t>(plan_.items_per_row),
+            .by_items_per_row = Divisor(plan_.items_per_row),
+            .ranks = static_cast<int>(problem_.ranks),
+            .columns = static_cast<int>(problem_.columns().size),
+            .scaling = scaling(),
+        };
+        return cudaLaunchKernelEx(&config_, kernel, args);
+    }
+
+    TileArguments<T> tile_arguments() const {
+        TileArguments<T> args{
+            .in = in(),
+            .out = out(),
+            .ranks = problem_.ranks,
+            .rank_stride = problem_.rank_stride,
+            .items = items(),
+            .items_per_row = plan_.items_per_row,
+            .column_bits = std::countr_zero<unsigned>(plan_.column_lanes),
+            .rank_bits = std::countr_zero<unsigned>(plan_.rank_lanes),
+            .axis_count = static_cast<int>(problem_.axes.size()),
+            .is_stacked = problem_.is_stacked(),
+            .scaling = scaling(),
+            .partials = scratch_,
+        };
+        std::copy(problem_.axes.begin(), problem_.axes.end(), args.axes);
+        if (plan_.table_bytes > 0) {
+            args.long_table = reinterpret_cast<T* const*>(scratch_ + plan_.partial_bytes);
+        } else {
+            std::transform(problem_.rank_table.begin(), problem_.rank_table.end(), args.short_table,
+                           [](void* rank) { return static_cast<T*>(rank); });
+        }
+        return args;
+    }
+
+    template <class Item>
+    cudaError_t tiled() const {
+        cudaLaunchConfig_t config = config_;
+        if (plan_.column_lanes * plan_.rank_lanes > warp_threads) {
+            config.dynamicSmemBytes =
+                plan_.threads / warp_threads * plan_.column_lanes * sizeof(typename Item::Sum);
+        }
+        cudaLaunchAttribute cooperative{cudaLaunchAttributeCooperative};
+        cooperative.val.cooperative = 1;
+        config.attrs = &cooperative;
+        config.numAttrs = plan_.splits > 1 ? 1 : 0;
+        return cudaLaunchKernelEx(&config, tiled_kernel<T, Item>, tile_arguments());
+    }
+
+    const Problem& problem_;
+    const Plan& plan_;
+    std::byte* scratch_;
+    cudaLaunchConfig_t config_;
+};
+
+template <class T, class... Rest>
+cudaError_t launch_as(const Problem& problem, const Rest&... rest) {
+    switch (problem.fold()) {
+        case Fold::sum: return Launcher<T, Fold::sum>(problem, rest...).launch();
+        case Fold::weighted: return Launcher<T, Fold::weighted>(problem, rest...).launch();
+        case Fold::extreme: return Launcher<T, Fold::extreme>(problem, rest...).launch();
+    }
+    return cudaErrorInvalidValue;
+}
+
+}  // namespace
+
+cudaError_t launch(const Problem& problem, const Plan& plan, std::byte* scratch,
+                   cudaStream_t stream) {
+    if (plan.table_bytes > 0) {
+        void** table = reinterpret_cast<void**>(scratch + plan.partial_bytes);
+        const cudaError_t status = write_table(problem.rank_table, table, stream);
+        if (status != cudaSuccess) return status;
+    }
+    switch (problem.dtype) {
+        case DType::f16: return launch_as<__half>(problem, plan, scratch, stream);
+        case DType::bf16: return launch_as<__nv_bfloat16>(problem, plan, scratch, stream);
+        case DType::f32: return launch_as<float>(problem, plan, scratch, stream);
+        case DType::f64: return launch_as<double>(problem, plan, scratch, stream);
+    }
+    return cudaErrorInvalidValue;
+}
+
+}  // namespace vrank::cuda

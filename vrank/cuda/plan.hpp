@@ -1,0 +1,47 @@
+// Chooses a kernel and its launch shape. Plain data in and out, so it is tested without a GPU.
+#pragma once
+
+#include "core/problem.hpp"
+
+namespace vrank::cuda {
+
+constexpr int warp_threads = 32;
+constexpr int pack_bytes = 16;    // The widest load and store.
+constexpr int max_axes = 24;      // With the rank axis, PyTorch's own limit on a GPU.
+constexpr int inline_ranks = 64;  // The pointers of a list that fit in a kernel's arguments.
+// The tiled kernel is compiled so that this many threads always fit on a multiprocessor, which is
+// what lets the planner promise that all blocks of a split launch run at once.
+constexpr int resident_threads = 1024;
+
+constexpr int gather_width(int element_bytes) {
+    return element_bytes == 8 ? 2 : 4;
+}
+
+// An "item" is the output that one thread works on.
+enum class Route {
+    // A thread folds all ranks of its item. Stacked input and dense output only.
+    tiny,       // An item is one element. The fewest instructions.
+    wide,       // An item is an aligned pack.
+    unaligned,  // An item is a pack, cut from the two aligned packs that it straddles.
+    // The ranks of an item may be shared among threads and blocks. Any input and output.
+    tiled,      // An item is an aligned pack.
+    gathered,   // An item is a few elements, loaded one by one.
+    innermost,  // An item is one element, whose ranks are adjacent and are loaded as packs.
+};
+
+struct Plan {
+    Route route;
+    int64_t items_per_row;
+    int threads;                // In a block.
+    int64_t blocks = 0;         // Along the items.
+    int batch = 0;              // tiny and wide: the ranks that a thread loads before it adds any.
+    int column_lanes = 1;       // Neighbouring threads, on neighbouring items.
+    int rank_lanes = 1;         // Threads of a block that share an item's ranks.
+    int splits = 1;             // Blocks that share an item's ranks.
+    int64_t partial_bytes = 0;  // Scratch for the totals of those blocks.
+    int64_t table_bytes = 0;    // Scratch for the pointers of a long list.
+};
+
+Plan make_plan(const Problem& problem, int multiprocessors);
+
+}  // namespace vrank::cuda
