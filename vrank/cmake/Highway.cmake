@@ -9,7 +9,8 @@ if(NOT hwy_FOUND)
   set(CMAKE_POLICY_VERSION_MINIMUM 3.5)
   set(CMAKE_POSITION_INDEPENDENT_CODE ON)
   FetchContent_Declare(highway
-    GIT_REPOSITORY https://github.com/google/highway.git GIT_TAG 1.0.3 GIT_SHALLOW ON SYSTEM)
+    GIT_REPOSITORY https://github.com/google/highway.git GIT_TAG 1.0.3 GIT_SHALLOW ON
+    BINARY_DIR ${PROJECT_BINARY_DIR}/highway SYSTEM)
   FetchContent_MakeAvailable(highway)
   set_target_properties(hwy PROPERTIES COMPILE_WARNING_AS_ERROR OFF)
   if(NOT TARGET hwy::hwy)

@@ -57,7 +57,10 @@ __device__ void store_pack(T* address, const PackLanes<T>& values) {
     for (int i = 0; i < pack_width<T>; ++i) elements[i] = static_cast<T>(values[i]);
     uint4 pack;
     memcpy(&pack, elements, pack_bytes);
-    __stwb(reinterpret_cast<uint4*>(address), pack);
+    // Spelled out, or nvcc may merge it with a neighbouring branch's element stores.
+    asm volatile("st.global.v4.u32 [%0], {%1, %2, %3, %4};" ::"l"(address), "r"(pack.x),
+                 "r"(pack.y), "r"(pack.z), "r"(pack.w)
+                 : "memory");
 }
 
 // Stores the first `count` values, `stride` apart.

@@ -58,7 +58,7 @@ bool is_plain_matrix(const Problem& problem) {
 }
 
 bool suits_tiny(const Problem& problem) {
-    return problem.axes.size() == 1 && problem.ranks <= tiny_ranks &&
+    return problem.axes.size() == 1 && problem.ranks > 0 && problem.ranks <= tiny_ranks &&
            problem.outputs() <= tiny_outputs && problem.rank_stride <= max_index / tiny_ranks;
 }
 

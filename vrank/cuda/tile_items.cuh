@@ -67,12 +67,13 @@ __device__ Sum fold_ranks(const TileArguments<T>& args, const Reader& reader, in
                                         args.scaling);
     }
     T* const* table = args.table();
+    const int last = args.ranks - 1;
     Sum total = Sum::identity();
 #pragma unroll 1
     for (int rank = range.first; rank < range.end; rank += 4 * range.step) {
         total.merge(fold_batch<Sum, 4>(
             reader, range.step, range.end - rank,
-            [&](int i) { return table[rank + i * range.step] + offset; },
+            [&](int i) { return table[min(rank + i * range.step, last)] + offset; },
             [&](int i) { return Sum::weight_of(rank + i * range.step, args.scaling); }));
     }
     return total;
@@ -163,7 +164,7 @@ class InnermostItem {
 #pragma unroll 1
         for (int64_t i = range.first; i < args_.ranks - packs * width; i += range.step) {
             const T element = run[i < head ? i : i + packs * width];
-            total.add({static_cast<Accumulator<T>>(element)}, args_.scaling.factor);
+            total.merge(Sum::of({static_cast<Accumulator<T>>(element)}, args_.scaling.factor));
         }
         return total;
     }

@@ -55,15 +55,18 @@ struct alignas(width * sizeof(A) % 16 == 0 ? 16 : sizeof(A)) Total {
         return fold == Fold::weighted ? __ldg(scaling.weights + rank) : scaling.factor;
     }
 
-    __device__ void add(const Lanes<A, width>& values, A weight) {
+    // The total of a single rank.
+    __device__ static Total of(const Lanes<A, width>& values, A weight) {
+        Total total;
 #pragma unroll
         for (int i = 0; i < width; ++i) {
-            lanes[i] = combine(lanes[i], fold == Fold::sum ? values[i] : weight * values[i]);
+            total.lanes[i] = fold == Fold::sum ? values[i] : weight * values[i];
         }
-        if constexpr (fold == Fold::weighted) lanes[width] += weight;
+        if constexpr (fold == Fold::weighted) total.lanes[width] = weight;
+        return total;
     }
 
-    __device__ void merge(const Total& other) {
+    __device__ void merge(Total other) {
 #pragma unroll
         for (int i = 0; i < size; ++i) lanes[i] = combine(lanes[i], other.lanes[i]);
     }
@@ -89,15 +92,16 @@ __device__ Sum fold_batch(const Reader& reader, int step, int span, Address addr
     decltype(weight(0)) weights[batch];
 #pragma unroll
     for (int i = 0; i < batch; ++i) {
-        if (i * step < span) {
-            raw[i] = reader.load(address(i));
+        const auto* source = address(i);
+        if (i == 0 || i * step < span) {
+            raw[i] = reader.load(source);
             weights[i] = weight(i);
         }
     }
-    Sum sum = Sum::identity();
+    Sum sum = Sum::of(reader.widen(raw[0]), weights[0]);
 #pragma unroll
-    for (int i = 0; i < batch; ++i) {
-        if (i * step < span) sum.add(reader.widen(raw[i]), weights[i]);
+    for (int i = 1; i < batch; ++i) {
+        if (i * step < span) sum.merge(Sum::of(reader.widen(raw[i]), weights[i]));
     }
     return sum;
 }
@@ -115,14 +119,25 @@ struct RankRange {
 template <class Sum, int batch, class Reader, class T, class Index>
 __device__ Sum fold_strided(const Reader& reader, const T* address, int64_t pitch,
                             RankRange<Index> range, const Scaling<Accumulator<T>>& scaling) {
+    Index rank = range.first;
+    const auto next_address = [&](int) {
+        const T* current = address;
+        address += pitch;
+        // Hides the sum, or nvcc turns each two-instruction addition into a 64-bit multiplication.
+        asm("" : "+l"(address));
+        return current;
+    };
+    const auto weight = [&](int i) { return Sum::weight_of(rank + i * range.step, scaling); };
+
     Sum total = Sum::identity();
+    const Index full_end = range.end - (batch - 1) * range.step;
 #pragma unroll 1
-    for (Index rank = range.first; rank < range.end; rank += batch * range.step) {
-        const int span = min(range.end - rank, Index{batch * range.step});
-        total.merge(fold_batch<Sum, batch>(
-            reader, range.step, span, [&](int i) { return address + i * pitch; },
-            [&](int i) { return Sum::weight_of(rank + i * range.step, scaling); }));
-        address += batch * pitch;
+    for (; rank < full_end; rank += batch * range.step) {
+        total.merge(fold_batch<Sum, batch>(reader, 1, batch, next_address, weight));
+    }
+    if (rank < range.end) {
+        total.merge(
+            fold_batch<Sum, batch - 1>(reader, range.step, range.end - rank, next_address, weight));
     }
     return total;
 }

@@ -4,6 +4,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.autograd.forward_ad import unpack_dual
 
 from . import _gradients, _native
 
@@ -17,13 +18,13 @@ torch.library.define(
 
 
 def reduce(op: str, ranks: Ranks, dim: int, weights: Tensor | None, out: Tensor | None) -> Tensor:
-
-    if isinstance(ranks, Tensor):
-        result: Tensor = torch.ops.vrank.reduce(op, [ranks], dim, weights)
-    elif dim == 0:
-        result = torch.ops.vrank.reduce(op, list(ranks), None, weights)
-    else:
+    is_stacked = isinstance(ranks, Tensor)
+    if not is_stacked and dim != 0:
         raise ValueError("a list is reduced over its items, so dim must be 0")
+    tensors = [ranks] if isinstance(ranks, Tensor) else list(ranks)
+    if not torch.compiler.is_compiling():
+        _refuse_tangents([*tensors, weights])
+    result: Tensor = torch.ops.vrank.reduce(op, tensors, dim if is_stacked else None, weights)
     if out is None:
         return result
     # copy_ would broadcast, convert and move without a word.
@@ -50,6 +51,13 @@ def all_reduce_(op: str, ranks: Ranks, dim: int, weights: Tensor | None) -> None
             rank.copy_(result)
 
 
+def _refuse_tangents(tensors: list[Tensor | None]) -> None:
+    # A registered operator would drop them, and so give a derivative of zero.
+    duals = [unpack_dual(t) for t in tensors if t is not None]  # type: ignore[no-untyped-call]
+    if any(dual.tangent is not None for dual in duals):
+        raise RuntimeError("vrank has no forward-mode derivative")
+
+
 def _run(op: str, tensors: list[Tensor], dim: int | None, weights: Tensor | None) -> Tensor:
     ranks = tensors if dim is None else tensors[0]
     result: Tensor = _native.reduce(op, ranks, dim or 0, weights, None, False, True)
@@ -58,15 +66,34 @@ def _run(op: str, tensors: list[Tensor], dim: int | None, weights: Tensor | None
     return result
 
 
+def _rank_axis(shape: torch.Size, dim: int) -> int:
+    if not -len(shape) <= dim < len(shape):
+        raise IndexError(f"dim {dim} is out of range for shape {tuple(shape)}")
+    return dim % len(shape)
+
+
 def _empty_result(op: str, tensors: list[Tensor], dim: int | None, weights: Any) -> Tensor:
     shape = list(tensors[0].shape)
     if dim is not None:
-        if not -len(shape) <= dim < len(shape):
-            raise IndexError(f"dim {dim} is out of range for shape {tuple(shape)}")
-        del shape[dim]
+        del shape[_rank_axis(tensors[0].shape, dim)]
     return tensors[0].new_empty(shape)
+
+
+def _run_batched(
+    info: Any, in_dims: Any, op: str, tensors: list[Tensor], dim: int | None, weights: Any
+) -> tuple[Tensor, int]:
+    if in_dims[3] is not None:
+        raise RuntimeError("vrank cannot vmap over weights")
+    batched = [
+        tensor.expand(info.batch_size, *tensor.shape) if axis is None else tensor.movedim(axis, 0)
+        for tensor, axis in zip(tensors, in_dims[1], strict=True)
+    ]
+    if dim is not None:
+        dim = _rank_axis(batched[0].shape[1:], dim) + 1
+    return torch.ops.vrank.reduce(op, batched, dim, weights), 0
 
 
 torch.library.impl("vrank::reduce", ("cpu", "cuda"), _run)
 torch.library.register_fake("vrank::reduce", _empty_result)
+torch.library.register_vmap("vrank::reduce", _run_batched)
 torch.library.register_autograd("vrank::reduce", _gradients.backward, setup_context=_gradients.save)
