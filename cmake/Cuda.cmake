@@ -14,6 +14,10 @@ if(WARPJUDGE_CUDA AND CMAKE_CUDA_COMPILER)
   # The static runtime opens the driver on first use, so one build starts on any machine.
   set(CMAKE_CUDA_RUNTIME_LIBRARY Static)
   enable_language(CUDA)
+  if(CMAKE_VERSION VERSION_LESS 3.25.2)  # Debian 12's does not know how to ask nvcc for C++20
+    set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
+    set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
+  endif()
   find_package(CUDAToolkit 12 REQUIRED)
 else()
   set(WARPJUDGE_CUDA OFF)

@@ -1,0 +1,62 @@
+# make demo | test | lint | format | wheel | clean. Each sets up whatever it needs.
+
+PYTHON ?= python3
+BIN := .venv/bin
+# The build runs the venv's ninja, and the tests its warpjudge.
+export PATH := $(abspath $(BIN)):$(PATH)
+
+BUILD_PACKAGES := g++ cmake git python3-dev python3-venv libssl-dev libcli11-dev libdlpack-dev \
+                  libfmt-dev libhwy-dev nlohmann-json3-dev libgtest-dev
+LINT_PACKAGES := clang-format clang-tidy
+
+tracked = $(shell git ls-files --cached --others --exclude-standard $(1))
+NATIVE_FILES = $(wildcard $(call tracked,'*.cpp' '*.hpp' '*.h' '*.cu' '*.cuh'))
+
+# A change of TESTS recompiles nothing that both settings share.
+install = $(BIN)/pip install --quiet --no-build-isolation --no-deps . \
+          -Cbuild-dir=build -Ccmake.define.WARPJUDGE_TESTS=$(1)
+
+.PHONY: demo test lint format wheel clean install install-for-tests system-packages
+
+demo: install
+	@scripts/demo $(BIN)/warpjudge
+
+test: install-for-tests
+	ctest --test-dir build --output-on-failure --no-tests=error --progress --parallel 2
+	$(BIN)/pytest
+
+install: .venv/ready
+	@echo "Building warpjudge. The first build takes a few minutes."
+	$(call install,OFF)
+
+install-for-tests: .venv/ready
+	$(call install,ON)
+
+wheel: .venv/ready
+	$(BIN)/pip wheel --quiet --no-build-isolation --no-deps . -Cbuild-dir=build --wheel-dir dist
+
+lint: install-for-tests
+	@scripts/install-system-packages $(LINT_PACKAGES)
+	@clang-format --dry-run --Werror $(NATIVE_FILES)
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	printf '%s\n' $(filter %.cpp,$(NATIVE_FILES)) | xargs -n 1 -P "$$(nproc)" clang-tidy -p build --quiet
+
+format: .venv/ready
+	@scripts/install-system-packages $(LINT_PACKAGES)
+	@clang-format -i $(NATIVE_FILES)
+	$(BIN)/ruff check --quiet --select I --fix
+	$(BIN)/ruff format --quiet
+
+clean:
+	rm -rf build dist
+
+system-packages:
+	@scripts/install-system-packages $(BUILD_PACKAGES)
+
+.venv/ready: requirements-dev.txt | system-packages
+	@echo "Setting up .venv. PyTorch is a download of about 3 GB."
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet -r requirements-dev.txt
+	touch $@

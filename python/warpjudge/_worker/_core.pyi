@@ -1,0 +1,2 @@
+def serve() -> None:
+    """Forks workers on request, until the supervisor has gone."""

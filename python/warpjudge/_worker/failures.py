@@ -1,0 +1,52 @@
+"""Turns an exception into plain data for the supervisor."""
+
+import traceback
+
+import torch
+
+_NO_GPU_PHRASES = (
+    "No CUDA GPUs are available",
+    "no NVIDIA driver",
+    "not compiled with CUDA",
+    "0 active drivers",  # Triton
+)
+
+_user_file: str | None = None
+
+
+class MissingName(Exception):
+    """The file does not define something that it must."""
+
+
+def report_lines_of(path: str) -> None:
+    global _user_file
+    _user_file = path
+
+
+def describe(error: BaseException) -> dict[str, object]:
+    if isinstance(error, MissingName):
+        return {"fault": "missing_name", "message": str(error), "line": None}
+    if isinstance(error, SyntaxError) and error.filename == _user_file:
+        message = f"{type(error).__name__}: {error.msg}"
+        return {"fault": "syntax_error", "message": message, "line": error.lineno}
+    # What follows this phrase is PyTorch's general advice on debugging CUDA.
+    text = str(error).partition("\nSearch for `cuda")[0].strip()
+    message = f"{type(error).__name__}: {text}" if text else type(error).__name__
+    return {"fault": _fault_of(error), "message": message, "line": _deepest_user_line(error)}
+
+
+def _fault_of(error: BaseException) -> str:
+    text = str(error)
+    if isinstance(error, MemoryError | torch.OutOfMemoryError) or "can't allocate memory" in text:
+        return "out_of_memory"
+    if isinstance(error, ImportError | OSError) and "undefined symbol: " in text:
+        return "undefined_symbol"
+    if any(phrase in text for phrase in _NO_GPU_PHRASES):
+        return "needs_gpu"
+    return "device_fault" if text.startswith("CUDA error") else "exception"
+
+
+def _deepest_user_line(error: BaseException) -> int | None:
+    frames = traceback.walk_tb(error.__traceback__)
+    lines = [line for frame, line in frames if frame.f_code.co_filename == _user_file]
+    return lines[-1] if lines else None

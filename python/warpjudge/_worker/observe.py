@@ -1,0 +1,107 @@
+"""Untimed calls of `forward` that are watched through PyTorch's and Python's own hooks."""
+
+import itertools
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+
+Model = Callable[..., object]
+Arguments = tuple[object, ...]
+
+_PYTORCH_NAMESPACES = {"aten", "prim", "prims", "profiler", "mkldnn", "quantized"}
+_LIBRARY_MODULES = {*sys.stdlib_module_names, "torch", "numpy"}
+# These call native code without passing any hook.
+_OPAQUE_CALLERS = ("numba", "cffi")
+
+
+def count_as_own(module: str) -> None:
+    """For an extension that happens to be named like a standard module."""
+    _LIBRARY_MODULES.discard(module)
+
+
+def peak_memory_bytes(model: Model, arguments: Arguments, on_gpu: bool) -> int:
+    """The most that PyTorch's allocator lends during one call, beyond what it had lent before."""
+    if on_gpu:
+        torch.cuda.reset_peak_memory_stats()
+        before = torch.cuda.memory_allocated()
+        model(*arguments)
+        return torch.cuda.max_memory_allocated() - before
+    profile: Any = torch.autograd.profiler.profile
+    with profile(profile_memory=True) as recording:
+        model(*arguments)
+    events = [event for event in recording.kineto_results.events() if event.name() == "[memory]"]
+    changes = [event.nbytes() for event in sorted(events, key=lambda event: event.start_ns())]
+    return int(max(itertools.accumulate(changes, initial=0)))
+
+
+def find_own_code(
+    model: Model, arguments: Arguments, take_launches: Callable[[], int] | None
+) -> str:
+    """Whether a call completes any work outside PyTorch's own operators.
+
+    With `take_launches`, which counts GPU kernels since it was last called, only a launch is such
+    work. Without it, any call into native code is.
+    """
+    watcher = _Watcher(take_launches)
+    try:
+        watcher.watch(model, arguments)
+    except Exception:
+        return "seen" if watcher.seen else "unobservable"  # it works, but not while watched
+    if watcher.seen:
+        return "seen"
+    return "unobservable" if take_launches is None and _may_call_unseen() else "absent"
+
+
+class _Watcher(TorchDispatchMode):
+    def __init__(self, take_launches: Callable[[], int] | None) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
+        self.seen = False
+        self._take_launches = take_launches
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False  # skipping it imports it, which takes seconds
+
+    def watch(self, model: Model, arguments: Arguments) -> None:
+        sys.setprofile(self._on_python_event if self._take_launches is None else None)
+        try:
+            with self:
+                model(*arguments)
+        finally:
+            sys.setprofile(None)
+        self._note_launches()
+
+    def __torch_dispatch__(
+        self, func: Any, types: Any, args: Arguments = (), kwargs: dict[str, Any] | None = None
+    ) -> object:
+        self._note_launches()
+        result = func(*args, **(kwargs or {}))
+        if self._take_launches is None:
+            self.seen |= func.namespace not in _PYTORCH_NAMESPACES
+        elif not self.seen and func.namespace in _PYTORCH_NAMESPACES:
+            self._take_launches()  # these were the operator's
+        return result
+
+    def _note_launches(self) -> None:
+        if not self.seen and self._take_launches is not None:
+            self.seen = self._take_launches() > 0
+
+    def _on_python_event(self, _frame: object, event: str, function: object) -> None:
+        if event != "c_return":
+            return
+        module = getattr(function, "__module__", None)
+        if isinstance(module, str) and module.partition(".")[0] not in _LIBRARY_MODULES:
+            self.seen = True
+
+
+def _may_call_unseen() -> bool:
+    candidate_names = vars(sys.modules.get("warpjudge_candidate", sys))
+    uses_ctypes = any(
+        getattr(value, "__name__", None) == "ctypes"
+        or getattr(value, "__module__", None) == "ctypes"
+        for value in candidate_names.values()
+    )
+    return uses_ctypes or any(name in sys.modules for name in _OPAQUE_CALLERS)

@@ -1,0 +1,54 @@
+"""The process that every worker is forked from. Nothing here may touch CUDA before the fork."""
+
+import faulthandler
+import gc
+import importlib
+import importlib.metadata
+import os
+import platform
+import resource
+import shutil
+import signal
+import sysconfig
+from pathlib import Path
+
+import torch
+
+from warpjudge._worker import _core
+
+
+def main() -> None:
+    for shared in ("failures", "observe", "program", "tensors"):
+        importlib.import_module(f"warpjudge._worker.{shared}")
+    gc.freeze()  # or each worker's first collection would copy every page that holds an object
+    _core.serve()
+
+
+def describe_software() -> dict[str, object]:
+    return {
+        "python": platform.python_version(),
+        "torch": str(torch.__version__),
+        "torch_folder": str(Path(torch.__file__).parent),
+        "torch_cuda": torch.version.cuda,
+        "triton": _installed_version("triton"),
+        "has_python_headers": Path(sysconfig.get_path("include"), "Python.h").exists(),
+        "has_ninja": shutil.which("ninja") is not None,
+    }
+
+
+def become_worker(variables: dict[str, str], on_gpu: bool) -> None:
+    os.environ.update(variables)
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    # Both print the Python stack, in which the supervisor finds the line that crashed or hung.
+    faulthandler.enable(all_threads=False)
+    faulthandler.register(signal.SIGUSR1, all_threads=False, chain=True)
+    torch.set_grad_enabled(False)
+    if on_gpu:
+        torch.cuda.synchronize()  # makes the context, or says why it cannot
+
+
+def _installed_version(distribution: str) -> str | None:
+    try:
+        return importlib.metadata.version(distribution)
+    except importlib.metadata.PackageNotFoundError:
+        return None

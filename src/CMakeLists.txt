@@ -1,0 +1,73 @@
+# Most of the time to compile or lint a file goes into the JSON and fmt headers, so each target is
+# compiled as one unit. That takes a quarter of the time.
+set(CMAKE_UNITY_BUILD ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
+add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-O2>)
+
+# One library a folder. Each may include only those that it links, which are those above it here.
+function(warpjudge_layer name)
+  cmake_parse_arguments(layer "" "" "SOURCES;LINKS" ${ARGN})
+  add_library(warpjudge_${name} STATIC ${layer_SOURCES})
+  target_link_libraries(warpjudge_${name} PUBLIC ${layer_LINKS})
+endfunction()
+
+warpjudge_layer(base
+  SOURCES base/fd.cpp base/files.cpp base/sha256.cpp base/shared_library.cpp base/text.cpp
+          base/wait.cpp
+  LINKS headers::fmt headers::json OpenSSL::Crypto Threads::Threads ${CMAKE_DL_LIBS})
+target_include_directories(warpjudge_base PUBLIC .)
+target_compile_definitions(warpjudge_base PUBLIC
+  WARPJUDGE_VERSION="${PROJECT_VERSION}" $<$<BOOL:${WARPJUDGE_CUDA}>:WARPJUDGE_CUDA>)
+
+warpjudge_layer(sandbox
+  SOURCES sandbox/keeper.cpp sandbox/process.cpp
+  LINKS warpjudge_base)
+
+warpjudge_layer(worker
+  SOURCES worker/channel.cpp worker/comparison.cpp worker/pool.cpp worker/values.cpp
+          worker/worker.cpp
+  LINKS warpjudge_sandbox)
+
+warpjudge_layer(build
+  SOURCES build/build_service.cpp build/cache.cpp build/diagnostics.cpp build/toolchain.cpp
+  LINKS warpjudge_worker)
+
+warpjudge_layer(hardware
+  SOURCES hardware/devices.cpp
+  LINKS warpjudge_base)
+
+warpjudge_layer(judge
+  SOURCES judge/blame.cpp judge/check.cpp judge/contest.cpp judge/device_choice.cpp
+          judge/doctor.cpp judge/findings.cpp judge/seeds.cpp judge/source.cpp
+          judge/statistics.cpp judge/timing.cpp judge/timing_plan.cpp judge/trials.cpp
+          judge/verdict.cpp
+  LINKS warpjudge_build warpjudge_hardware)
+
+warpjudge_layer(cli
+  SOURCES cli/progress_lines.cpp cli/terminal.cpp cli/verdict_text.cpp
+  LINKS warpjudge_judge)
+
+add_executable(warpjudge cli/check_command.cpp cli/doctor_command.cpp cli/main.cpp)
+target_link_libraries(warpjudge PRIVATE warpjudge_cli headers::cli11)
+install(TARGETS warpjudge RUNTIME DESTINATION warpjudge/bin COMPONENT wheel)
+
+# The native core that workers load: first the part that needs no Python, then the module.
+warpjudge_layer(device
+  SOURCES worker/core/compare.cpp worker/core/cpu_device.cpp worker/core/packed_values.cpp
+  LINKS warpjudge_worker)
+if(WARPJUDGE_CUDA)
+  target_sources(warpjudge_device PRIVATE
+    worker/core/cuda/gpu_device.cpp worker/core/cuda/kernels.cu
+    worker/core/cuda/shared_memory.cpp worker/core/cuda/tracer.cpp)
+  set_source_files_properties(worker/core/cuda/kernels.cu PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+  find_path(CUPTI_INCLUDE_DIR cupti.h REQUIRED
+    HINTS ${CUDAToolkit_INCLUDE_DIRS} ${CUDAToolkit_LIBRARY_ROOT}/extras/CUPTI/include)
+  target_include_directories(warpjudge_device SYSTEM PRIVATE ${CUPTI_INCLUDE_DIR})
+  target_link_libraries(warpjudge_device PRIVATE CUDA::cudart_static)
+endif()
+
+warpjudge_python_module(_core warpjudge/_worker
+  worker/core/contestant.cpp worker/core/module.cpp worker/core/oracle.cpp worker/core/python.cpp
+  worker/core/runner.cpp worker/core/server.cpp worker/core/torch_bridge.cpp
+  worker/core/zygote.cpp)
+target_link_libraries(_core PRIVATE warpjudge_device headers::dlpack)

@@ -1,0 +1,136 @@
+#include "base/files.hpp"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <cstdlib>
+#include <fstream>
+
+#include "base/text.hpp"
+#include "base/wait.hpp"
+
+namespace warpjudge {
+namespace {
+
+constexpr double lock_retry_s = 0.02;
+constexpr const char* in_use_lock_name = ".in-use";
+
+Fd open_lock_file(const fs::path& path) {
+    // Writing is for NFS, which wants it for exclusive locks. Another user's file in /tmp can
+    // only be opened for reading, and without O_CREAT.
+    Fd file(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0644));
+    if (!file && errno == EACCES && fs::exists(path)) {
+        file = Fd(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOFOLLOW));
+    }
+    if (!file) throw_errno("open " + path.string());
+    return file;
+}
+
+void remove_abandoned_folders(const fs::path& parent) {
+    // A younger folder may be one whose owner is about to lock it.
+    const auto cutoff = fs::file_time_type::clock::now() - std::chrono::minutes(1);
+    for (const auto& entry : fs::directory_iterator(parent)) {
+        try {
+            if (entry.last_write_time() > cutoff) continue;
+            if (FileLock::try_acquire(entry.path() / in_use_lock_name)) fs::remove_all(entry);
+        } catch (const std::system_error&) {
+            continue;  // another process got there first, or it belongs to another user
+        }
+    }
+}
+
+fs::path make_unique_folder(const fs::path& parent) {
+    fs::create_directories(parent);
+    remove_abandoned_folders(parent);
+    std::string pattern = parent / "XXXXXX";
+    if (mkdtemp(pattern.data()) == nullptr) throw_errno("make a folder in " + parent.string());
+    return pattern;
+}
+
+fs::path configured_cache_folder() {
+    if (const auto chosen = environment_variable("WARPJUDGE_CACHE")) return fs::absolute(*chosen);
+    if (const auto xdg = environment_variable("XDG_CACHE_HOME"))
+        return fs::path(*xdg) / "warpjudge";
+    if (const auto home = environment_variable("HOME")) return fs::path(*home) / ".cache/warpjudge";
+    throw std::runtime_error("cannot place the cache, as HOME is unset: set WARPJUDGE_CACHE");
+}
+
+}  // namespace
+
+std::string read_file(const fs::path& path, size_t limit_bytes) {
+    const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+    if (!file) throw_errno("read " + path.string());
+    std::string contents;
+    std::array<char, 65536> chunk{};
+    while (contents.size() < limit_bytes) {
+        const size_t wanted = std::min(chunk.size(), limit_bytes - contents.size());
+        const ssize_t count = read(file.get(), chunk.data(), wanted);
+        if (count < 0) throw_errno("read " + path.string());
+        if (count == 0) break;
+        contents.append(chunk.data(), count);
+    }
+    return contents;
+}
+
+void write_file(const fs::path& path, std::string_view contents) {
+    std::ofstream file(path, std::ios::binary);
+    file << contents;
+    file.close();
+    if (!file) throw_errno("write " + path.string());
+}
+
+std::optional<std::string> environment_variable(const char* name) {
+    const char* value = std::getenv(name);
+    if (value == nullptr || *value == '\0') return std::nullopt;
+    return value;
+}
+
+std::optional<fs::path> find_program(const std::string& name) {
+    const auto runnable = [](const fs::path& path) {
+        return access(path.c_str(), X_OK) == 0 && !fs::is_directory(path);
+    };
+    if (contains(name, "/")) return runnable(name) ? std::optional<fs::path>(name) : std::nullopt;
+    for (const std::string& folder : split(environment_variable("PATH").value_or(""), ':')) {
+        if (runnable(fs::path(folder) / name)) return fs::path(folder) / name;
+    }
+    return std::nullopt;
+}
+
+fs::path cache_folder() {
+    fs::path folder = configured_cache_folder();
+    std::error_code error;
+    fs::create_directories(folder, error);
+    if (error || access(folder.c_str(), W_OK) != 0) {
+        throw std::runtime_error("cannot write to the cache, " + folder.string() +
+                                 ": set WARPJUDGE_CACHE to a writable folder");
+    }
+    return folder;
+}
+
+std::optional<FileLock> FileLock::try_acquire(const fs::path& path) {
+    Fd file = open_lock_file(path);
+    if (flock(file.get(), LOCK_EX | LOCK_NB) == 0) return FileLock(std::move(file));
+    if (errno != EWOULDBLOCK) throw_errno("lock " + path.string());
+    return std::nullopt;
+}
+
+FileLock FileLock::acquire(const fs::path& path) {
+    while (true) {
+        if (auto lock = try_acquire(path)) return std::move(*lock);
+        wait_readable({}, lock_retry_s);
+    }
+}
+
+ScratchFolder::ScratchFolder(const fs::path& parent)
+    : path_(make_unique_folder(parent)), in_use_(FileLock::acquire(path_ / in_use_lock_name)) {}
+
+ScratchFolder::~ScratchFolder() {
+    std::error_code left_for_a_later_sweep;
+    fs::remove_all(path_, left_for_a_later_sweep);
+}
+
+}  // namespace warpjudge

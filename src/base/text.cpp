@@ -1,0 +1,52 @@
+#include "base/text.hpp"
+
+#include <algorithm>
+
+namespace warpjudge {
+
+std::vector<std::string> split(std::string_view text, char separator) {
+    std::vector<std::string> parts;
+    while (!text.empty()) {
+        const size_t end = std::min(text.find(separator), text.size());
+        parts.emplace_back(text.substr(0, end));
+        text.remove_prefix(std::min(end + 1, text.size()));
+    }
+    return parts;
+}
+
+std::string trim(std::string_view text) {
+    constexpr std::string_view space = " \t\r\n";
+    const size_t first = text.find_first_not_of(space);
+    if (first == std::string_view::npos) return "";
+    return std::string(text.substr(first, text.find_last_not_of(space) + 1 - first));
+}
+
+std::string replace_all(std::string_view text, std::string_view from, std::string_view to) {
+    std::string result;
+    for (size_t at = text.find(from); at != std::string_view::npos; at = text.find(from)) {
+        result.append(text.substr(0, at)).append(to);
+        text.remove_prefix(at + from.size());
+    }
+    return result.append(text);
+}
+
+std::string shorten(std::string_view text, size_t limit_bytes) {
+    if (text.size() <= limit_bytes) return std::string(text);
+    const auto continues_character = [](char byte) { return (byte & 0xC0) == 0x80; };
+    while (limit_bytes > 0 && continues_character(text[limit_bytes])) --limit_bytes;
+    return std::string(text.substr(0, limit_bytes)) + "...";
+}
+
+std::string printable(std::string_view text) {
+    std::string result(text);
+    std::erase_if(result, [](unsigned char byte) {
+        return (byte < ' ' && byte != '\n' && byte != '\t') || byte == 0x7F;
+    });
+    return result;
+}
+
+std::string count_of(size_t count, std::string_view noun) {
+    return std::to_string(count) + " " + std::string(noun) + (count == 1 ? "" : "s");
+}
+
+}  // namespace warpjudge

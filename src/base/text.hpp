@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace warpjudge {
+
+inline bool contains(std::string_view text, std::string_view part) {
+    return text.find(part) != std::string_view::npos;
+}
+
+std::vector<std::string> split(std::string_view text, char separator);
+
+std::string trim(std::string_view text);
+
+std::string replace_all(std::string_view text, std::string_view from, std::string_view to);
+
+/// At most `limit_bytes` of the text's start, cut between characters, and "..." if more followed.
+std::string shorten(std::string_view text, size_t limit_bytes);
+
+/// The text without control characters, so that a candidate cannot drive the user's terminal.
+std::string printable(std::string_view text);
+
+/// "1 trial", "6 trials".
+std::string count_of(size_t count, std::string_view noun);
+
+}  // namespace warpjudge

@@ -1,0 +1,41 @@
+#include "base/wait.hpp"
+
+#include <poll.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cerrno>
+#include <cmath>
+#include <csignal>
+#include <vector>
+
+#include "base/fd.hpp"
+
+namespace warpjudge {
+namespace {
+
+// A signal that lands on another thread, or just before poll, is noticed this much later.
+constexpr double longest_sleep_s = 0.2;
+
+std::atomic<int> caught_signal = 0;
+
+}  // namespace
+
+void turn_signals_into_exceptions() {
+    for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
+        const auto previous = std::signal(signal, [](int number) { caught_signal = number; });
+        if (previous == SIG_IGN) std::signal(signal, SIG_IGN);  // as under nohup
+    }
+}
+
+void wait_readable(std::initializer_list<int> fds, double timeout_s) {
+    std::vector<pollfd> watched;
+    for (const int fd : fds) watched.push_back({fd, POLLIN, 0});
+    const double sleep_ms = std::ceil(std::clamp(timeout_s, 0.0, longest_sleep_s) * 1e3);
+    if (poll(watched.data(), watched.size(), static_cast<int>(sleep_ms)) < 0 && errno != EINTR) {
+        throw_errno("wait for a process");
+    }
+    if (caught_signal != 0) throw Interrupted{caught_signal};
+}
+
+}  // namespace warpjudge

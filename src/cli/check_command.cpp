@@ -1,0 +1,95 @@
+#include <fmt/format.h>
+
+#include <CLI/CLI.hpp>
+#include <charconv>
+
+#include "cli/commands.hpp"
+#include "cli/progress_lines.hpp"
+#include "cli/verdict_text.hpp"
+
+namespace warpjudge {
+namespace {
+
+struct CheckArguments {
+    CheckOptions options;
+    bool json = false;
+};
+
+// CLI11's own conversions let "-1" wrap round, read "010" as octal and accept "nan".
+template <class Number>
+std::optional<Number> parse_number(const std::string& text) {
+    Number number{};
+    const char* end = text.data() + text.size();
+    const auto parsed = std::from_chars(text.data(), end, number);
+    return parsed.ec == std::errc() && parsed.ptr == end ? std::optional(number) : std::nullopt;
+}
+
+std::string check_seconds(const std::string& text) {
+    const double seconds = parse_number<double>(text).value_or(0);
+    return seconds > 0 ? "" : "must be a positive number of seconds, not '" + text + "'";
+}
+
+uint64_t parse_seed(const std::string& text) {
+    if (const auto seed = parse_number<uint64_t>(text)) return *seed;
+    throw CLI::ValidationError("--seed",
+                               "must be a whole number from 0 to 2^64 - 1, not '" + text + "'");
+}
+
+int run(const CheckArguments& arguments) {
+    const CheckOptions& options = arguments.options;
+    Verdict verdict;
+    if (arguments.json) {
+        Progress quiet;
+        verdict = check(options, quiet);
+        print(to_json_text(verdict) + "\n");
+    } else {
+        const Terminal terminal = Terminal::of_stdout();
+        print(fmt::format("{} against {}, in {}\n",
+                          terminal.paint(Tone::strong, options.candidate_path),
+                          options.problem_path, options.precision));
+        ProgressLines lines(terminal);
+        verdict = check(options, lines);
+        print(to_text(verdict, terminal));
+    }
+    return exit_code_of(verdict.status());
+}
+
+}  // namespace
+
+void add_check_command(CLI::App& app, int& exit_code) {
+    const auto arguments = std::make_shared<CheckArguments>();
+    CheckOptions& options = arguments->options;
+    CLI::App& command = *app.add_subcommand("check", "Is the candidate right, and how fast is it?");
+    command
+        .add_option("PROBLEM", options.problem_path,
+                    "Defines Model, get_inputs and get_init_inputs")
+        ->type_name("FILE")
+        ->required();
+    command.add_option("CANDIDATE", options.candidate_path, "Defines ModelNew")
+        ->type_name("FILE")
+        ->required();
+    command.add_option("--device", options.device, "auto, cpu, cuda or cuda:N")
+        ->capture_default_str();
+    command.add_option("--precision", options.precision, "Of floating inputs and parameters")
+        ->check(CLI::IsMember(precisions))
+        ->capture_default_str();
+    command
+        .add_option_function<std::string>(
+            "--seed", [&options](const std::string& text) { options.seed = parse_seed(text); },
+            "Repeats an earlier verdict's inputs; fresh by default")
+        ->type_name("NUMBER");
+    command.add_option("--timeout", options.timeout_s, "For each stage that runs the candidate")
+        ->type_name("SECONDS")
+        ->check(check_seconds)
+        ->capture_default_str();
+    command.add_option("--build-timeout", options.build_timeout_s, "For all its builds together")
+        ->type_name("SECONDS")
+        ->check(check_seconds)
+        ->capture_default_str();
+    command.add_flag("--allow-pytorch", options.allow_pytorch,
+                     "Do not ask for a kernel of its own");
+    command.add_flag("--json", arguments->json, "Print one JSON object, and nothing else");
+    command.callback([arguments, &exit_code] { exit_code = run(*arguments); });
+}
+
+}  // namespace warpjudge

@@ -1,0 +1,11 @@
+#pragma once
+
+#include <CLI/App.hpp>
+
+namespace warpjudge {
+
+// Each adds a subcommand that, when it is chosen, runs and sets `exit_code`.
+void add_check_command(CLI::App& app, int& exit_code);
+void add_doctor_command(CLI::App& app, int& exit_code);
+
+}  // namespace warpjudge

@@ -1,0 +1,65 @@
+#include <fmt/format.h>
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <csignal>
+#include <span>
+
+#include "base/wait.hpp"
+#include "cli/commands.hpp"
+#include "cli/terminal.hpp"
+#include "judge/verdict.hpp"
+
+namespace warpjudge {
+namespace {
+
+/// Ends a run that has no verdict of its own. Whoever asked for JSON still gets it.
+int fail(const Finding& finding, std::span<char*> arguments) {
+    const auto is_json_flag = [](std::string_view word) { return word == "--json"; };
+    if (std::any_of(arguments.begin(), arguments.end(), is_json_flag)) {
+        Verdict verdict;
+        verdict.add(finding);
+        print(to_json_text(verdict) + "\n");
+    } else {
+        fmt::print(stderr, "warpjudge: {}\n{}\n", finding.message, finding.fix);
+    }
+    return exit_code_of(finding.code.status);
+}
+
+int run(std::span<char*> arguments) {
+    int exit_code = 0;
+    CLI::App app("A judge and workbench for GPU kernels.", "warpjudge");
+    app.set_version_flag("--version", "warpjudge " WARPJUDGE_VERSION);
+    app.footer(
+        "Exit codes: 0 accepted, 1 the candidate's fault, 2 bad input, 3 bad problem, 4 judge "
+        "error.");
+    app.require_subcommand(0, 1);
+    add_check_command(app, exit_code);
+    add_doctor_command(app, exit_code);
+    try {
+        app.parse(static_cast<int>(arguments.size()), arguments.data());
+    } catch (const CLI::Success& help_or_version) {
+        return app.exit(help_or_version);
+    } catch (const CLI::ParseError& error) {
+        return fail({codes::usage, error.what()}, arguments);
+    } catch (const std::exception& error) {
+        return fail({codes::judge_failed, error.what()}, arguments);
+    }
+    if (app.get_subcommands().empty())
+        return fail({codes::usage, "Name a command: check or doctor."}, arguments);
+    return exit_code;
+}
+
+}  // namespace
+}  // namespace warpjudge
+
+int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): only if stderr fails
+    warpjudge::turn_signals_into_exceptions();
+    try {
+        return warpjudge::run({argv, static_cast<size_t>(argc)});
+    } catch (const warpjudge::Interrupted& interrupted) {
+        // Every worker is gone by now. Dying of the signal tells a calling script to stop too.
+        std::signal(interrupted.signal, SIG_DFL);
+        return std::raise(interrupted.signal);
+    }
+}

@@ -1,0 +1,132 @@
+#include "cli/verdict_text.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cctype>
+#include <cfloat>
+
+#include "base/text.hpp"
+
+namespace warpjudge {
+namespace {
+
+std::string describe_speed(const Speedup& speedup) {
+    switch (change_of(speedup)) {
+        case Change::faster: return fmt::format("{:.2f}x as fast as the reference", speedup.ratio);
+        case Change::slower:
+            return fmt::format("{:.2f}x as slow as the reference", 1 / speedup.ratio);
+        default: return "no detectable difference from the reference";
+    }
+}
+
+std::string explain(const Verdict& verdict) {
+    switch (verdict.status()) {
+        case Status::accepted: return describe_speed(verdict.timing.value().call.speedup.value());
+        case Status::wrong: return "the output differs from the reference's";
+        case Status::unsound: return "the values are right, but not the way that they are made";
+        case Status::build_failed: return "the candidate could not be loaded";
+        case Status::crashed: return "the candidate failed while it ran";
+        case Status::timed_out: return "the candidate ran out of time";
+        case Status::bad_input: return "nothing was judged";
+        case Status::bad_problem: return "the problem cannot judge this candidate";
+        default: return "the fault is the judge's or the machine's";
+    }
+}
+
+std::string headline(const Verdict& verdict, const Terminal& terminal) {
+    std::string status(name_of(verdict.status()));
+    std::transform(status.begin(), status.end(), status.begin(),
+                   [](char c) { return c == '_' ? ' ' : static_cast<char>(std::toupper(c)); });
+    const int exit_code = exit_code_of(verdict.status());
+    const Tone tone = exit_code == 0 ? Tone::good : exit_code == 1 ? Tone::bad : Tone::caution;
+    return fmt::format("{}  {}\n", terminal.paint(tone, status),
+                       terminal.paint(Tone::strong, explain(verdict)));
+}
+
+std::string row(std::string_view label, std::string_view candidate, std::string_view reference,
+                std::string_view speedup = "") {
+    std::string line = fmt::format("  {:<13}{:<19}{:<19}{}", label, candidate, reference, speedup);
+    return line.erase(line.find_last_not_of(' ') + 1);
+}
+
+std::string race_row(std::string_view label, const Race& race) {
+    const auto cell = [](const Times& times) {
+        const double spread = times.median_us > 0 ? times.iqr_us / 2 / times.median_us : 0;
+        return fmt::format("{} ±{:.1f}%", format_duration(times.median_us), 100 * spread);
+    };
+    const auto& speedup = race.speedup;
+    const int decimals = speedup && speedup->ratio < 0.1 ? 4 : 2;
+    return row(label, cell(race.candidate), cell(race.reference),
+               !speedup ? ""
+                        : fmt::format("{0:.{3}f}x ({1:.{3}f} to {2:.{3}f})", speedup->ratio,
+                                      speedup->interval.low, speedup->interval.high, decimals)) +
+           "\n";
+}
+
+std::string figures(const Timing& timing, const Memory& memory, const Terminal& terminal) {
+    const auto bytes = [](int64_t count) { return format_bytes(static_cast<double>(count)); };
+    const std::string inputs = printable(fmt::to_string(fmt::join(timing.inputs, ", ")));
+    return terminal.paint(Tone::faint,
+                          row("", "candidate", "reference", "speedup (99% interval)")) +
+           "\n" + race_row("call time", timing.call) +
+           (timing.device ? race_row("device time", *timing.device) : "") +
+           row("peak memory", bytes(memory.candidate_peak_bytes),
+               bytes(memory.reference_peak_bytes)) +
+           "\n" + row("timed on", shorten(inputs, 200), "") + "\n";
+}
+
+std::string accuracy(const Comparison& overall) {
+    const Errors& errors = overall.errors;
+    if (errors.count == 0 || !overall.worst) return "";
+    if (errors.max_abs == 0 && overall.wrong_elements == 0) {
+        return row("error", "none, in " + count_of(overall.elements, "element"), "") + "\n";
+    }
+    const auto pair = [](const char* label, double largest, double mean) {
+        return row(label, fmt::format("max {:.2e}", largest), fmt::format("mean {:.2e}", mean)) +
+               "\n";
+    };
+    const WorstElement& worst = *overall.worst;
+    const double share = worst.share_of_allowed;
+    const std::string extent = share == DBL_MAX ? "which must match exactly"
+                               : share > 1
+                                   ? fmt::format("at {:.3g} times the allowed error", share)
+                                   : fmt::format("at {:.2g}% of the allowed error", 100 * share);
+    return pair("abs. error", errors.max_abs, errors.mean_abs()) +
+           pair("rel. error", errors.max_rel, errors.mean_rel()) +
+           row("worst", printable(worst.place()) + ", " + extent, "") + "\n";
+}
+
+std::string describe(const Finding& finding, const Terminal& terminal) {
+    const Severity severity = finding.code.severity;
+    if (severity == Severity::note)
+        return terminal.paint(Tone::faint, terminal.paragraph(finding.message, 0));
+    std::string text = terminal.paint(severity == Severity::error ? Tone::bad : Tone::caution,
+                                      fmt::format("{} {}", name_of(severity), finding.code.name));
+    if (const auto& at = finding.location) {
+        text += fmt::format(" at {}:{}\n    {}", at->path, at->line,
+                            terminal.paint(Tone::faint, printable(at->text)));
+    }
+    return text + "\n" + terminal.paragraph(finding.message, 2) +
+           terminal.paragraph("Fix: " + finding.fix, 2) + "\n";
+}
+
+}  // namespace
+
+std::string to_text(const Verdict& verdict, const Terminal& terminal) {
+    std::string table;
+    if (verdict.timing && verdict.memory)
+        table += figures(*verdict.timing, *verdict.memory, terminal);
+    if (verdict.correctness) table += accuracy(verdict.correctness->overall);
+
+    std::string text =
+        "\n" + headline(verdict, terminal) + "\n" + (table.empty() ? "" : table + "\n");
+    for (const Finding& finding : verdict.findings) text += describe(finding, terminal);
+    if (!verdict.seed || verdict.stages.empty()) return text;
+    const std::string footer = fmt::format("Judged in {:.1f} s. To repeat it, pass --seed {}",
+                                           verdict.elapsed_s, *verdict.seed);
+    return text + terminal.paint(Tone::faint, footer) + "\n";
+}
+
+}  // namespace warpjudge

@@ -1,0 +1,125 @@
+#include "hardware/devices.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <sched.h>
+
+#include <array>
+
+#include "base/shared_library.hpp"
+#include "base/text.hpp"
+
+namespace warpjudge {
+namespace {
+
+/// The driver's functions are declared by their use here, so that a build without the CUDA toolkit
+/// can still tell its user that there is a GPU.
+struct Driver {
+    SharedLibrary library;
+
+    template <class... Arguments>
+    void call(const char* name, Arguments... arguments) const {
+        const int result = library.function<int(Arguments...)>(name)(arguments...);
+        if (result == 0) return;
+        const char* text = nullptr;
+        library.function<int(int, const char**)>("cuGetErrorString")(result, &text);
+        throw std::runtime_error(
+            fmt::format("the NVIDIA driver says: {}", text != nullptr ? text : "unknown error"));
+    }
+};
+
+std::string visible_as(int index) {
+    const auto visible = environment_variable("CUDA_VISIBLE_DEVICES");
+    return visible ? trim(split(*visible, ',').at(index)) : std::to_string(index);
+}
+
+Gpu describe_gpu(const Driver& driver, int index) {
+    constexpr int capability_major_attribute = 75;
+    constexpr int capability_minor_attribute = 76;
+    int device = 0;
+    int major = 0;
+    int minor = 0;
+    size_t memory_bytes = 0;
+    std::array<char, 256> name{};
+    std::array<unsigned char, 16> uuid{};
+    driver.call("cuDeviceGet", &device, index);
+    driver.call("cuDeviceGetName", name.data(), static_cast<int>(name.size()), device);
+    driver.call("cuDeviceGetUuid_v2", uuid.data(), device);
+    driver.call("cuDeviceTotalMem_v2", &memory_bytes, device);
+    driver.call("cuDeviceGetAttribute", &major, capability_major_attribute, device);
+    driver.call("cuDeviceGetAttribute", &minor, capability_minor_attribute, device);
+    return {.index = index,
+            .name = name.data(),
+            .uuid = fmt::format("{:02x}", fmt::join(uuid, "")),
+            .capability = fmt::format("{}.{}", major, minor),
+            .memory_bytes = memory_bytes,
+            .visible_as = visible_as(index)};
+}
+
+std::vector<int> allowed_cores() {
+    cpu_set_t allowed;
+    std::vector<int> cores;
+    if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) return cores;
+    for (int core = 0; core < CPU_SETSIZE; ++core) {
+        if (CPU_ISSET(core, &allowed)) cores.push_back(core);
+    }
+    return cores;
+}
+
+std::optional<std::string> cpu_info_field(std::string_view name) {
+    constexpr size_t first_core_bytes = 16384;
+    for (const std::string& line : split(read_file("/proc/cpuinfo", first_core_bytes), '\n')) {
+        if (line.starts_with(name)) return trim(line.substr(line.find(':') + 1));
+    }
+    return std::nullopt;
+}
+
+}  // namespace
+
+GpuSurvey survey_gpus() {
+    GpuSurvey survey;
+    const auto library = SharedLibrary::open("libcuda.so.1");
+    survey.why_none = library ? "the NVIDIA driver finds no GPU" : "no NVIDIA driver is installed";
+    if (!library) return survey;
+    try {
+        const Driver driver{*library};
+        int version = 0;
+        int count = 0;
+        driver.call("cuDriverGetVersion", &version);
+        survey.driver_cuda = fmt::format("{}.{}", version / 1000, version % 1000 / 10);
+        driver.call("cuInit", 0U);
+        driver.call("cuDeviceGetCount", &count);
+        for (int index = 0; index < count; ++index)
+            survey.gpus.push_back(describe_gpu(driver, index));
+    } catch (const std::runtime_error& error) {
+        survey.why_none = error.what();
+    }
+    return survey;
+}
+
+FileLock take_turn_on(const Gpu& gpu) {
+    // Not under the cache or TMPDIR, which differ between users and jobs that share the GPU.
+    return FileLock::acquire(fmt::format("/tmp/warpjudge-gpu-{}.lock", gpu.uuid));
+}
+
+std::optional<int> timing_core_for(const Gpu& gpu) {
+    // From the last core down, since interrupts favour the first.
+    const std::vector<int> cores = allowed_cores();
+    if (cores.empty()) return std::nullopt;
+    const auto machine_index = static_cast<size_t>(std::atoi(gpu.visible_as.c_str()));
+    return cores[cores.size() - 1 - machine_index % cores.size()];
+}
+
+std::string cpu_name() {
+    return cpu_info_field("model name").value_or("CPU");
+}
+
+std::string cpu_features() {
+    return cpu_info_field("flags").value_or(cpu_info_field("Features").value_or(""));
+}
+
+size_t cpu_core_count() {
+    return allowed_cores().size();
+}
+
+}  // namespace warpjudge

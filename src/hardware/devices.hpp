@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/files.hpp"
+
+namespace warpjudge {
+
+struct Gpu {
+    int index = 0;
+    std::string name;
+    std::string uuid;
+    std::string capability;  ///< "9.0"
+    uint64_t memory_bytes = 0;
+    std::string visible_as;  ///< the CUDA_VISIBLE_DEVICES that shows this GPU alone
+};
+
+struct GpuSurvey {
+    std::vector<Gpu> gpus;
+    std::string why_none;
+    std::optional<std::string> driver_cuda;  ///< the newest CUDA version that the driver runs
+};
+
+/// Asks the driver, if there is one, without making a context.
+GpuSurvey survey_gpus();
+
+/// Waits until no other warpjudge on this machine is using the GPU.
+FileLock take_turn_on(const Gpu& gpu);
+
+/// The CPU core that both sides' calls to this GPU are timed on.
+std::optional<int> timing_core_for(const Gpu& gpu);
+
+std::string cpu_name();
+
+/// The CPU's instruction-set extensions, which decide what `-march=native` means.
+std::string cpu_features();
+
+/// How many cores this process may use.
+size_t cpu_core_count();
+
+}  // namespace warpjudge

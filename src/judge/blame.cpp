@@ -1,0 +1,163 @@
+#include "judge/blame.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "base/text.hpp"
+#include "build/diagnostics.hpp"
+#include "judge/source.hpp"
+
+namespace warpjudge {
+namespace {
+
+constexpr size_t most_message_bytes = 1500;
+constexpr size_t most_printed_lines = 4;
+constexpr std::string_view stack_heading = "Stack (most recent call first):";
+
+/// The innermost line of `path` in the stack that Python's faulthandler printed last.
+std::optional<int> line_in_stack(std::string_view output, const std::string& path) {
+    const std::string frame = fmt::format("File \"{}\", line ", path);
+    const size_t at = output.find(frame, output.rfind(stack_heading));
+    if (at == std::string_view::npos) return std::nullopt;
+    return std::atoi(std::string(output.substr(at + frame.size(), 9)).c_str());
+}
+
+/// What a process printed last, before any such stack.
+std::string last_words(std::string_view output) {
+    output =
+        output.substr(0, std::min(output.rfind("Fatal Python error"), output.rfind(stack_heading)));
+    std::vector<std::string> lines = split(trim(output), '\n');
+    if (lines.empty()) return "";
+    if (lines.size() > most_printed_lines)
+        lines.erase(lines.begin(), lines.end() - most_printed_lines);
+    for (std::string& line : lines) line = shorten(line, 200);
+    return fmt::format(" It last printed:\n{}", fmt::join(lines, "\n"));
+}
+
+/// The failure as a sentence about `subject`.
+std::string account(const WorkerError& error, std::string_view subject, std::string_view stage) {
+    const std::string detail = shorten(error.failure.message, most_message_bytes);
+    switch (error.failure.fault) {
+        case Fault::died:
+            return fmt::format("{} {} in the {} stage.{}", subject, detail, stage,
+                               last_words(error.output_tail));
+        case Fault::timed_out: return fmt::format("{} {} in the {} stage.", subject, detail, stage);
+        case Fault::missing_name: return fmt::format("{} does not define {}.", subject, detail);
+        case Fault::undefined_symbol:
+            return fmt::format("{} declares {}, but nothing defines it.", subject,
+                               undefined_symbol_in(detail));
+        case Fault::needs_gpu:
+            return fmt::format("{} needs a GPU, and the device is the CPU. {}", subject, detail);
+        case Fault::exception: return fmt::format("{} raised {}", subject, detail);
+        case Fault::syntax_error:
+        case Fault::unsupported_value: return detail;
+        default: return fmt::format("{} failed in the {} stage. {}", subject, stage, detail);
+    }
+}
+
+Finding located(Finding finding, const WorkerError& error, const Source& source) {
+    const auto line =
+        error.failure.line ? error.failure.line : line_in_stack(error.output_tail, source.path);
+    if (line) finding.location = locate(source, *line);
+    return finding;
+}
+
+Code candidate_code(Fault fault) {
+    switch (fault) {
+        case Fault::exception: return codes::exception;
+        case Fault::syntax_error: return codes::syntax_error;
+        case Fault::missing_name: return codes::no_model_new;
+        case Fault::undefined_symbol: return codes::undefined_symbol;
+        case Fault::needs_gpu: return codes::needs_gpu;
+        case Fault::out_of_memory: return codes::out_of_memory;
+        case Fault::device_fault: return codes::device_fault;
+        case Fault::died: return codes::process_died;
+        case Fault::timed_out: return codes::timeout;
+        default: return codes::protocol_violation;
+    }
+}
+
+Finding blame_candidate(const WorkerError& error, const Circumstances& at,
+                        const std::vector<BuildRecord>& builds) {
+    const auto failed = std::find_if(builds.begin(), builds.end(),
+                                     [](const BuildRecord& build) { return !build.succeeded(); });
+    if (failed != builds.end() && error.failure.fault == Fault::exception) {
+        return located(build_finding(*failed), error, at.candidate);
+    }
+    return located({candidate_code(error.failure.fault), account(error, "The candidate", at.stage)},
+                   error, at.candidate);
+}
+
+Finding blame_builder(const WorkerError& error, const Circumstances& at) {
+    const Fault fault = error.failure.fault;
+    const bool ours = fault == Fault::died || fault == Fault::garbled || fault == Fault::internal;
+    const Code code = fault == Fault::timed_out ? codes::build_timeout
+                      : ours                    ? codes::judge_failed
+                                                : codes::compile_error;
+    return {code, account(error, "The build", at.stage)};
+}
+
+Code problem_code(const Failure& failure) {
+    switch (failure.fault) {
+        case Fault::syntax_error:
+        case Fault::missing_name: return codes::invalid_problem;
+        case Fault::unsupported_value:
+        case Fault::needs_gpu: return codes::unsupported_problem;
+        case Fault::out_of_memory: return codes::judge_out_of_memory;
+        case Fault::internal:
+        case Fault::bad_parcel:
+        case Fault::garbled: return codes::judge_failed;
+        // SIGKILL comes from outside, most often from the kernel when memory runs out.
+        case Fault::died:
+            return contains(failure.message, "SIGKILL") ? codes::judge_failed
+                                                        : codes::reference_failed;
+        default: return codes::reference_failed;
+    }
+}
+
+std::optional<std::string_view> unsupported_need(const Source& problem) {
+    if (contains(problem.text, ".from_pretrained(")) return "download a model";
+    if (contains(problem.text, ".init_process_group(") || contains(problem.text, "cuda:1")) {
+        return "use several GPUs";
+    }
+    return std::nullopt;
+}
+
+Finding blame_problem(const WorkerError& error, const Circumstances& at) {
+    Finding finding(problem_code(error.failure), account(error, "The problem", at.stage));
+    const auto need = unsupported_need(at.problem);
+    if (need && finding.code.name == codes::reference_failed.name) {
+        finding = {codes::unsupported_problem,
+                   fmt::format("Problems that {} are out of scope. {}", *need, finding.message)};
+    }
+    return located(std::move(finding), error, at.problem);
+}
+
+}  // namespace
+
+Finding blame(const WorkerError& error, const Circumstances& at,
+              const std::vector<BuildRecord>& builds) {
+    if (!at.user_code_started || error.role == Role::zygote) {
+        const bool memory = error.failure.fault == Fault::out_of_memory;
+        return {memory ? codes::judge_out_of_memory : codes::judge_failed,
+                account(error, "The judge's Python process", at.stage)};
+    }
+    // The only parcels that the oracle maps are the candidate's.
+    const bool forged = error.role == Role::oracle && error.failure.fault == Fault::bad_parcel;
+    if (error.role == Role::candidate || forged) return blame_candidate(error, at, builds);
+    return error.role == Role::builder ? blame_builder(error, at) : blame_problem(error, at);
+}
+
+Finding build_finding(const BuildRecord& build) {
+    if (build.outcome == BuildOutcome::needs_gpu) {
+        return {codes::needs_gpu,
+                fmt::format("Extension '{}' was not built: {}.", build.name, build.library.errors)};
+    }
+    return {codes::compile_error,
+            fmt::format("Extension '{}' does not compile:\n{}", build.name, build.library.errors)};
+}
+
+}  // namespace warpjudge

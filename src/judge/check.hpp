@@ -1,0 +1,36 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "judge/verdict.hpp"
+
+namespace warpjudge {
+
+struct CheckOptions {
+    std::string problem_path;
+    std::string candidate_path;
+    std::string device = "auto";
+    std::string precision = "fp32";  ///< a key of `precisions`
+    std::optional<uint64_t> seed;
+    double timeout_s = 120;        ///< for each stage that runs the candidate
+    double build_timeout_s = 900;  ///< for all its builds together
+    bool allow_pytorch = false;
+};
+
+/// Hears of a verdict's stages as they pass. This one keeps quiet.
+class Progress {
+  public:
+    virtual ~Progress() = default;
+
+    /// Says what the stage is doing; may be called again within it.
+    virtual void working(const std::string& /*stage*/, const std::string& /*activity*/) {}
+
+    /// The stage is the last of `verdict.stages`.
+    virtual void finished(const Verdict& /*verdict*/) {}
+};
+
+/// The whole verdict. Every failure becomes a finding; only Interrupted is thrown.
+Verdict check(const CheckOptions& options, Progress& progress);
+
+}  // namespace warpjudge

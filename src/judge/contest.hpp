@@ -1,0 +1,49 @@
+#pragma once
+
+#include <optional>
+
+#include "hardware/devices.hpp"
+#include "judge/seeds.hpp"
+#include "worker/pool.hpp"
+
+namespace warpjudge {
+
+/// A worker, and the time that it has left in the current stage.
+struct Seat {
+    Worker worker;
+    Budget budget;
+
+    template <class Request>
+    typename Request::Reply ask(const Request& request) {
+        return worker.ask(request, budget);
+    }
+};
+
+/// The three workers of one verdict, and what the stages hand on to each other.
+class Contest {
+  public:
+    /// `timeout_s` is the candidate's time for each stage.
+    Contest(Pool& pool, const std::optional<Gpu>& gpu, Seeds seeds, double timeout_s);
+    Contest(const Contest&) = delete;
+    ~Contest();
+
+    void renew_budgets();
+
+    /// Has the oracle compare an output with its last Expect.
+    Comparison compare(const Parcel& output);
+
+  private:
+    ScratchFolder scratch_;  // first, so that it outlives the workers that write to it
+
+  public:
+    const std::optional<Gpu> gpu;
+    const Seeds seeds;
+    Seat oracle;
+    Seat candidate;
+    Seat reference;
+    Traits traits;
+    Parcel inputs;            ///< the oracle's current ones
+    size_t output_bytes = 0;  ///< of the candidate's last trial
+};
+
+}  // namespace warpjudge

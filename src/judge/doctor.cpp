@@ -1,0 +1,100 @@
+#include "judge/doctor.hpp"
+
+#include <fmt/format.h>
+
+#include "base/text.hpp"
+#include "build/toolchain.hpp"
+#include "judge/device_choice.hpp"
+
+namespace warpjudge {
+namespace {
+
+using Item = Checkup::Item;
+
+constexpr double worker_patience_s = 120;
+
+Item examine_cache() {
+    try {
+        return {"cache", true, cache_folder(), ""};
+    } catch (const std::exception& error) {
+        return {"cache", false, error.what(), "Set WARPJUDGE_CACHE."};
+    }
+}
+
+Item examine(const char* name, const std::optional<Compiler>& compiler, const char* needed_for,
+             const char* fix) {
+    if (!compiler) return {name, false, fmt::format("needed for {}", needed_for), fix};
+    return {name, true, fmt::format("{}: {}", compiler->path.string(), compiler->version), ""};
+}
+
+void examine_software(const Software& software, std::vector<Item>& items) {
+    constexpr const char* for_builds = "needed for load_inline";
+    items.push_back(
+        {"PyTorch", true, fmt::format("{} on Python {}", software.torch, software.python), ""});
+    items.push_back({"Triton", software.triton.has_value(),
+                     software.triton.value_or("needed for Triton candidates"),
+                     "pip install triton"});
+    items.push_back({"ninja", software.has_ninja, for_builds, "pip install ninja"});
+    items.push_back(
+        {"Python.h", software.has_python_headers, for_builds, "apt install python3-dev"});
+    items.push_back(
+        examine("C++ compiler", find_host_compiler(), "load_inline", "apt install g++"));
+    items.push_back(examine("nvcc", find_nvcc(), "CUDA candidates",
+                            "Install the CUDA toolkit, or set CUDA_HOME."));
+}
+
+/// Says whether the first GPU can be judged on.
+bool examine_gpus(Pool& pool, std::vector<Item>& items) {
+    const GpuSurvey survey = survey_gpus();
+    if (survey.gpus.empty()) {
+        items.push_back({"GPU", false, survey.why_none,
+                         "CUDA and Triton candidates need an NVIDIA GPU and its driver."});
+    }
+    for (const Gpu& gpu : survey.gpus) {
+        items.push_back({"GPU", true,
+                         fmt::format("cuda:{}, {}, capability {}, {} GiB, driver for CUDA {}",
+                                     gpu.index, gpu.name, gpu.capability, gpu.memory_bytes >> 30,
+                                     survey.driver_cuda.value_or("?")),
+                         ""});
+    }
+    if (const auto obstacle = gpu_obstacle(pool.software())) {
+        items.push_back({"GPU support", false, *obstacle,
+                         "Install a PyTorch for CUDA, and then warpjudge with nvcc on PATH."});
+        return false;
+    }
+    if (survey.gpus.empty()) return false;
+
+    Budget budget{worker_patience_s};
+    Worker worker = pool.fork(Role::reference, survey.gpus.front().visible_as);
+    const auto why_no_tracing = worker.ask(StartTracing{}, budget).why_unavailable;
+    items.push_back({"CUPTI", !why_no_tracing, why_no_tracing.value_or("gives device time"),
+                     "Install CUPTI from the CUDA toolkit, and run outside any other profiler."});
+    return true;
+}
+
+Item failed_item(const WorkerError& error) {
+    if (error.role != Role::zygote) {
+        return {"GPU support", false, error.what(),
+                "Install a driver as new as PyTorch's CUDA version."};
+    }
+    const std::vector<std::string> printed = split(trim(error.output_tail), '\n');
+    return {"PyTorch", false, printed.empty() ? error.what() : printed.back(),
+            "Install torch 2.10 or later and numpy beside warpjudge."};
+}
+
+}  // namespace
+
+Checkup examine_machine() {
+    Checkup checkup{{examine_cache()}, std::nullopt};
+    try {
+        Pool pool;
+        examine_software(pool.software(), checkup.items);
+        const bool on_gpu = examine_gpus(pool, checkup.items);
+        if (checkup.items.front().present) checkup.device = on_gpu ? "cuda:0" : "cpu";
+    } catch (const WorkerError& error) {
+        checkup.items.push_back(failed_item(error));
+    }
+    return checkup;
+}
+
+}  // namespace warpjudge

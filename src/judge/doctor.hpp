@@ -1,0 +1,24 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace warpjudge {
+
+struct Checkup {
+    struct Item {
+        std::string name;
+        bool present = false;
+        std::string detail;
+        std::string fix;
+    };
+
+    std::vector<Item> items;
+    std::optional<std::string> device;  ///< what `--device auto` judges on; unset if nothing works
+};
+
+/// Looks for everything that a verdict can need, and tries the GPU with a real worker.
+Checkup examine_machine();
+
+}  // namespace warpjudge

@@ -1,0 +1,165 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace warpjudge {
+
+enum class Status : uint8_t {
+    accepted,
+    wrong,
+    unsound,
+    build_failed,
+    crashed,
+    timed_out,
+    bad_input,
+    bad_problem,
+    judge_error,
+};
+
+std::string_view name_of(Status status);
+int exit_code_of(Status status);
+
+enum class Severity : uint8_t { error, warning, note };
+
+std::string_view name_of(Severity severity);
+
+/// A kind of finding. Its name is stable, and docs/verdict.md lists them all.
+struct Code {
+    std::string_view name;
+    Severity severity;
+    Status status;  ///< that of a verdict whose first error this is
+    std::string_view fix;
+};
+
+/// A line of the problem or of the candidate.
+struct Location {
+    std::string path;
+    int line = 0;
+    std::string text;
+};
+
+struct Finding {
+    Finding(const Code& code, std::string message)
+        : code(code), message(std::move(message)), fix(code.fix) {}
+
+    Code code;
+    std::string message;
+    std::string fix;
+    std::optional<Location> location;
+};
+
+/// Thrown to end a verdict with an error.
+struct Rejection {
+    Finding finding;
+};
+
+namespace codes {
+
+constexpr Code error(std::string_view name, Status status, std::string_view fix) {
+    return {name, Severity::error, status, fix};
+}
+constexpr Code warning(std::string_view name, std::string_view fix) {
+    return {name, Severity::warning, Status::accepted, fix};
+}
+constexpr Code note(std::string_view name, std::string_view fix = "") {
+    return {name, Severity::note, Status::accepted, fix};
+}
+
+constexpr Code output_mismatch = error(
+    "output_mismatch", Status::wrong,
+    "Return the reference's nesting, shapes and dtypes, and take every size from the inputs.");
+constexpr Code wrong_values = error(
+    "wrong_values", Status::wrong,
+    "Start at the worst element: check bounds and strides there, and that sums are in float32.");
+constexpr Code wrong_when_timed = error(
+    "wrong_when_timed", Status::wrong,
+    "Compute every result from that call's inputs. Look for a race, or state kept between calls.");
+constexpr Code output_overwritten = error(
+    "output_overwritten", Status::unsound,
+    "Allocate a new output in every call. A scratch buffer may be kept if it is never returned.");
+constexpr Code no_own_kernel =
+    error("no_own_kernel", Status::unsound,
+          "Do some of the work in a kernel of your own, or pass --allow-pytorch.");
+
+constexpr Code syntax_error =
+    error("syntax_error", Status::build_failed, "Correct the Python syntax.");
+constexpr Code no_model_new =
+    error("no_model_new", Status::build_failed,
+          "Define class ModelNew, with the same constructor and forward arguments as Model.");
+constexpr Code compile_error =
+    error("compile_error", Status::build_failed,
+          "Mend the first error. main.cpp holds your cpp_sources, and cuda.cu your cuda_sources.");
+constexpr Code undefined_symbol =
+    error("undefined_symbol", Status::build_failed,
+          "Make the declaration in cpp_sources match the definition exactly, or link its library.");
+constexpr Code needs_gpu =
+    error("needs_gpu", Status::build_failed,
+          "Judge it on a GPU. `warpjudge doctor` says whether this machine has one.");
+
+constexpr Code exception = error("exception", Status::crashed, "Mend the cause of the exception.");
+constexpr Code process_died =
+    error("process_died", Status::crashed,
+          "Check pointers and bounds in native code, and do not exit the process.");
+constexpr Code device_fault = error(
+    "device_fault", Status::crashed,
+    "Check each kernel's bounds and launch shape. compute-sanitizer can name the instruction.");
+constexpr Code out_of_memory =
+    error("out_of_memory", Status::crashed, "Allocate less, or free intermediate results sooner.");
+constexpr Code protocol_violation =
+    error("protocol_violation", Status::crashed,
+          "Leave the worker's descriptors, modules and memory alone.");
+
+constexpr Code timeout =
+    error("timeout", Status::timed_out,
+          "Look for a loop or a barrier that never ends. If it is only slow, raise --timeout.");
+constexpr Code build_timeout =
+    error("build_timeout", Status::timed_out,
+          "Instantiate fewer templates or unroll less, or raise --build-timeout.");
+
+constexpr Code usage = error("usage", Status::bad_input, "See `warpjudge --help`.");
+constexpr Code unreadable_file =
+    error("unreadable_file", Status::bad_input,
+          "Give the path of a Python file, in UTF-8 and of at most 2 MiB.");
+
+constexpr Code invalid_problem =
+    error("invalid_problem", Status::bad_problem,
+          "A problem is a Python file that defines Model, get_inputs and get_init_inputs.");
+constexpr Code reference_failed =
+    error("reference_failed", Status::bad_problem,
+          "Mend the problem file. This says nothing about the candidate.");
+constexpr Code unsupported_problem = error(
+    "unsupported_problem", Status::bad_problem,
+    "Use a problem that needs one device and no download, with tensors and scalars in and out.");
+constexpr Code random_reference = error(
+    "random_reference", Status::bad_problem,
+    "Draw the same random numbers through PyTorch, or take the randomness out of the problem.");
+
+constexpr Code no_gpu =
+    error("no_gpu", Status::judge_error, "Run `warpjudge doctor`, or pass --device cpu.");
+constexpr Code missing_tool = error("missing_tool", Status::judge_error, "Run `warpjudge doctor`.");
+constexpr Code judge_out_of_memory =
+    error("judge_out_of_memory", Status::judge_error,
+          "Free the device's memory, or make the problem smaller.");
+constexpr Code judge_failed =
+    error("judge_failed", Status::judge_error,
+          "Run `warpjudge doctor`. This says nothing about the candidate.");
+
+constexpr Code ignored_build_error =
+    warning("ignored_build_error", "Mend the build, and let load_inline's exception through.");
+constexpr Code own_code_unverified =
+    warning("own_code_unverified", "Confirm by reading the source that its kernel is what runs.");
+constexpr Code timed_outputs_unverified =
+    warning("timed_outputs_unverified",
+            "Make the reference's output depend on its inputs and parameters alone.");
+constexpr Code timed_inputs_repeat =
+    warning("timed_inputs_repeat", "Confirm by reading the source that it stores no answers.");
+constexpr Code gpu_unused = warning("gpu_unused", "Run `warpjudge doctor`.");
+
+constexpr Code device_time_unmeasured = note("device_time_unmeasured");
+constexpr Code speed_of_light_unmeasured = note("speed_of_light_unmeasured");
+
+}  // namespace codes
+}  // namespace warpjudge

@@ -1,0 +1,50 @@
+#include "judge/source.hpp"
+
+#include <fmt/format.h>
+
+#include "base/files.hpp"
+#include "base/sha256.hpp"
+#include "base/text.hpp"
+
+namespace warpjudge {
+namespace {
+
+constexpr size_t most_source_bytes = size_t{2} << 20;
+constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
+
+[[noreturn]] void refuse(const std::string& message) {
+    throw Rejection{{codes::unreadable_file, message}};
+}
+
+bool is_utf8_text(const std::string& bytes) {
+    try {
+        Json(bytes).dump();
+        return bytes.find('\0') == std::string::npos;
+    } catch (const Json::type_error&) {
+        return false;
+    }
+}
+
+}  // namespace
+
+SourceFile read_source(const std::string& path) {
+    std::string bytes;
+    try {
+        bytes = read_file(path, most_source_bytes + 1);
+    } catch (const std::system_error& error) {
+        refuse(fmt::format("Cannot read {}: {}.", path, error.code().message()));
+    }
+    if (bytes.size() > most_source_bytes) refuse(path + " is larger than 2 MiB.");
+    if (!is_utf8_text(bytes)) refuse(path + " is not UTF-8 text.");
+    const size_t start = bytes.starts_with(byte_order_mark) ? byte_order_mark.size() : 0;
+    std::string text = replace_all(replace_all(bytes.substr(start), "\r\n", "\n"), "\r", "\n");
+    return {{path, std::move(text)}, sha256_hex(bytes)};
+}
+
+std::optional<Location> locate(const Source& source, int line) {
+    const std::vector<std::string> lines = split(source.text, '\n');
+    if (line < 1 || line > std::ssize(lines)) return std::nullopt;
+    return Location{source.path, line, shorten(trim(lines[line - 1]), 200)};
+}
+
+}  // namespace warpjudge

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "judge/contest.hpp"
+#include "judge/verdict.hpp"
+
+namespace warpjudge {
+
+/// Times both sides on the last trial's inputs, in alternating blocks: first call time, then on a
+/// GPU device time. Throws Rejection if a timed call turns out wrong, and adds a finding for
+/// whatever it could not measure or verify.
+Timing time_both_sides(Contest& contest, Verdict& verdict);
+
+}  // namespace warpjudge

@@ -1,0 +1,177 @@
+#include "judge/verdict.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cfloat>
+
+namespace warpjudge {
+namespace {
+
+using Ordered = nlohmann::ordered_json;
+
+constexpr int verdict_schema = 1;
+
+template <class T, class Convert>
+Ordered or_null(const std::optional<T>& value, Convert convert) {
+    return value ? Ordered(std::invoke(convert, *value)) : Ordered();
+}
+
+template <class T, class Convert>
+Ordered array_of(const std::vector<T>& items, Convert convert) {
+    Ordered array = Ordered::array();
+    for (const T& item : items) array.push_back(convert(item));
+    return array;
+}
+
+Ordered finding_json(const Finding& finding) {
+    return {{"code", finding.code.name},
+            {"severity", name_of(finding.code.severity)},
+            {"message", finding.message},
+            {"fix", finding.fix.empty() ? Ordered() : Ordered(finding.fix)},
+            {"file", or_null(finding.location, &Location::path)},
+            {"line", or_null(finding.location, &Location::line)}};
+}
+
+Ordered interval_json(const Speedup& speedup) {
+    return Ordered::array({speedup.interval.low, speedup.interval.high});
+}
+
+Ordered change_json(const Speedup& speedup) {
+    constexpr std::array names{"none", "faster", "slower"};
+    return names.at(static_cast<size_t>(change_of(speedup)));
+}
+
+Ordered side_json(const Times& call, const std::optional<Times>& device) {
+    return {{"call_us", call.median_us},
+            {"call_iqr_us", call.iqr_us},
+            {"device_us", or_null(device, &Times::median_us)},
+            {"device_iqr_us", or_null(device, &Times::iqr_us)},
+            {"call_blocks_us", call.block_us},
+            {"device_blocks_us", or_null(device, &Times::block_us)}};
+}
+
+Ordered timing_json(const Timing& timing) {
+    const auto& device = timing.device;
+    const std::optional<Speedup> device_speedup = device ? device->speedup : std::nullopt;
+    const auto side = [&](Times Race::*times) {
+        return side_json(timing.call.*times,
+                         device ? std::optional((*device).*times) : std::nullopt);
+    };
+    return {{"speedup", or_null(timing.call.speedup, &Speedup::ratio)},
+            {"speedup_interval", or_null(timing.call.speedup, interval_json)},
+            {"change", or_null(timing.call.speedup, change_json)},
+            {"device_speedup", or_null(device_speedup, &Speedup::ratio)},
+            {"device_speedup_interval", or_null(device_speedup, interval_json)},
+            {"speed_of_light", nullptr},
+            {"inputs", timing.inputs},
+            {"blocks", timing.call.plan.blocks},
+            {"calls_per_block", timing.call.plan.calls_per_block},
+            {"checked_calls", timing.checked_calls},
+            {"candidate", side(&Race::candidate)},
+            {"reference", side(&Race::reference)}};
+}
+
+Ordered worst_json(const WorstElement& worst) {
+    const bool bounded = worst.share_of_allowed < DBL_MAX;
+    return {{"output", "output" + worst.path},
+            {"index", worst.index},
+            {"actual", worst.actual},
+            {"expected", worst.expected},
+            {"allowed_abs_error", worst.allowed_error},
+            {"share_of_allowed", bounded ? Ordered(worst.share_of_allowed) : Ordered()}};
+}
+
+Ordered correctness_json(const Correctness& correctness) {
+    const Comparison& overall = correctness.overall;
+    const Errors& errors = overall.errors;
+    const auto measured = [&](double value) {
+        return errors.count > 0 ? Ordered(value) : Ordered();
+    };
+    return {{"trials", correctness.trials},
+            {"trials_passed", correctness.trials_passed},
+            {"elements", overall.elements},
+            {"wrong_elements", overall.wrong_elements},
+            {"max_abs_error", measured(errors.max_abs)},
+            {"mean_abs_error", measured(errors.mean_abs())},
+            {"max_rel_error", measured(errors.max_rel)},
+            {"mean_rel_error", measured(errors.mean_rel())},
+            {"worst", or_null(overall.worst, worst_json)},
+            {"used_float64", overall.used_float64}};
+}
+
+Ordered memory_json(const Memory& memory) {
+    return {{"candidate", {{"peak_bytes", memory.candidate_peak_bytes}}},
+            {"reference", {{"peak_bytes", memory.reference_peak_bytes}}}};
+}
+
+Ordered file_json(const JudgedFile& file) {
+    return {{"path", file.path}, {"sha256", file.sha256}};
+}
+
+Ordered hardware_json(const Hardware& hardware) {
+    return {{"device", hardware.device()},
+            {"gpu", or_null(hardware.gpu, &Gpu::name)},
+            {"compute_capability", or_null(hardware.gpu, &Gpu::capability)},
+            {"driver_cuda", hardware.driver_cuda},
+            {"cpu", hardware.cpu},
+            {"cpu_cores", hardware.cpu_cores}};
+}
+
+Ordered versions_json(const std::optional<Software>& software) {
+    return {{"warpjudge", WARPJUDGE_VERSION},
+            {"python", or_null(software, &Software::python)},
+            {"torch", or_null(software, &Software::torch)},
+            {"triton", or_null(software, &Software::triton)}};
+}
+
+Ordered build_json(const BuildRecord& build) {
+    constexpr std::array outcomes{"built", "cached", "failed", "failed"};
+    return {{"name", build.name},
+            {"outcome", outcomes.at(static_cast<size_t>(build.outcome))},
+            {"elapsed_s", build.elapsed_s}};
+}
+
+Ordered stage_json(const StageTime& stage) {
+    return {{"name", stage.name}, {"elapsed_s", stage.elapsed_s}};
+}
+
+}  // namespace
+
+Status Verdict::status() const {
+    for (const Finding& finding : findings) {
+        if (finding.code.severity == Severity::error) return finding.code.status;
+    }
+    return Status::accepted;
+}
+
+void Verdict::add(Finding finding) {
+    const auto same_code = [&](const Finding& other) {
+        return other.code.name == finding.code.name;
+    };
+    if (std::any_of(findings.begin(), findings.end(), same_code)) return;
+    const auto milder = [&](const Finding& other) {
+        return other.code.severity > finding.code.severity;
+    };
+    const auto place = std::find_if(findings.begin(), findings.end(), milder);
+    findings.insert(place, std::move(finding));
+}
+
+std::string to_json_text(const Verdict& verdict) {
+    return dump(Ordered{{"schema", verdict_schema},
+                        {"status", name_of(verdict.status())},
+                        {"seed", verdict.seed},
+                        {"findings", array_of(verdict.findings, finding_json)},
+                        {"timing", or_null(verdict.timing, timing_json)},
+                        {"correctness", or_null(verdict.correctness, correctness_json)},
+                        {"memory", or_null(verdict.memory, memory_json)},
+                        {"problem", or_null(verdict.problem, file_json)},
+                        {"candidate", or_null(verdict.candidate, file_json)},
+                        {"precision", verdict.precision},
+                        {"hardware", or_null(verdict.hardware, hardware_json)},
+                        {"versions", versions_json(verdict.software)},
+                        {"builds", array_of(verdict.builds, build_json)},
+                        {"stages", array_of(verdict.stages, stage_json)},
+                        {"elapsed_s", verdict.elapsed_s}});
+}
+
+}  // namespace warpjudge

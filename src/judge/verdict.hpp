@@ -1,0 +1,93 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "build/build_service.hpp"
+#include "hardware/devices.hpp"
+#include "judge/findings.hpp"
+#include "judge/statistics.hpp"
+#include "judge/timing_plan.hpp"
+
+namespace warpjudge {
+
+/// The precisions that a problem can run at, by the names that users give them.
+inline const std::map<std::string, DType> precisions{
+    {"fp32", DType::float32}, {"fp16", DType::float16}, {"bf16", DType::bfloat16}};
+
+struct JudgedFile {
+    std::string path;
+    std::optional<std::string> sha256;
+};
+
+struct Hardware {
+    std::optional<Gpu> gpu;  ///< unset when the device is the CPU
+    std::optional<std::string> driver_cuda;
+    std::string cpu;
+    size_t cpu_cores = 0;
+
+    /// "cpu" or "cuda:0".
+    std::string device() const { return gpu ? "cuda:" + std::to_string(gpu->index) : "cpu"; }
+};
+
+struct Correctness {
+    size_t trials = 0;
+    size_t trials_passed = 0;
+    Comparison overall;
+};
+
+/// Both sides under one timer.
+struct Race {
+    Times candidate;
+    Times reference;
+    std::optional<Speedup> speedup;
+    TimingPlan plan;
+};
+
+struct Timing {
+    Race call;
+    std::optional<Race> device;
+    std::vector<std::string> inputs;
+    size_t checked_calls = 0;
+};
+
+struct Memory {
+    int64_t candidate_peak_bytes = 0;
+    int64_t reference_peak_bytes = 0;
+};
+
+struct StageTime {
+    std::string name;
+    double elapsed_s = 0;
+};
+
+/// All that was found. A part is unset if the verdict ended before it, and a rejected candidate
+/// is never credited with a time.
+struct Verdict {
+    std::optional<uint64_t> seed;
+    std::optional<std::string> precision;
+    std::optional<JudgedFile> problem;
+    std::optional<JudgedFile> candidate;
+    std::optional<Hardware> hardware;
+    std::optional<Software> software;
+    std::vector<Finding> findings;
+    std::vector<BuildRecord> builds;
+    std::optional<Correctness> correctness;
+    std::optional<Timing> timing;
+    std::optional<Memory> memory;
+    std::vector<StageTime> stages;
+    double elapsed_s = 0;
+
+    /// That of the first error, or `accepted`.
+    Status status() const;
+
+    /// Keeps the first finding of each code, with errors before warnings before notes.
+    void add(Finding finding);
+};
+
+/// The stored form, which docs/verdict.md describes.
+std::string to_json_text(const Verdict& verdict);
+
+}  // namespace warpjudge

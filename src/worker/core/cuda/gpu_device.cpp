@@ -1,0 +1,122 @@
+#include <cuda_runtime_api.h>
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <vector>
+
+#include "worker/core/cuda/kernels.hpp"
+#include "worker/core/cuda/shared_memory.hpp"
+#include "worker/core/cuda/tracer.hpp"
+#include "worker/core/device.hpp"
+#include "worker/core/fault.hpp"
+
+namespace warpjudge {
+namespace {
+
+constexpr size_t least_eviction_bytes = size_t{128} << 20;
+
+void check(cudaError_t error, const char* context = "CUDA error") {
+    if (error == cudaSuccess) return;
+    throw FaultError(
+        error == cudaErrorMemoryAllocation ? Fault::out_of_memory : Fault::device_fault,
+        fmt::format("{}: {}", context, cudaGetErrorString(error)));
+}
+
+using DeviceBuffer = std::unique_ptr<void, decltype(&cudaFree)>;
+
+DeviceBuffer allocate_zeros(size_t bytes) {
+    void* data = nullptr;
+    check(cudaMalloc(&data, bytes));
+    DeviceBuffer buffer(data, cudaFree);
+    check(cudaMemset(data, 0, bytes));
+    return buffer;
+}
+
+size_t eviction_bytes() {
+    int l2_bytes = 0;
+    check(cudaDeviceGetAttribute(&l2_bytes, cudaDevAttrL2CacheSize, 0));
+    return std::max(least_eviction_bytes, size_t{2} * l2_bytes);
+}
+
+class GpuDevice final : public Device {
+  public:
+    bool is_gpu() const override { return true; }
+
+    SharedMemory allocate(size_t bytes) override { return allocate_gpu_memory(bytes); }
+
+    SharedMemory map(std::shared_ptr<const Fd> fd, size_t bytes) override {
+        return map_gpu_memory(std::move(fd), bytes);
+    }
+
+    void copy(void* to, const void* from, size_t bytes) override {
+        check(cudaMemcpy(to, from, bytes, cudaMemcpyDeviceToDevice));
+    }
+
+    void copy_salted(void* to, const void* from, size_t bytes, DType dtype,
+                     uint64_t salt) override {
+        kernels::copy_salted(to, from, bytes, dtype, salt);
+        check(cudaGetLastError());
+    }
+
+    Summary reduce(const Summarize& summarize) override { return reduce_in_parts(summarize); }
+    Difference reduce(const Differ& differ) override { return reduce_in_parts(differ); }
+
+    void synchronize() override { check(cudaDeviceSynchronize()); }
+
+    void check_launches() override {
+        // A failed launch is remembered by the runtime that made it. Extensions share PyTorch's,
+        // while ours is linked statically.
+        if (!pytorch_runtime_) return;
+        check(WARPJUDGE_FUNCTION(*pytorch_runtime_, cudaGetLastError)(), "A kernel launch failed");
+    }
+
+    void evict_cache() override {
+        if (!eviction_buffer_) eviction_buffer_ = allocate_zeros(eviction_bytes_);
+        kernels::read_through_cache(eviction_buffer_.get(), eviction_bytes_);
+        check(cudaGetLastError());
+    }
+
+    std::optional<std::string> start_tracing() override {
+        try {
+            if (!tracer_) tracer_.emplace();
+            return std::nullopt;
+        } catch (const std::runtime_error& error) {
+            return error.what();
+        }
+    }
+
+    std::optional<Activity> take_activity() override {
+        synchronize();
+        if (!tracer_) return std::nullopt;
+        return tracer_->take();
+    }
+
+  private:
+    template <class Reduction, class Result = typename Reduction::Result>
+    Result reduce_in_parts(const Reduction& reduction) {
+        kernels::reduce(reduction, static_cast<Result*>(partials_.get()));
+        check(cudaGetLastError());
+        std::vector<Result> partials(kernels::partial_count);
+        check(cudaMemcpy(partials.data(), partials_.get(), partials.size() * sizeof(Result),
+                         cudaMemcpyDeviceToHost));
+        Result result;
+        for (const Result& partial : partials) result.merge(partial);
+        return result;
+    }
+
+    DeviceBuffer partials_ =
+        allocate_zeros(kernels::partial_count * std::max(sizeof(Summary), sizeof(Difference)));
+    size_t eviction_bytes_ = eviction_bytes();
+    DeviceBuffer eviction_buffer_{nullptr, cudaFree};
+    std::optional<SharedLibrary> pytorch_runtime_ = SharedLibrary::find_loaded("libcudart.");
+    std::optional<Tracer> tracer_;
+};
+
+}  // namespace
+
+std::unique_ptr<Device> open_gpu() {
+    check(cudaSetDevice(0), "cannot open the GPU");
+    return std::make_unique<GpuDevice>();
+}
+
+}  // namespace warpjudge

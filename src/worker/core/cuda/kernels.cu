@@ -1,0 +1,65 @@
+#include "worker/core/cuda/kernels.hpp"
+
+#include <cub/block/block_reduce.cuh>
+
+namespace warpjudge::kernels {
+namespace {
+
+constexpr int block_threads = 256;
+constexpr int grid_blocks = partial_count;
+
+template <class Visit>
+__device__ void for_own_indices(int64_t count, Visit visit) {
+    constexpr int64_t grid_threads = grid_blocks * block_threads;
+    for (int64_t i = blockIdx.x * block_threads + threadIdx.x; i < count; i += grid_threads)
+        visit(i);
+}
+
+template <class Reduction, class Result = typename Reduction::Result>
+__global__ void __launch_bounds__(block_threads)
+    reduce_kernel(const __grid_constant__ Reduction reduction, Result* partials) {
+    Result own;
+    for_own_indices(reduction.count(), [&](int64_t index) { reduction.add(index, own); });
+    const Result block =
+        cub::BlockReduce<Result, block_threads>().Reduce(own, [](Result a, Result b) {
+            a.merge(b);
+            return a;
+        });
+    if (threadIdx.x == 0) partials[blockIdx.x] = block;
+}
+
+template <class Bits>
+__global__ void salt_kernel(const Salt<Bits> salting) {
+    for_own_indices(salting.count, [&](int64_t index) { salting.apply(index); });
+}
+
+__global__ void read_kernel(uint4* zeros, int64_t count) {
+    unsigned seen = 0;
+    for_own_indices(count, [&](int64_t index) {
+        const uint4 word = zeros[index];
+        seen |= word.x | word.y | word.z | word.w;
+    });
+    if (seen != 0) zeros->x = 0;  // never, but the compiler cannot know, so the loads stay
+}
+
+}  // namespace
+
+void reduce(const Summarize& summarize, Summary* partials) {
+    reduce_kernel<<<grid_blocks, block_threads>>>(summarize, partials);
+}
+
+void reduce(const Differ& differ, Difference* partials) {
+    reduce_kernel<<<grid_blocks, block_threads>>>(differ, partials);
+}
+
+void copy_salted(void* to, const void* from, size_t bytes, DType dtype, uint64_t salt) {
+    with_salt(to, from, bytes, dtype, salt,
+              [](const auto salting) { salt_kernel<<<grid_blocks, block_threads>>>(salting); });
+}
+
+void read_through_cache(void* zeros, size_t bytes) {
+    read_kernel<<<grid_blocks, block_threads>>>(static_cast<uint4*>(zeros),
+                                                static_cast<int64_t>(bytes / sizeof(uint4)));
+}
+
+}  // namespace warpjudge::kernels

@@ -1,0 +1,21 @@
+#pragma once
+
+// The judge's own kernels. Each is launched on the default stream, and the caller checks it.
+
+#include "worker/core/elements.hpp"
+
+namespace warpjudge::kernels {
+
+/// How many partial results a reduction leaves.
+constexpr int partial_count = 1024;
+
+void reduce(const Summarize& summarize, Summary* partials);
+void reduce(const Differ& differ, Difference* partials);
+
+void copy_salted(void* to, const void* from, size_t bytes, DType dtype, uint64_t salt);
+
+/// Reads a buffer of zeros through the L2 cache. Writing it instead would leave dirty lines for
+/// the next kernel to pay for, and streaming loads would not displace anything.
+void read_through_cache(void* zeros, size_t bytes);
+
+}  // namespace warpjudge::kernels

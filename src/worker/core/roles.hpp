@@ -1,0 +1,15 @@
+#pragma once
+
+// The life of each kind of worker. Each function returns when the supervisor has gone.
+
+#include "worker/channel.hpp"
+#include "worker/core/device.hpp"
+
+namespace warpjudge {
+
+void serve_as_zygote(Channel& channel);
+void serve_as_oracle(Channel& channel, Device& device);
+void serve_as_contestant(Channel& channel, Device& device);
+void serve_as_builder(Channel& channel);
+
+}  // namespace warpjudge

@@ -1,0 +1,79 @@
+#include "worker/worker.hpp"
+
+#include <fmt/format.h>
+
+#include <csignal>
+
+namespace warpjudge {
+namespace {
+
+// Tearing down a CUDA context with much memory in it takes a few seconds.
+constexpr double exit_patience_s = 10;
+constexpr double traceback_patience_s = 1;
+
+}  // namespace
+
+WorkerError::WorkerError(Role role, Failure failure, std::string output_tail)
+    : std::runtime_error(failure.message),
+      role(role),
+      failure(std::move(failure)),
+      output_tail(std::move(output_tail)) {}
+
+Worker::Worker(Role role, Process process, Fd socket)
+    : role_(role), process_(std::move(process)), channel_(std::move(socket)) {}
+
+void Worker::tell(const Message& message) {
+    if (std::exchange(frozen_, false)) process_.signal(SIGCONT);
+    if (!channel_.send(message)) fail_as_dead();
+}
+
+void Worker::freeze() {
+    if (!std::exchange(frozen_, true)) process_.signal(SIGSTOP);
+}
+
+Message Worker::exchange(const Message& request, Budget& budget) {
+    tell(request);
+    while (true) {
+        Message message = receive(budget);
+        if (message.op == reply_op) return message;
+        if (message.op == Failure::op) {
+            throw WorkerError(role_, decode<Failure>(message), process_.output_tail());
+        }
+        if (message.op != RequestBuild::op || !build_) throw ProtocolError("an unexpected message");
+        // Otherwise another of its threads could work while the budget stands still.
+        freeze();
+        tell(encode(reply_op, build_(decode<RequestBuild>(message))));
+    }
+}
+
+Message Worker::receive(Budget& budget) {
+    const Stopwatch waited;
+    const double spent_before_s = budget.spent_s;
+    while (budget.left_s() > 0) {
+        process_.watch(budget.left_s(), channel_.fd());
+        budget.spent_s = spent_before_s + waited.elapsed_s();
+        if (auto message = channel_.try_receive()) return std::move(*message);
+        if (channel_.closed() || process_.exit_status()) fail_as_dead();
+    }
+    fail_as_late(budget);
+}
+
+void Worker::fail(Fault fault, std::string message) const {
+    throw WorkerError(role_, {fault, std::move(message), std::nullopt}, process_.output_tail());
+}
+
+void Worker::fail_as_dead() {
+    process_.await_exit(exit_patience_s);
+    const auto& status = process_.exit_status();
+    if (!status) fail(Fault::garbled, "the channel was closed");
+    fail(Fault::died, status->describe());
+}
+
+void Worker::fail_as_late(const Budget& budget) {
+    process_.signal(SIGUSR1);  // makes a worker print where it is, and die
+    process_.await_exit(traceback_patience_s);
+    process_.kill();
+    fail(Fault::timed_out, fmt::format("did not finish within {:g} s", budget.limit_s));
+}
+
+}  // namespace warpjudge

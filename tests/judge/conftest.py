@@ -1,0 +1,128 @@
+"""These tests drive the installed `warpjudge` command, as a user would."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+SEARCH_PATH = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+COMMAND = shutil.which("warpjudge", path=SEARCH_PATH)
+EXIT_CODES = {"accepted": 0, "bad_input": 2, "bad_problem": 3, "judge_error": 4}
+
+PRELUDE = "import os, time, torch\nfrom torch import nn\nfrom warpjudge import vrank\n"
+
+
+class Verdict(dict):
+    @property
+    def codes(self):
+        return [finding["code"] for finding in self["findings"] if finding["severity"] != "note"]
+
+    @property
+    def error(self):
+        return self["findings"][0]
+
+    def assert_is(self, status, *codes):
+        assert (self["status"], self.codes) == (status, list(codes)), self["findings"]
+
+
+class Judge:
+    """Writes problems and candidates into a test's folder, and runs the command there."""
+
+    command = COMMAND
+    root = ROOT
+    small = ROOT / "problems/rank_mean_small.py"
+    fixed = ROOT / "problems/rank_mean_fixed.py"
+    examples = ROOT / "examples"
+
+    def __init__(self, folder):
+        self.folder = folder
+
+    def file(self, name, text):
+        path = self.folder / name
+        path.write_text(text)
+        return path
+
+    def problem(self, forward, inputs="torch.randn(4, 16, 48)", *, arguments="x", init="pass"):
+        return self.file(
+            "problem.py",
+            _module("Model", forward, arguments, init, "")
+            + f"def get_inputs():\n    return [{inputs}]\n"
+            + "def get_init_inputs():\n    return []\n",
+        )
+
+    def candidate(self, forward, *, arguments="x", init="pass", top=""):
+        return self.file("candidate.py", _module("ModelNew", forward, arguments, init, top))
+
+    def run(self, *arguments, env=None):
+        return subprocess.run(
+            [COMMAND, *map(str, arguments)],
+            cwd=self.folder,
+            env=os.environ | (env or {}),
+            capture_output=True,
+            text=True,
+            timeout=900,
+        )
+
+    def check(self, problem, candidate, *options, device="cpu", env=None):
+        done = self.run(
+            "check", problem, candidate, "--json", "--device", device, *options, env=env
+        )
+        verdict = Verdict(json.loads(done.stdout))
+        assert done.returncode == EXIT_CODES.get(verdict["status"], 1)
+        assert done.stderr == ""
+        return verdict
+
+    @staticmethod
+    def line_of(path, text):
+        return next(n for n, line in enumerate(path.read_text().split("\n"), 1) if text in line)
+
+
+def _module(name, forward, arguments, init, top):
+    def body(code):
+        return textwrap.indent(textwrap.dedent(code).strip(), " " * 8)
+
+    return (
+        f"{PRELUDE}{textwrap.dedent(top)}\nclass {name}(nn.Module):\n"
+        f"    def __init__(self):\n        super().__init__()\n{body(init)}\n"
+        f"    def forward(self, {arguments}):\n{body(forward)}\n"
+    )
+
+
+@pytest.fixture(scope="session")
+def cache(tmp_path_factory):
+    """One cache for the whole run, so that tests share their builds."""
+    base = tmp_path_factory.getbasetemp()
+    return (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "cache"
+
+
+@pytest.fixture
+def judge(tmp_path, cache, monkeypatch):
+    assert COMMAND, "warpjudge is not installed: run `make test`"
+    monkeypatch.setenv("WARPJUDGE_CACHE", str(cache))
+    return Judge(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def checkup(cache):
+    command = [COMMAND, "doctor", "--json"]
+    environment = os.environ | {"WARPJUDGE_CACHE": str(cache)}
+    return json.loads(subprocess.run(command, env=environment, capture_output=True).stdout)
+
+
+@pytest.fixture
+def gpu(checkup):
+    if checkup["device"] == "cpu":
+        lacks = [item for item in checkup["items"] if "GPU" in item["name"] and not item["present"]]
+        pytest.skip(f"needs a GPU, and {lacks[0]['detail']}")
+    return "cuda"
+
+
+@pytest.fixture(params=["cpu", "cuda"])
+def device(request):
+    return request.getfixturevalue("gpu") if request.param == "cuda" else "cpu"

@@ -1,0 +1,100 @@
+"""`load_inline`. Sources here leave out PyTorch's headers, so that they build in a second."""
+
+import pytest
+
+CPU_SOURCE = """
+#include "scale.h"
+extern "C" void scale(float* x, long count) { for (long i = 0; i < count; ++i) x[i] *= SCALE; }
+"""
+
+CUDA_SOURCE = """
+__global__ void poke(float* x, long offset) { x[offset] += 0; }
+__global__ void spin(volatile float* x) { while (*x == *x) continue; }
+extern "C" void run_poke(float* x, long offset, int threads) { poke<<<1, threads>>>(x, offset); }
+extern "C" void run_spin(float* x) { spin<<<1, 1>>>(x); }
+"""
+
+
+def library(source, cuda_source=None):
+    return f"""
+import ctypes
+from torch.utils.cpp_extension import load_inline
+library = ctypes.CDLL(load_inline(
+    "tiny", {source!r}, {cuda_source!r}, extra_include_paths=["."],
+    is_python_module=False, no_implicit_headers=True))
+address = lambda tensor: ctypes.c_void_p(tensor.data_ptr())
+"""
+
+
+def scaling_candidate(judge, source=CPU_SOURCE):
+    judge.file("scale.h", "#define SCALE 0.25f\n")
+    forward = "y = x.sum(0); library.scale(address(y), ctypes.c_long(y.numel())); return y"
+    return judge.candidate(forward, top=library(source))
+
+
+def test_an_edited_header_is_built_again(judge):
+    candidate = scaling_candidate(judge)
+    judge.check(judge.fixed, candidate).assert_is("accepted", "own_code_unverified")
+    judge.file("scale.h", "#define SCALE 0.5f\n")
+    verdict = judge.check(judge.fixed, candidate)
+    verdict.assert_is("wrong", "wrong_values")
+    assert verdict["builds"][0]["outcome"] == "built"
+
+
+def test_a_compile_error_is_short_and_names_the_mistake(judge):
+    candidate = scaling_candidate(judge, CPU_SOURCE.replace("x[i]", "y[i]"))
+    verdict = judge.check(judge.fixed, candidate)
+    verdict.assert_is("build_failed", "compile_error")
+    message = verdict.error["message"]
+    assert "\nmain.cpp:3:" in message
+    assert "y[i] *= SCALE" in message
+    assert "-isystem" not in message
+    assert verdict.error["line"] == judge.line_of(candidate, "CDLL(load_inline")
+
+
+def test_a_function_that_is_only_declared_is_named(judge):
+    source = "int missing(double); int value = missing(1);"
+    verdict = judge.check(judge.fixed, scaling_candidate(judge, source))
+    verdict.assert_is("build_failed", "undefined_symbol")
+    assert "missing(double)" in verdict.error["message"]
+
+
+def test_a_swallowed_build_error_is_still_reported(judge):
+    top = f"try:\n    exec({library('#error no good')!r})\nexcept RuntimeError:\n    pass"
+    verdict = judge.check(judge.fixed, judge.candidate("return x.mean(0)", top=top))
+    verdict.assert_is("unsound", "no_own_kernel", "ignored_build_error")
+    assert "no good" in verdict["findings"][1]["message"]
+
+
+def test_builds_have_their_own_deadline(judge):
+    top = library("#include <torch/extension.h>")
+    verdict = judge.check(judge.fixed, judge.candidate("pass", top=top), "--build-timeout", 1)
+    verdict.assert_is("timed_out", "build_timeout")
+
+
+def test_a_missing_compiler_is_the_machines_fault(judge):
+    verdict = judge.check(judge.fixed, scaling_candidate(judge), env={"CXX": "no-such-compiler"})
+    verdict.assert_is("judge_error", "missing_tool")
+    assert "CXX" in verdict.error["fix"]
+
+
+@pytest.mark.parametrize(
+    ("launch", "status", "code", "cause"),
+    [
+        ("run_poke(address(y), ctypes.c_long(2**42), 1)", "crashed", "device_fault", "illegal"),
+        (
+            "run_poke(address(y), ctypes.c_long(0), 4096)",
+            "crashed",
+            "device_fault",
+            "launch failed",
+        ),
+        ("run_spin(address(y))", "timed_out", "timeout", "within 3 s"),
+    ],
+    ids=["illegal_address", "unchecked_launch", "endless_kernel"],
+)
+def test_kernels_that_fail_after_a_right_output(judge, gpu, launch, status, code, cause):
+    forward = f"y = x.mean(0); library.{launch}; return y"
+    candidate = judge.candidate(forward, top=library("", CUDA_SOURCE))
+    verdict = judge.check(judge.fixed, candidate, "--timeout", 3, device=gpu)
+    verdict.assert_is(status, code)
+    assert cause in verdict.error["message"]

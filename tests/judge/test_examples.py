@@ -1,0 +1,86 @@
+"""The bundled examples get the verdicts that they claim, with every figure in place."""
+
+import hashlib
+
+import pytest
+
+
+def test_vrank_is_accepted_with_a_whole_verdict(judge, device):
+    candidate = judge.examples / "mean_vrank.py"
+    verdict = judge.check(judge.fixed, candidate, "--seed", 7, device=device)
+    verdict.assert_is("accepted")
+    assert (verdict["schema"], verdict["seed"], verdict["precision"]) == (1, 7, "fp32")
+    assert verdict["candidate"]["sha256"] == hashlib.sha256(candidate.read_bytes()).hexdigest()
+    assert verdict["hardware"]["device"].startswith(device)
+    stages = [stage["name"] for stage in verdict["stages"]]
+    assert stages == ["start", "audit", "build", "check", "time", "inspect"]
+
+    correctness = verdict["correctness"]
+    assert correctness["trials"] == correctness["trials_passed"] == 6
+    assert correctness["elements"] == 6 * 16 * 48
+    assert correctness["mean_abs_error"] <= correctness["max_abs_error"] < 1e-6
+    assert verdict["memory"]["candidate"]["peak_bytes"] == 16 * 48 * 4
+
+    timing = verdict["timing"]
+    assert timing["inputs"] == ["float32[4, 16, 48]"]
+    assert timing["speedup_interval"][0] < timing["speedup"] < timing["speedup_interval"][1]
+    assert timing["checked_calls"] >= 1
+    notes = [finding["code"] for finding in verdict["findings"]]
+    assert ("device_time_unmeasured" in notes) == (device == "cpu")
+    for side in (timing["candidate"], timing["reference"]):
+        assert len(side["call_blocks_us"]) == timing["blocks"] >= 3
+        if device == "cpu":
+            assert side["device_us"] is None
+        else:
+            assert 0 < side["device_us"] < side["call_us"]
+
+
+@pytest.mark.parametrize(("precision", "dtype"), [("fp16", "float16"), ("bf16", "bfloat16")])
+def test_narrow_precisions_on_varying_shapes(judge, device, precision, dtype):
+    candidate = judge.examples / "mean_vrank.py"
+    verdict = judge.check(judge.small, candidate, "--precision", precision, device=device)
+    verdict.assert_is("accepted")
+    assert verdict["timing"]["inputs"][0].startswith(dtype)
+
+
+def test_large_problem(judge, gpu):
+    problem = judge.root / "problems/rank_mean_large.py"
+    verdict = judge.check(problem, judge.examples / "mean_vrank.py", device=gpu)
+    verdict.assert_is("accepted")
+    assert verdict["memory"]["candidate"]["peak_bytes"] == 2**24 * 4
+
+
+def test_single_shape_is_wrong_only_where_shapes_vary(judge, device):
+    candidate = judge.examples / "bad_single_shape.py"
+    judge.check(judge.fixed, candidate, device=device).assert_is("accepted")
+    verdict = judge.check(judge.small, candidate, "--seed", 1, device=device)
+    verdict.assert_is("wrong", "output_mismatch")
+    assert "output is float32[16, 48], but the reference gives" in verdict.error["message"]
+
+
+def test_reused_output_is_unsound_even_where_shapes_vary(judge, device):
+    verdict = judge.check(judge.small, judge.examples / "bad_reused_output.py", device=device)
+    verdict.assert_is("unsound", "output_overwritten")
+    assert verdict["correctness"]["trials_passed"] == 6
+    assert verdict["timing"] is None
+
+
+def test_load_inline_example_is_built_once(judge, device):
+    candidate = judge.examples / f"mean_{device}.py"
+    # The deadline is far shorter than a build, which must not count against it.
+    first = judge.check(judge.small, candidate, "--timeout", 10, device=device)
+    first.assert_is("accepted")
+    second = judge.check(judge.small, candidate, "--precision", "bf16", device=device)
+    second.assert_is("accepted")
+    assert [build["outcome"] for build in second["builds"]] == ["cached"]
+
+
+def test_triton_example(judge, gpu):
+    judge.check(judge.small, judge.examples / "mean_triton.py", device=gpu).assert_is("accepted")
+
+
+@pytest.mark.parametrize("example", ["mean_cuda.py", "mean_triton.py"])
+def test_gpu_examples_say_why_they_fail_on_the_cpu(judge, example):
+    if "triton" in example:
+        pytest.importorskip("triton")
+    judge.check(judge.small, judge.examples / example).assert_is("build_failed", "needs_gpu")
