@@ -1,5 +1,5 @@
 # Most of the time to compile or lint a file goes into the JSON and fmt headers, so each target is
-# compiled as one unit. That takes a quarter of the time.
+# compiled as one unit. That takes less than half the time.
 set(CMAKE_UNITY_BUILD ON)
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
 add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-O2>)

@@ -113,11 +113,11 @@ class Hearing {
 
     /// Comes last, since watching a process leaves it slower.
     void inspect() {
-        const Call call{contest_->seeds.derive("inspection"), 0};
+        const Call call = contest_->fresh_call();
         verdict_.memory = {contest_->candidate.ask(MeasureMemory{call}).bytes,
                            contest_->reference.ask(MeasureMemory{call}).bytes};
         if (options_.allow_pytorch) return;
-        const OwnCode own_code = contest_->candidate.ask(FindOwnCode{call});
+        const OwnCode own_code = contest_->candidate.ask(FindOwnCode{contest_->fresh_call()});
         if (own_code == OwnCode::absent) {
             verdict_.add(
                 {codes::no_own_kernel, "All its work was done by PyTorch's own operators."});

@@ -40,6 +40,12 @@ void Contest::renew_budgets() {
     for (Seat* seat : {&oracle, &candidate, &reference}) seat->budget.spent_s = 0;
 }
 
+Call Contest::fresh_call() {
+    const size_t index = fresh_calls_++;
+    return {seeds.derive("fresh forward", index),
+            traits.takes_salt ? seeds.derive("salt", index) : 0};
+}
+
 Comparison Contest::compare(const Parcel& output) {
     // In float64, a random or stateful reference would compute something else.
     return oracle.ask(Compare{output, traits.repeatable && !traits.random});

@@ -29,10 +29,14 @@ class Contest {
 
     void renew_budgets();
 
+    /// A call with contents that no other call has, where the inputs allow that.
+    Call fresh_call();
+
     /// Has the oracle compare an output with its last Expect.
     Comparison compare(const Parcel& output);
 
   private:
+    size_t fresh_calls_ = 0;
     ScratchFolder scratch_;  // first, so that it outlives the workers that write to it
 
   public:

@@ -65,7 +65,8 @@ class Timekeeper {
     PairOfBlocks run_pair(Timer timer, size_t call_count) {
         PairOfBlocks pair;
         pair.calls.resize(call_count);
-        std::generate(pair.calls.begin(), pair.calls.end(), [this] { return next_call(); });
+        std::generate(pair.calls.begin(), pair.calls.end(),
+                      [this] { return contest_.fresh_call(); });
         const TimeBlock request{pair.calls, timer, core_};
         // The sides take turns to go first, so that steady drift favours neither.
         candidate_first_ = !candidate_first_;
@@ -109,19 +110,12 @@ class Timekeeper {
                                                       describe_failure(comparison)}};
     }
 
-    Call next_call() {
-        const size_t index = calls_made_++;
-        return {contest_.seeds.derive("timed forward", index),
-                contest_.traits.takes_salt ? contest_.seeds.derive("timed salt", index) : 0};
-    }
-
     size_t choose(size_t count) { return contest_.seeds.derive("choice", choices_made_++) % count; }
 
     Contest& contest_;
     std::optional<int> core_;
     double pass_s_;
     bool candidate_first_ = false;
-    size_t calls_made_ = 0;
     size_t choices_made_ = 0;
     size_t checked_calls_ = 0;
 };

@@ -22,13 +22,11 @@ Finding finding_for(const Comparison& comparison, const Contest& contest, size_t
             message};
 }
 
-void run_trial(Contest& contest, Verdict& verdict, uint64_t salt) {
+void run_trial(Contest& contest, Verdict& verdict, const Call& call) {
     if (!verdict.correctness) verdict.correctness.emplace();
     Correctness& correctness = *verdict.correctness;
-    const size_t trial = correctness.trials;
-    const Call call{contest.seeds.derive("forward", trial), salt};
     contest.oracle.ask(Expect{call});
-    ++correctness.trials;
+    const size_t trial = correctness.trials++;
     const Parcel output = contest.candidate.ask(RunTrial{call}).parcel;
     contest.candidate.worker.freeze();
     contest.output_bytes = output.size_bytes;
@@ -52,10 +50,10 @@ void run_trials(Contest& contest, Verdict& verdict) {
                 contest.oracle.ask(DrawInputs{contest.seeds.derive("inputs", trial)}).parcel;
         }
         contest.candidate.ask(TakeInputs{contest.inputs});
-        run_trial(contest, verdict, 0);
+        run_trial(contest, verdict, {.seed = contest.seeds.derive("forward", trial), .salt = 0});
     }
     // Even where shapes vary, one is seen twice, for whatever a candidate keeps for each shape.
-    run_trial(contest, verdict, contest.traits.takes_salt ? contest.seeds.derive("trial salt") : 0);
+    run_trial(contest, verdict, contest.fresh_call());
 }
 
 void check_earlier_outputs(Contest& contest, Verdict& verdict) {

@@ -34,7 +34,7 @@ def scaling_candidate(judge, source=CPU_SOURCE):
 
 def test_an_edited_header_is_built_again(judge):
     candidate = scaling_candidate(judge)
-    judge.check(judge.fixed, candidate).assert_is("accepted", "own_code_unverified")
+    judge.check(judge.fixed, candidate).assert_is("accepted")
     judge.file("scale.h", "#define SCALE 0.5f\n")
     verdict = judge.check(judge.fixed, candidate)
     verdict.assert_is("wrong", "wrong_values")

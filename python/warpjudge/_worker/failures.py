@@ -29,6 +29,10 @@ def describe(error: BaseException) -> dict[str, object]:
     if isinstance(error, SyntaxError) and error.filename == _user_file:
         message = f"{type(error).__name__}: {error.msg}"
         return {"fault": "syntax_error", "message": message, "line": error.lineno}
+    # The loader's own words are the cause of what torch.ops.load_library raises.
+    loading = error.__cause__ or error
+    if isinstance(loading, ImportError | OSError) and "undefined symbol: " in str(loading):
+        return {"fault": "undefined_symbol", "message": str(loading), "line": None}
     # What follows this phrase is PyTorch's general advice on debugging CUDA.
     text = str(error).partition("\nSearch for `cuda")[0].strip()
     message = f"{type(error).__name__}: {text}" if text else type(error).__name__
@@ -39,8 +43,6 @@ def _fault_of(error: BaseException) -> str:
     text = str(error)
     if isinstance(error, MemoryError | torch.OutOfMemoryError) or "can't allocate memory" in text:
         return "out_of_memory"
-    if isinstance(error, ImportError | OSError) and "undefined symbol: " in text:
-        return "undefined_symbol"
     if any(phrase in text for phrase in _NO_GPU_PHRASES):
         return "needs_gpu"
     return "device_fault" if text.startswith("CUDA error") else "exception"

@@ -1,8 +1,10 @@
 """Untimed calls of `forward` that are watched through PyTorch's and Python's own hooks."""
 
+import contextlib
+import ctypes
 import itertools
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
@@ -52,7 +54,8 @@ def find_own_code(
         return "seen" if watcher.seen else "unobservable"  # it works, but not while watched
     if watcher.seen:
         return "seen"
-    return "unobservable" if take_launches is None and _may_call_unseen() else "absent"
+    opaque = take_launches is None and any(name in sys.modules for name in _OPAQUE_CALLERS)
+    return "unobservable" if opaque else "absent"
 
 
 class _Watcher(TorchDispatchMode):
@@ -66,9 +69,9 @@ class _Watcher(TorchDispatchMode):
         return False  # skipping it imports it, which takes seconds
 
     def watch(self, model: Model, arguments: Arguments) -> None:
-        sys.setprofile(self._on_python_event if self._take_launches is None else None)
+        sys.setprofile(self._on_python_event)
         try:
-            with self:
+            with self, _reporting_ctypes_calls(self._note_native_call):
                 model(*arguments)
         finally:
             sys.setprofile(None)
@@ -79,11 +82,14 @@ class _Watcher(TorchDispatchMode):
     ) -> object:
         self._note_launches()
         result = func(*args, **(kwargs or {}))
-        if self._take_launches is None:
-            self.seen |= func.namespace not in _PYTORCH_NAMESPACES
-        elif not self.seen and func.namespace in _PYTORCH_NAMESPACES:
+        if func.namespace not in _PYTORCH_NAMESPACES:
+            self._note_native_call()
+        elif not self.seen and self._take_launches is not None:
             self._take_launches()  # these were the operator's
         return result
+
+    def _note_native_call(self) -> None:
+        self.seen |= self._take_launches is None
 
     def _note_launches(self) -> None:
         if not self.seen and self._take_launches is not None:
@@ -94,14 +100,24 @@ class _Watcher(TorchDispatchMode):
             return
         module = getattr(function, "__module__", None)
         if isinstance(module, str) and module.partition(".")[0] not in _LIBRARY_MODULES:
-            self.seen = True
+            self._note_native_call()
 
 
-def _may_call_unseen() -> bool:
-    candidate_names = vars(sys.modules.get("warpjudge_candidate", sys))
-    uses_ctypes = any(
-        getattr(value, "__name__", None) == "ctypes"
-        or getattr(value, "__module__", None) == "ctypes"
-        for value in candidate_names.values()
-    )
-    return uses_ctypes or any(name in sys.modules for name in _OPAQUE_CALLERS)
+@contextlib.contextmanager
+def _reporting_ctypes_calls(report: Callable[[], None]) -> Iterator[None]:
+    """Python's profiler misses these, but each foreign function's class is a Python class."""
+    base: Any = vars(ctypes)["_CFuncPtr"]
+
+    def call(function: object, *args: object, **kwargs: object) -> object:
+        result = base.__call__(function, *args, **kwargs)
+        report()
+        return result
+
+    classes = [cls for cls in base.__subclasses__() if "__call__" not in vars(cls)]
+    for cls in classes:
+        cls.__call__ = call
+    try:
+        yield
+    finally:
+        for cls in classes:
+            del cls.__call__
