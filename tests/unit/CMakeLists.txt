@@ -1,0 +1,9 @@
+find_package(GTest REQUIRED)
+
+add_executable(warpjudge_tests
+  build_test.cpp channel_test.cpp compare_test.cpp files_test.cpp policy_test.cpp process_test.cpp
+  report_test.cpp statistics_test.cpp)
+set_target_properties(warpjudge_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+target_compile_options(warpjudge_tests PRIVATE -O0)
+target_link_libraries(warpjudge_tests PRIVATE warpjudge_cli warpjudge_device GTest::gtest_main)
+add_test(NAME warpjudge_tests COMMAND warpjudge_tests --gtest_brief=1)

@@ -1,0 +1,74 @@
+#include <gtest/gtest.h>
+
+#include <set>
+
+#include "judge/blame.hpp"
+#include "judge/device_choice.hpp"
+#include "judge/seeds.hpp"
+
+namespace warpjudge {
+namespace {
+
+Status blamed(Role role, Fault fault, const char* message = "", bool user_code_started = true) {
+    const Circumstances at{{"p.py", ""}, {"c.py", ""}, "check", user_code_started};
+    return blame(WorkerError(role, {fault, message, std::nullopt}, ""), at, {}).code.status;
+}
+
+TEST(Blame, NothingThatACandidateReportsIsMasked) {
+    for (int fault = 0; fault <= static_cast<int>(Fault::garbled); ++fault) {
+        EXPECT_EQ(exit_code_of(blamed(Role::candidate, static_cast<Fault>(fault))), 1) << fault;
+    }
+    EXPECT_EQ(blamed(Role::oracle, Fault::bad_parcel), Status::crashed);
+}
+
+TEST(Blame, OtherFailuresAreNeverTheCandidates) {
+    EXPECT_EQ(blamed(Role::candidate, Fault::device_fault, "", false), Status::judge_error);
+    EXPECT_EQ(blamed(Role::oracle, Fault::out_of_memory), Status::judge_error);
+    EXPECT_EQ(blamed(Role::oracle, Fault::died, "was killed by SIGKILL"), Status::judge_error);
+    EXPECT_EQ(blamed(Role::reference, Fault::bad_parcel), Status::judge_error);
+    EXPECT_EQ(blamed(Role::oracle, Fault::died, "was killed by SIGSEGV"), Status::bad_problem);
+    EXPECT_EQ(blamed(Role::reference, Fault::timed_out), Status::bad_problem);
+}
+
+TEST(DeviceChoice, AutoPrefersAUsableGpuAndWarnsOfAnUnusableOne) {
+    GpuSurvey survey;
+    survey.gpus.resize(2);
+    survey.gpus[1].index = 1;
+    Verdict verdict;
+    const auto chosen = [&](const char* name, const std::optional<std::string>& obstacle) {
+        const auto gpu = choose_gpu(parse_device(name), survey, obstacle, verdict);
+        return gpu ? gpu->index : -1;
+    };
+    EXPECT_EQ(chosen("auto", std::nullopt), 0);
+    EXPECT_EQ(chosen("cuda:1", std::nullopt), 1);
+    EXPECT_EQ(chosen("cpu", std::nullopt), -1);
+    EXPECT_THROW(chosen("cuda:2", std::nullopt), Rejection);
+    EXPECT_THROW(chosen("cuda", "no nvcc"), Rejection);
+    EXPECT_TRUE(verdict.findings.empty());
+    EXPECT_EQ(chosen("auto", "no nvcc"), -1);
+    EXPECT_EQ(verdict.findings.at(0).code.name, "gpu_unused");
+}
+
+TEST(Seeds, DifferByVerdictPurposeAndIndex) {
+    const std::set<uint64_t> seeds{Seeds(7).derive("inputs", 0), Seeds(7).derive("inputs", 1),
+                                   Seeds(7).derive("forward", 0), Seeds(8).derive("inputs", 0)};
+    EXPECT_EQ(seeds.size(), 4);
+    EXPECT_TRUE(seeds.contains(Seeds(7).derive("inputs")));
+    EXPECT_LT(*seeds.rbegin(), uint64_t{1} << 32);
+}
+
+TEST(Verdict, TheFirstErrorDecidesAndLeadsTheFindings) {
+    Verdict verdict;
+    verdict.add({codes::timed_inputs_repeat, "warning"});
+    EXPECT_EQ(verdict.status(), Status::accepted);
+    verdict.add({codes::wrong_values, "first"});
+    verdict.add({codes::wrong_values, "again"});
+    verdict.add({codes::timeout, "second"});
+    EXPECT_EQ(verdict.status(), Status::wrong);
+    ASSERT_EQ(verdict.findings.size(), 3);
+    EXPECT_EQ(verdict.findings[0].message, "first");
+    EXPECT_EQ(verdict.findings[2].message, "warning");
+}
+
+}  // namespace
+}  // namespace warpjudge

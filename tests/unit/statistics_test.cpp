@@ -1,0 +1,94 @@
+#include "judge/statistics.hpp"
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <numeric>
+#include <random>
+
+#include "judge/timing_plan.hpp"
+
+namespace warpjudge {
+namespace {
+
+std::vector<double> one_to(size_t count) {
+    std::vector<double> values(count);
+    std::iota(values.rbegin(), values.rend(), 1);
+    return values;
+}
+
+TEST(Statistics, QuantilesInterpolate) {
+    EXPECT_EQ(median({7}), 7);
+    EXPECT_EQ(median({4, 1, 3, 2}), 2.5);
+    EXPECT_EQ(quantile(one_to(5), 0.75), 4);
+}
+
+TEST(Statistics, MidmeanIgnoresOutliersAndResolvesTicks) {
+    EXPECT_EQ(midmean({5}), 5);
+    EXPECT_EQ(midmean({1, 2, 900}), 2);
+    EXPECT_EQ(midmean({0, 32, 32, 32, 32, 64, 64, 9000}), 40);
+}
+
+TEST(Statistics, IntervalUsesTheSignTestsRanks) {
+    // P(at most 7 heads in 30) is 0.0026, and at most 8 is 0.0081.
+    EXPECT_EQ(median_interval(one_to(30)).low, 8);
+    EXPECT_EQ(median_interval(one_to(30)).high, 23);
+    EXPECT_EQ(median_interval(one_to(3)).low, 1);
+    EXPECT_EQ(median_interval(one_to(3)).high, 3);
+}
+
+TEST(Statistics, IntervalCoversASkewedMedian) {
+    std::mt19937 generator(1);
+    std::lognormal_distribution<double> around_one(0, 0.5);
+    int misses = 0;
+    for (int run = 0; run < 2000; ++run) {
+        std::vector<double> values(30);
+        std::generate(values.begin(), values.end(), [&] { return around_one(generator); });
+        const Interval interval = median_interval(values);
+        misses += static_cast<int>(interval.low > 1 || interval.high < 1);
+    }
+    EXPECT_GT(misses, 0);
+    EXPECT_LE(misses, 20);
+}
+
+TEST(Statistics, SpeedupCancelsDriftAndIsWidened) {
+    const Times candidate = summarize_times({{1, 1}, {2, 2}, {4, 4}});
+    const Times reference = summarize_times({{2, 2}, {4, 4}, {8, 8}});
+    const Speedup speedup = speedup_of(candidate, reference, 0.25).value();
+    EXPECT_EQ(candidate.median_us, 2);
+    EXPECT_EQ(speedup.ratio, 2);
+    EXPECT_EQ(speedup.interval.low, 1.6);
+    EXPECT_EQ(speedup.interval.high, 2.5);
+    EXPECT_FALSE(speedup_of(summarize_times({{0}, {0}, {0}}), reference, 0));
+}
+
+TEST(Statistics, OnlyAClearChangeIsNamed) {
+    EXPECT_EQ(change_of({1.10, {1.05, 1.15}}), Change::faster);
+    EXPECT_EQ(change_of({0.90, {0.85, 0.95}}), Change::slower);
+    EXPECT_EQ(change_of({1.02, {1.01, 1.03}}), Change::none);
+    EXPECT_EQ(change_of({1.10, {0.99, 1.20}}), Change::none);
+}
+
+TEST(TimingPlan, SlowOrLargeCallsGetFewerRepeats) {
+    const auto planned = [](double cost_s, size_t output_bytes) {
+        const TimingPlan plan = plan_timing(cost_s, output_bytes, 1);
+        return std::pair<int, int>(plan.blocks, plan.calls_per_block);
+    };
+    EXPECT_EQ(planned(1e-5, 0), std::pair(30, 25));
+    EXPECT_EQ(planned(0.01, 100), std::pair(30, 3));
+    EXPECT_EQ(planned(0.125, 100), std::pair(8, 1));
+    EXPECT_EQ(planned(60, 100), std::pair(3, 1));
+    EXPECT_EQ(planned(1e-5, size_t{4} << 30), std::pair(30, 1));
+}
+
+TEST(TimingPlan, WarmsUntilNeitherSideGetsFaster) {
+    const WarmUpRound compiling{9e6, 10, 9};
+    EXPECT_FALSE(is_warm({compiling}, 1));
+    EXPECT_FALSE(is_warm({compiling, {10, 10, 9.01}, {10, 10, 9.02}}, 1));
+    EXPECT_FALSE(is_warm({compiling, {10, 12, 9.1}, {10, 10, 9.2}}, 1));
+    EXPECT_TRUE(is_warm({compiling, {10, 10, 9.1}, {10, 10, 9.2}}, 1));
+    EXPECT_TRUE(is_warm({compiling, {2e6, 10, 11}}, 1));
+}
+
+}  // namespace
+}  // namespace warpjudge
