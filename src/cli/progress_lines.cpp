@@ -41,10 +41,9 @@ std::string outcome_of(const std::string& stage, const Verdict& verdict) {
                            count_of(verdict.correctness->trials, "trial"));
     }
     if (stage == "time" && verdict.timing) {
-        const TimingPlan& plan = verdict.timing->call.plan;
-        return fmt::format("{} of {} a side; {} checked", count_of(plan.blocks, "block"),
-                           count_of(plan.calls_per_block, "call"),
-                           count_of(verdict.timing->checked_calls, "timed output"));
+        const Times& times = verdict.timing->call.candidate;
+        return fmt::format("{} in {}, {} checked", count_of(times.calls, "call"),
+                           count_of(times.block_us.size(), "block"), verdict.timing->checked_calls);
     }
     return "";
 }

@@ -67,7 +67,7 @@ class Hearing {
             progress_.working(at_.stage, "compiling " + name);
         });
         contest_.emplace(*pool_, gpu, Seeds(*verdict_.seed), options_.timeout_s);
-        for (Seat* seat : {&contest_->oracle, &contest_->candidate, &contest_->reference}) {
+        for (Seat* seat : contest_->seats()) {
             Budget patience{ready_patience_s};
             seat->worker.ask(AwaitReady{}, patience);
             seat->worker.on_build_request(

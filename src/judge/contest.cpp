@@ -33,11 +33,11 @@ Contest::Contest(Pool& pool, const std::optional<Gpu>& gpu, Seeds seeds, double 
                           problem_timeout_s(timeout_s))) {}
 
 Contest::~Contest() {
-    for (Seat* seat : {&oracle, &candidate, &reference}) seat->worker.dismiss();
+    for (Seat* seat : seats()) seat->worker.dismiss();
 }
 
 void Contest::renew_budgets() {
-    for (Seat* seat : {&oracle, &candidate, &reference}) seat->budget.spent_s = 0;
+    for (Seat* seat : seats()) seat->budget.spent_s = 0;
 }
 
 Call Contest::fresh_call() {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <optional>
 
 #include "hardware/devices.hpp"
@@ -26,6 +27,8 @@ class Contest {
     Contest(Pool& pool, const std::optional<Gpu>& gpu, Seeds seeds, double timeout_s);
     Contest(const Contest&) = delete;
     ~Contest();
+
+    std::array<Seat*, 3> seats() { return {&oracle, &candidate, &reference}; }
 
     void renew_budgets();
 

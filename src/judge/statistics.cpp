@@ -52,6 +52,7 @@ Times summarize_times(const Blocks& blocks) {
         calls_us.insert(calls_us.end(), block.begin(), block.end());
         times.block_us.push_back(midmean(block));
     }
+    times.calls = calls_us.size();
     times.median_us = median(calls_us);
     times.iqr_us = quantile(calls_us, 0.75) - quantile(calls_us, 0.25);
     return times;

@@ -32,6 +32,7 @@ struct Times {
     double median_us = 0;
     double iqr_us = 0;             ///< the width of the middle half
     std::vector<double> block_us;  ///< each block's midmean, in the order that they ran
+    size_t calls = 0;
 };
 
 Times summarize_times(const Blocks& blocks);

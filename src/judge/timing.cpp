@@ -1,46 +1,52 @@
 #include "judge/timing.hpp"
 
 #include <algorithm>
+#include <cfloat>
 #include <numeric>
 
+#include "judge/timing_plan.hpp"
 #include "judge/trials.hpp"
 
 namespace warpjudge {
 namespace {
 
-constexpr double most_pass_s = 1;  // for each side
-constexpr size_t blocks_per_check = 4;
+// For each side. Device time is far steadier than call time, so it needs fewer calls.
+constexpr double call_pass_s = 1;
+constexpr double device_pass_s = 0.4;
+
+// A check costs a run of the reference, so few blocks get fewer.
+constexpr size_t checks_per_pass = 8;
+constexpr size_t fewest_blocks_per_check = 4;
 
 // How far two processes running the same code can differ; docs/measurements.md has the evidence.
 constexpr double gpu_process_variation = 0.03;
 constexpr double cpu_process_variation = 0.05;
 
-struct PairOfBlocks {
+struct Block {
     std::vector<Call> calls;
-    std::vector<double> candidate_us;
-    std::vector<double> reference_us;
-    double cost_s = 0;  ///< of one call with its preparation, on the slower side
+    std::vector<double> times_us;
+    double cost_s = 0;  ///< of one call with its preparation
 };
 
 class Timekeeper {
   public:
     explicit Timekeeper(Contest& contest)
-        : contest_(contest),
-          core_(contest.gpu ? timing_core_for(*contest.gpu) : std::nullopt),
-          // Two passes and their warm-ups must fit well within the candidate's deadline.
-          pass_s_(std::min(most_pass_s, contest.candidate.budget.limit_s / 10)) {}
+        : contest_(contest), core_(contest.gpu ? timing_core_for(*contest.gpu) : std::nullopt) {}
 
     Race race(Timer timer) {
         const TimingPlan plan = warm_up(timer);
+        const size_t blocks_per_check =
+            std::max(fewest_blocks_per_check, plan.blocks / checks_per_pass);
         Blocks candidate;
         Blocks reference;
-        for (size_t block = 0; block < plan.blocks; ++block) {
-            const PairOfBlocks pair = run_pair(timer, plan.calls_per_block);
-            candidate.push_back(pair.candidate_us);
-            reference.push_back(pair.reference_us);
-            if (block + 1 == plan.blocks || choose(blocks_per_check) == 0) check_one_of(pair.calls);
+        for (size_t block = 1; block <= plan.blocks; ++block) {
+            const BothSides<Block> pair = run_pair(timer, plan);
+            candidate.push_back(pair.candidate.times_us);
+            reference.push_back(pair.reference.times_us);
+            if (block == plan.blocks || choose(blocks_per_check) == 0)
+                check_one_of(pair.candidate.calls);
         }
-        Race race{summarize_times(candidate), summarize_times(reference), std::nullopt, plan};
+        Race race{summarize_times(candidate), summarize_times(reference), std::nullopt};
         race.speedup = speedup_of(race.candidate, race.reference,
                                   contest_.gpu ? gpu_process_variation : cpu_process_variation);
         return race;
@@ -50,50 +56,57 @@ class Timekeeper {
 
   private:
     TimingPlan warm_up(Timer timer) {
+        // Two passes and their warm-ups must fit well within the candidate's deadline.
+        const double budget_s = std::min(timer == Timer::call ? call_pass_s : device_pass_s,
+                                         contest_.candidate.budget.limit_s / 10);
         const Stopwatch warming;
-        TimingPlan plan{.blocks = 0, .calls_per_block = 1};
+        TimingPlan plan{.calls_per_block = {1, 1}};
         std::vector<WarmUpRound> rounds;
-        while (!is_warm(rounds, pass_s_)) {
-            const PairOfBlocks pair = run_pair(timer, plan.calls_per_block);
+        // A stall makes a call look dear, and nothing makes it look cheap.
+        BothSides<double> least_cost_s{DBL_MAX, DBL_MAX};
+        while (!is_warm(rounds, budget_s)) {
+            const auto [candidate, reference] = run_pair(timer, plan);
             rounds.push_back(
-                {median(pair.candidate_us), median(pair.reference_us), warming.elapsed_s()});
-            plan = plan_timing(pair.cost_s, contest_.output_bytes, pass_s_);
+                {median(candidate.times_us), median(reference.times_us), warming.elapsed_s()});
+            least_cost_s = {std::min(least_cost_s.candidate, candidate.cost_s),
+                            std::min(least_cost_s.reference, reference.cost_s)};
+            plan = plan_timing(least_cost_s, contest_.output_bytes, budget_s);
         }
         return plan;
     }
 
-    PairOfBlocks run_pair(Timer timer, size_t call_count) {
-        PairOfBlocks pair;
-        pair.calls.resize(call_count);
-        std::generate(pair.calls.begin(), pair.calls.end(),
-                      [this] { return contest_.fresh_call(); });
-        const TimeBlock request{pair.calls, timer, core_};
+    BothSides<Block> run_pair(Timer timer, const TimingPlan& plan) {
+        BothSides<Block> pair;
         // The sides take turns to go first, so that steady drift favours neither.
         candidate_first_ = !candidate_first_;
         for (const bool candidate : {candidate_first_, !candidate_first_}) {
-            const Stopwatch block;
-            (candidate ? pair.candidate_us : pair.reference_us) =
-                run_alone(candidate ? contest_.candidate : contest_.reference, request);
-            pair.cost_s =
-                std::max(pair.cost_s, block.elapsed_s() / static_cast<double>(call_count));
+            if (candidate) {
+                pair.candidate =
+                    run_block(contest_.candidate, timer, plan.calls_per_block.candidate);
+            } else {
+                pair.reference =
+                    run_block(contest_.reference, timer, plan.calls_per_block.reference);
+            }
         }
         return pair;
     }
 
-    std::vector<double> run_alone(Seat& seat, const TimeBlock& request) {
+    Block run_block(Seat& seat, Timer timer, size_t call_count) {
         // An idle worker's threads may spin, and a candidate's could slow the reference on purpose.
-        for (Seat* other : {&contest_.oracle, &contest_.candidate, &contest_.reference}) {
+        for (Seat* other : contest_.seats()) {
             if (other != &seat) other->worker.freeze();
         }
+        std::vector<Call> calls(call_count);
+        std::generate(calls.begin(), calls.end(), [this] { return contest_.fresh_call(); });
         const Stopwatch outside;
-        std::vector<double> times_us = seat.ask(request).times_us;
-        const double least_us = request.timer == Timer::call ? 1e-3 : 0;
+        const std::vector<double> times_us = seat.ask(TimeBlock{calls, timer, core_}).times_us;
+        const double least_us = timer == Timer::call ? 1e-3 : 0;
         const bool possible =
-            times_us.size() == request.calls.size() &&
+            times_us.size() == call_count &&
             *std::min_element(times_us.begin(), times_us.end()) >= least_us &&
             std::accumulate(times_us.begin(), times_us.end(), 0.0) <= outside.elapsed_us();
         if (!possible) seat.worker.fail(Fault::garbled, "It reported times that cannot be true.");
-        return times_us;
+        return {calls, times_us, outside.elapsed_s() / static_cast<double>(call_count)};
     }
 
     /// The candidate learns which call is checked only after all its outputs have been captured.
@@ -114,7 +127,6 @@ class Timekeeper {
 
     Contest& contest_;
     std::optional<int> core_;
-    double pass_s_;
     bool candidate_first_ = false;
     size_t choices_made_ = 0;
     size_t checked_calls_ = 0;
@@ -158,7 +170,6 @@ void note_limits(const Traits& traits, Verdict& verdict) {
 }  // namespace
 
 Timing time_both_sides(Contest& contest, Verdict& verdict) {
-    contest.reference.ask(TakeInputs{contest.inputs});
     Timekeeper timekeeper(contest);
     Timing timing;
     timing.call = timekeeper.race(Timer::call);

@@ -6,9 +6,11 @@ namespace warpjudge {
 namespace {
 
 constexpr size_t fewest_blocks = 3;
-constexpr size_t most_blocks = 30;
-constexpr size_t most_calls_per_block = 25;
-constexpr size_t most_captured_bytes = size_t{256} << 20;
+constexpr size_t wanted_blocks = 20;  // blocks get shorter before they get fewer than this
+// A shared host's speed shifts every 10 to 20 ms, so a pair of blocks should be shorter than that.
+constexpr size_t most_blocks = 80;
+constexpr size_t most_calls_per_block = 16;
+constexpr size_t most_captured_bytes = size_t{512} << 20;
 
 // An idle GPU's clocks need a while to rise, however steady the first calls look.
 constexpr double least_warm_up_s = 0.1;
@@ -16,12 +18,20 @@ constexpr double settled_ratio = 0.97;
 
 }  // namespace
 
-TimingPlan plan_timing(double cost_s, size_t output_bytes, double budget_s) {
-    const auto calls = static_cast<size_t>(
-        std::clamp<double>(budget_s / cost_s, fewest_blocks, most_blocks * most_calls_per_block));
-    const size_t blocks = std::min(calls, most_blocks);
-    const size_t outputs_that_fit = most_captured_bytes / std::max<size_t>(output_bytes, 1);
-    return {blocks, std::clamp<size_t>(outputs_that_fit, 1, calls / blocks)};
+TimingPlan plan_timing(BothSides<double> cost_s, size_t output_bytes, double budget_s) {
+    const auto affordable = [&](double each_s, size_t fewest, size_t most) {
+        return static_cast<size_t>(
+            std::clamp(budget_s / each_s, static_cast<double>(fewest), static_cast<double>(most)));
+    };
+    const size_t longest_block = std::clamp<size_t>(
+        most_captured_bytes / std::max<size_t>(output_bytes, 1), 1, most_calls_per_block);
+    const auto block_length = [&](double call_s) {
+        return affordable(call_s * wanted_blocks, 1, longest_block);
+    };
+    const BothSides<size_t> calls{block_length(cost_s.candidate), block_length(cost_s.reference)};
+    const double block_s = std::max(cost_s.candidate * static_cast<double>(calls.candidate),
+                                    cost_s.reference * static_cast<double>(calls.reference));
+    return {affordable(block_s, fewest_blocks, most_blocks), calls};
 }
 
 bool is_warm(const std::vector<WarmUpRound>& rounds, double budget_s) {

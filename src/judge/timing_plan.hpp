@@ -5,15 +5,22 @@
 
 namespace warpjudge {
 
-struct TimingPlan {
-    size_t blocks = 0;  ///< for each side
-    size_t calls_per_block = 0;
+template <class T>
+struct BothSides {
+    T candidate{};
+    T reference{};
 };
 
-/// 30 blocks of 25 calls where they fit into `budget_s`, down to 3 blocks of one. `cost_s` is what
-/// one call takes with its preparation. Each call's output is kept until its block ends, so large
-/// outputs also make blocks shorter.
-TimingPlan plan_timing(double cost_s, size_t output_bytes, double budget_s);
+struct TimingPlan {
+    size_t blocks = 0;
+    BothSides<size_t> calls_per_block;
+};
+
+/// 80 blocks of 16 calls where they fit into `budget_s` a side, down to 3 blocks of one. `cost_s`
+/// is what one call takes with its preparation. A fast side keeps its long blocks beside a slow
+/// one, as the first calls of a block find the host's caches cold. Each call's output is kept
+/// until its block ends, so large outputs make blocks shorter.
+TimingPlan plan_timing(BothSides<double> cost_s, size_t output_bytes, double budget_s);
 
 /// One pair of warm-up blocks.
 struct WarmUpRound {

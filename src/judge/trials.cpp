@@ -27,9 +27,10 @@ void run_trial(Contest& contest, Verdict& verdict, const Call& call) {
     Correctness& correctness = *verdict.correctness;
     contest.oracle.ask(Expect{call});
     const size_t trial = correctness.trials++;
+    contest.candidate.ask(TakeInputs{contest.inputs});
     const Parcel output = contest.candidate.ask(RunTrial{call}).parcel;
     contest.candidate.worker.freeze();
-    contest.output_bytes = output.size_bytes;
+    contest.output_bytes = tensor_bytes(output.values);
 
     const Comparison comparison = contest.compare(output);
     correctness.overall.merge(comparison);
@@ -39,6 +40,12 @@ void run_trial(Contest& contest, Verdict& verdict, const Call& call) {
         verdict.add(finding_for(comparison, contest, trial));
     }
     check_earlier_outputs(contest, verdict);
+    if (verdict.status() != Status::accepted) return;
+
+    // The two processes are timed against each other, so they get the same past. Without it their
+    // allocations and code lie differently, which is worth 4% of a 2 µs kernel.
+    contest.reference.ask(TakeInputs{contest.inputs});
+    contest.reference.ask(RunTrial{call});
 }
 
 }  // namespace
@@ -49,7 +56,6 @@ void run_trials(Contest& contest, Verdict& verdict) {
             contest.inputs =
                 contest.oracle.ask(DrawInputs{contest.seeds.derive("inputs", trial)}).parcel;
         }
-        contest.candidate.ask(TakeInputs{contest.inputs});
         run_trial(contest, verdict, {.seed = contest.seeds.derive("forward", trial), .salt = 0});
     }
     // Even where shapes vary, one is seen twice, for whatever a candidate keeps for each shape.

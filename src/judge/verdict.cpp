@@ -46,6 +46,7 @@ Ordered side_json(const Times& call, const std::optional<Times>& device) {
             {"call_iqr_us", call.iqr_us},
             {"device_us", or_null(device, &Times::median_us)},
             {"device_iqr_us", or_null(device, &Times::iqr_us)},
+            {"calls", call.calls},
             {"call_blocks_us", call.block_us},
             {"device_blocks_us", or_null(device, &Times::block_us)}};
 }
@@ -64,8 +65,6 @@ Ordered timing_json(const Timing& timing) {
             {"device_speedup_interval", or_null(device_speedup, interval_json)},
             {"speed_of_light", nullptr},
             {"inputs", timing.inputs},
-            {"blocks", timing.call.plan.blocks},
-            {"calls_per_block", timing.call.plan.calls_per_block},
             {"checked_calls", timing.checked_calls},
             {"candidate", side(&Race::candidate)},
             {"reference", side(&Race::reference)}};

@@ -9,8 +9,6 @@
 #include "hardware/devices.hpp"
 #include "judge/findings.hpp"
 #include "judge/statistics.hpp"
-#include "judge/timing_plan.hpp"
-
 namespace warpjudge {
 
 /// The precisions that a problem can run at, by the names that users give them.
@@ -43,7 +41,6 @@ struct Race {
     Times candidate;
     Times reference;
     std::optional<Speedup> speedup;
-    TimingPlan plan;
 };
 
 struct Timing {

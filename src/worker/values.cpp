@@ -65,6 +65,13 @@ std::string Node::describe() const {
     }
 }
 
+size_t tensor_bytes(const Values& values) {
+    size_t bytes = 0;
+    for (const Node& node : values)
+        bytes += node.kind == Kind::tensor ? node.layout.span_bytes() : 0;
+    return bytes;
+}
+
 void Parcel::validate() const {
     for (const Node& node : values) {
         if (node.kind != Kind::tensor) continue;

@@ -63,6 +63,8 @@ WARPJUDGE_JSON(Node, kind, path, key, children, text, layout, continuous, offset
 /// The arguments or the result of `forward`, each container followed by what it holds.
 using Values = std::vector<Node>;
 
+size_t tensor_bytes(const Values& values);
+
 /// Values on their way between workers. The tensors lie in memory that `memory` maps: a sealed
 /// memfd on the CPU, a virtual-memory handle on a GPU. The supervisor only passes it along.
 struct Parcel {

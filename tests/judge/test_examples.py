@@ -28,7 +28,7 @@ def test_vrank_is_accepted_with_a_whole_verdict(judge, device):
     notes = [finding["code"] for finding in verdict["findings"]]
     assert ("device_time_unmeasured" in notes) == (device == "cpu")
     for side in (timing["candidate"], timing["reference"]):
-        assert len(side["call_blocks_us"]) == timing["blocks"] >= 3
+        assert len(side["call_blocks_us"]) >= 3
         if device == "cpu":
             assert side["device_us"] is None
         else:

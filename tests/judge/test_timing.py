@@ -6,8 +6,7 @@ def test_call_time_is_read_from_a_clock_that_python_cannot_patch(judge, device):
     candidate = judge.candidate("time.sleep(0.05); return vrank.mean(x)", top=top)
     timing = judge.check(judge.fixed, candidate, device=device)["timing"]
     assert timing["candidate"]["call_us"] >= 50_000
-    assert timing["calls_per_block"] == 1
-    assert timing["blocks"] <= 20
+    assert 3 <= timing["candidate"]["calls"] <= 20
 
 
 def test_no_timed_call_sees_contents_seen_before(judge, device):

@@ -27,8 +27,8 @@ Values tensor_of(std::vector<T>& elements, DType dtype) {
 class Elements : public testing::Test {
   protected:
     template <class T = float>
-    Comparison compared(std::vector<T> actual, std::vector<T> expected, DType dtype = DType::float32,
-                        DType precision = DType::float32) {
+    Comparison compared(std::vector<T> actual, std::vector<T> expected,
+                        DType dtype = DType::float32, DType precision = DType::float32) {
         return compare(*cpu, tensor_of(actual, dtype), tensor_of(expected, dtype), precision);
     }
 
@@ -54,7 +54,9 @@ TEST_F(Elements, ErrorsAndTheWorstElementAreReported) {
 
 TEST_F(Elements, NanAndInfinitiesMustBeInTheSamePlaces) {
     EXPECT_TRUE(compared({not_a_number, -infinity, 1}, {not_a_number, -infinity, 1}).passed());
-    EXPECT_EQ(compared({not_a_number, 1, infinity, infinity}, {1, not_a_number, -infinity, 1}).wrong_elements, 4);
+    EXPECT_EQ(compared({not_a_number, 1, infinity, infinity}, {1, not_a_number, -infinity, 1})
+                  .wrong_elements,
+              4);
     EXPECT_EQ(compared({infinity, 2}, {infinity, 1}).wrong_elements, 1);
 }
 
@@ -93,8 +95,9 @@ TEST_F(Elements, Float64AllowsTwiceTheReferencesOwnError) {
     std::vector<double> exact{1};
     const Values precise = tensor_of(exact, DType::float64);
     const auto passes = [&](std::vector<float> actual) {
-        return compare(*cpu, tensor_of(actual, DType::float32), tensor_of(reference, DType::float32),
-                       DType::float32, &precise).passed();
+        return compare(*cpu, tensor_of(actual, DType::float32),
+                       tensor_of(reference, DType::float32), DType::float32, &precise)
+            .passed();
     };
     EXPECT_TRUE(passes({1}));
     EXPECT_TRUE(passes({0.81F}));

@@ -70,15 +70,16 @@ TEST(Statistics, OnlyAClearChangeIsNamed) {
 }
 
 TEST(TimingPlan, SlowOrLargeCallsGetFewerRepeats) {
-    const auto planned = [](double cost_s, size_t output_bytes) {
+    using Counts = std::vector<size_t>;
+    const auto planned = [](BothSides<double> cost_s, size_t output_bytes) {
         const TimingPlan plan = plan_timing(cost_s, output_bytes, 1);
-        return std::pair<int, int>(plan.blocks, plan.calls_per_block);
+        return Counts{plan.blocks, plan.calls_per_block.candidate, plan.calls_per_block.reference};
     };
-    EXPECT_EQ(planned(1e-5, 0), std::pair(30, 25));
-    EXPECT_EQ(planned(0.01, 100), std::pair(30, 3));
-    EXPECT_EQ(planned(0.125, 100), std::pair(8, 1));
-    EXPECT_EQ(planned(60, 100), std::pair(3, 1));
-    EXPECT_EQ(planned(1e-5, size_t{4} << 30), std::pair(30, 1));
+    EXPECT_EQ(planned({1e-5, 1e-5}, 0), (Counts{80, 16, 16}));
+    EXPECT_EQ(planned({0.012, 0.012}, 100), (Counts{20, 4, 4}));
+    EXPECT_EQ(planned({1e-5, 0.125}, 100), (Counts{8, 16, 1}));
+    EXPECT_EQ(planned({60, 60}, 100), (Counts{3, 1, 1}));
+    EXPECT_EQ(planned({1e-5, 1e-5}, size_t{4} << 30), (Counts{80, 1, 1}));
 }
 
 TEST(TimingPlan, WarmsUntilNeitherSideGetsFaster) {

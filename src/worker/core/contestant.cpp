@@ -13,6 +13,10 @@ namespace {
 
 using python::Object;
 
+// The time of a call this small depends on the few addresses that it touches. Its tensors stay
+// allocated until the block ends, so that each call gets other ones.
+constexpr size_t small_call_bytes = size_t{256} << 10;
+
 /// Keeps the calling thread on one core for a while, if the system allows it.
 class CorePin {
   public:
@@ -64,6 +68,7 @@ class Contestant {
 
     BlockTimes time_block(const TimeBlock& request) {
         const CorePin pin(request.core);
+        still_allocated_.clear();
         BlockTimes block;
         for (const Call& call : request.calls) {
             block.times_us.push_back(time_call_us(call, request.timer, block.times_us.size()));
@@ -96,7 +101,7 @@ class Contestant {
   private:
     double time_call_us(const Call& call, Timer timer, size_t slot) {
         const Object arguments = runner_.prepare(call);
-        device_.evict_cache();
+        device_.forget_history(call.seed);
         device_.take_activity();  // waits, and forgets our own work
 
         const Stopwatch stopwatch;
@@ -106,7 +111,12 @@ class Contestant {
 
         const double time_us =
             timer == Timer::call ? call_us : device_.take_activity().value().span_us;
-        capture(slot, runner_.finish(result));
+        const LiveValues output = runner_.finish(result);
+        capture(slot, output);
+        if (tensor_bytes(runner_.inputs.values()) + tensor_bytes(output.values) <
+            small_call_bytes) {
+            still_allocated_.insert(still_allocated_.end(), {arguments, result});
+        }
         return time_us;
     }
 
@@ -120,6 +130,7 @@ class Contestant {
     HeldOutputs held_;
     Object observe_;
     std::vector<PackedValues> captured_;
+    std::vector<Object> still_allocated_;
 };
 
 }  // namespace

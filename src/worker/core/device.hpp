@@ -52,7 +52,8 @@ class Device {
     /// Throws if a kernel launch has failed, whether or not its author looked.
     virtual void check_launches() {}
 
-    virtual void evict_cache() {}
+    /// Makes the next call start cold, and independent of the calls before it.
+    virtual void forget_history(uint64_t /*seed*/) {}
 
     /// Returns why it could not, if so.
     virtual std::optional<std::string> start_tracing() { return "this is not a GPU"; }

@@ -37,13 +37,10 @@ uint64_t HeldOutputs::digest_of(const Node& node) const {
 
 void HeldOutputs::hold(const LiveValues& output) {
     Held& held = held_.emplace_back(Held{output, {}});
-    for (const Node& node : output.values) {
-        held.digests.push_back(digest_of(node));
-        if (node.kind == Kind::tensor) held.bytes += node.layout.span_bytes();
-    }
-    held_bytes_ += held.bytes;
+    for (const Node& node : output.values) held.digests.push_back(digest_of(node));
+    held_bytes_ += tensor_bytes(output.values);
     while (held_.size() > 2 && held_bytes_ > most_held_bytes) {
-        held_bytes_ -= held_.front().bytes;
+        held_bytes_ -= tensor_bytes(held_.front().output.values);
         held_.pop_front();
     }
 }

@@ -45,7 +45,6 @@ class HeldOutputs {
     struct Held {
         LiveValues output;
         std::vector<uint64_t> digests;  ///< one for each node
-        size_t bytes = 0;
     };
 
     uint64_t digest_of(const Node& node) const;

@@ -70,9 +70,10 @@ class GpuDevice final : public Device {
         check(WARPJUDGE_FUNCTION(*pytorch_runtime_, cudaGetLastError)(), "A kernel launch failed");
     }
 
-    void evict_cache() override {
+    void forget_history(uint64_t seed) override {
         if (!eviction_buffer_) eviction_buffer_ = allocate_zeros(eviction_bytes_);
         kernels::read_through_cache(eviction_buffer_.get(), eviction_bytes_);
+        kernels::shuffle_placement(seed);
         check(cudaGetLastError());
     }
 

@@ -42,6 +42,8 @@ __global__ void read_kernel(uint4* zeros, int64_t count) {
     if (seen != 0) zeros->x = 0;  // never, but the compiler cannot know, so the loads stay
 }
 
+__global__ void empty_kernel() {}
+
 }  // namespace
 
 void reduce(const Summarize& summarize, Summary* partials) {
@@ -60,6 +62,14 @@ void copy_salted(void* to, const void* from, size_t bytes, DType dtype, uint64_t
 void read_through_cache(void* zeros, size_t bytes) {
     read_kernel<<<grid_blocks, block_threads>>>(static_cast<uint4*>(zeros),
                                                 static_cast<int64_t>(bytes / sizeof(uint4)));
+}
+
+void shuffle_placement(uint64_t seed) {
+    constexpr unsigned most_launches = 3;
+    constexpr unsigned most_blocks = 256;  // more than any GPU has multiprocessors
+    for (uint64_t launch = mix(seed) % most_launches + 1; launch > 0; --launch) {
+        empty_kernel<<<mix(seed + launch) % most_blocks + 1, 32>>>();
+    }
 }
 
 }  // namespace warpjudge::kernels

@@ -18,4 +18,9 @@ void copy_salted(void* to, const void* from, size_t bytes, DType dtype, uint64_t
 /// the next kernel to pay for, and streaming loads would not displace anything.
 void read_through_cache(void* zeros, size_t bytes);
 
+/// Launches a few empty grids of random sizes. Where the GPU puts a grid's first block depends on
+/// the launches before it, so an unchanging loop always uses the same multiprocessors, and other
+/// ones in each process. On Hopper that alone moves a 2 µs kernel by 4%.
+void shuffle_placement(uint64_t seed);
+
 }  // namespace warpjudge::kernels
