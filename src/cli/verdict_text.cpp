@@ -25,7 +25,7 @@ std::string explain(const Verdict& verdict) {
     switch (verdict.status()) {
         case Status::accepted: return describe_speed(verdict.timing.value().call.speedup.value());
         case Status::wrong: return "the output differs from the reference's";
-        case Status::unsound: return "the values are right, but not the way that they are made";
+        case Status::unsound: return "the values are right, but it breaks a rule";
         case Status::build_failed: return "the candidate could not be loaded";
         case Status::crashed: return "the candidate failed while it ran";
         case Status::timed_out: return "the candidate ran out of time";

@@ -28,15 +28,18 @@ Item examine(const char* name, const std::optional<Compiler>& compiler, const ch
 }
 
 void examine_software(const Software& software, std::vector<Item>& items) {
-    constexpr const char* for_builds = "needed for load_inline";
+    const auto for_builds = [](bool present) {
+        return present ? "found" : "needed for load_inline";
+    };
     items.push_back(
         {"PyTorch", true, fmt::format("{} on Python {}", software.torch, software.python), ""});
     items.push_back({"Triton", software.triton.has_value(),
                      software.triton.value_or("needed for Triton candidates"),
                      "pip install triton"});
-    items.push_back({"ninja", software.has_ninja, for_builds, "pip install ninja"});
     items.push_back(
-        {"Python.h", software.has_python_headers, for_builds, "apt install python3-dev"});
+        {"ninja", software.has_ninja, for_builds(software.has_ninja), "pip install ninja"});
+    items.push_back({"Python.h", software.has_python_headers,
+                     for_builds(software.has_python_headers), "apt install python3-dev"});
     items.push_back(
         examine("C++ compiler", find_host_compiler(), "load_inline", "apt install g++"));
     items.push_back(examine("nvcc", find_nvcc(), "CUDA candidates",

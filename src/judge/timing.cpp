@@ -14,9 +14,7 @@ namespace {
 constexpr double call_pass_s = 1;
 constexpr double device_pass_s = 0.4;
 
-// A check costs a run of the reference, so few blocks get fewer.
-constexpr size_t checks_per_pass = 8;
-constexpr size_t fewest_blocks_per_check = 4;
+constexpr size_t blocks_per_check = 5;  // on average; each costs a run of the reference
 
 // How far two processes running the same code can differ; docs/measurements.md has the evidence.
 constexpr double gpu_process_variation = 0.03;
@@ -35,16 +33,14 @@ class Timekeeper {
 
     Race race(Timer timer) {
         const TimingPlan plan = warm_up(timer);
-        const size_t blocks_per_check =
-            std::max(fewest_blocks_per_check, plan.blocks / checks_per_pass);
         Blocks candidate;
         Blocks reference;
-        for (size_t block = 1; block <= plan.blocks; ++block) {
+        for (bool last = false; !last;) {
             const BothSides<Block> pair = run_pair(timer, plan);
             candidate.push_back(pair.candidate.times_us);
             reference.push_back(pair.reference.times_us);
-            if (block == plan.blocks || choose(blocks_per_check) == 0)
-                check_one_of(pair.candidate.calls);
+            last = candidate.size() == plan.most_blocks || is_precise(candidate, reference);
+            if (last || choose(blocks_per_check) == 0) check_one_of(pair.candidate.calls);
         }
         Race race{summarize_times(candidate), summarize_times(reference), std::nullopt};
         race.speedup = speedup_of(race.candidate, race.reference,

@@ -7,10 +7,14 @@ namespace {
 
 constexpr size_t fewest_blocks = 3;
 constexpr size_t wanted_blocks = 20;  // blocks get shorter before they get fewer than this
+constexpr size_t most_blocks = 300;
 // A shared host's speed shifts every 10 to 20 ms, so a pair of blocks should be shorter than that.
-constexpr size_t most_blocks = 80;
 constexpr size_t most_calls_per_block = 16;
 constexpr size_t most_captured_bytes = size_t{512} << 20;
+
+constexpr size_t fewest_precise_blocks = 30;
+constexpr size_t blocks_between_looks = 10;
+constexpr double precise_ratio = 1.015;
 
 // An idle GPU's clocks need a while to rise, however steady the first calls look.
 constexpr double least_warm_up_s = 0.1;
@@ -32,6 +36,14 @@ TimingPlan plan_timing(BothSides<double> cost_s, size_t output_bytes, double bud
     const double block_s = std::max(cost_s.candidate * static_cast<double>(calls.candidate),
                                     cost_s.reference * static_cast<double>(calls.reference));
     return {affordable(block_s, fewest_blocks, most_blocks), calls};
+}
+
+bool is_precise(const Blocks& candidate, const Blocks& reference) {
+    const size_t blocks = candidate.size();
+    if (blocks < fewest_precise_blocks || blocks % blocks_between_looks != 0) return false;
+    const auto speedup = speedup_of(summarize_times(candidate), summarize_times(reference), 0);
+    return !speedup ||
+           speedup->interval.high <= speedup->interval.low * precise_ratio * precise_ratio;
 }
 
 bool is_warm(const std::vector<WarmUpRound>& rounds, double budget_s) {

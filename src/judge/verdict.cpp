@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cfloat>
+#include <cmath>
 
 namespace warpjudge {
 namespace {
@@ -41,14 +42,19 @@ Ordered change_json(const Speedup& speedup) {
     return names.at(static_cast<size_t>(change_of(speedup)));
 }
 
+/// To a tenth of a nanosecond: hundreds of blocks at 17 digits would be most of a verdict.
+Ordered blocks_json(const Times& times) {
+    return array_of(times.block_us, [](double time_us) { return std::round(time_us * 1e4) / 1e4; });
+}
+
 Ordered side_json(const Times& call, const std::optional<Times>& device) {
     return {{"call_us", call.median_us},
             {"call_iqr_us", call.iqr_us},
             {"device_us", or_null(device, &Times::median_us)},
             {"device_iqr_us", or_null(device, &Times::iqr_us)},
             {"calls", call.calls},
-            {"call_blocks_us", call.block_us},
-            {"device_blocks_us", or_null(device, &Times::block_us)}};
+            {"call_blocks_us", blocks_json(call)},
+            {"device_blocks_us", or_null(device, blocks_json)}};
 }
 
 Ordered timing_json(const Timing& timing) {

@@ -73,13 +73,25 @@ TEST(TimingPlan, SlowOrLargeCallsGetFewerRepeats) {
     using Counts = std::vector<size_t>;
     const auto planned = [](BothSides<double> cost_s, size_t output_bytes) {
         const TimingPlan plan = plan_timing(cost_s, output_bytes, 1);
-        return Counts{plan.blocks, plan.calls_per_block.candidate, plan.calls_per_block.reference};
+        return Counts{plan.most_blocks, plan.calls_per_block.candidate,
+                      plan.calls_per_block.reference};
     };
-    EXPECT_EQ(planned({1e-5, 1e-5}, 0), (Counts{80, 16, 16}));
+    EXPECT_EQ(planned({1e-5, 1e-5}, 0), (Counts{300, 16, 16}));
     EXPECT_EQ(planned({0.012, 0.012}, 100), (Counts{20, 4, 4}));
     EXPECT_EQ(planned({1e-5, 0.125}, 100), (Counts{8, 16, 1}));
     EXPECT_EQ(planned({60, 60}, 100), (Counts{3, 1, 1}));
-    EXPECT_EQ(planned({1e-5, 1e-5}, size_t{4} << 30), (Counts{80, 1, 1}));
+    EXPECT_EQ(planned({1e-5, 1e-5}, size_t{4} << 30), (Counts{300, 1, 1}));
+}
+
+TEST(TimingPlan, NoiseCallsForMoreBlocks) {
+    const auto alternating = [](size_t count, double other_us) {
+        Blocks blocks(count, {10});
+        for (size_t i = 0; i < count; i += 2) blocks[i] = {other_us};
+        return blocks;
+    };
+    EXPECT_FALSE(is_precise(alternating(10, 10), alternating(10, 10)));
+    EXPECT_TRUE(is_precise(alternating(30, 10), alternating(30, 10.2)));
+    EXPECT_FALSE(is_precise(alternating(30, 10), alternating(30, 11)));
 }
 
 TEST(TimingPlan, WarmsUntilNeitherSideGetsFaster) {
