@@ -41,7 +41,7 @@ lint: install-for-tests
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
-	printf '%s\n' $(filter %.cpp,$(NATIVE_FILES)) | xargs -n 1 -P "$$(nproc)" clang-tidy -p build --quiet
+	run-clang-tidy -p build -quiet '\.c(pp|xx)$$' >build/clang-tidy.log 2>&1 || { cat build/clang-tidy.log; false; }
 
 format: .venv/ready
 	@scripts/install-system-packages $(LINT_PACKAGES)
