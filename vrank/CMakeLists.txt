@@ -13,7 +13,6 @@ if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
 endif()
 
-include(cmake/Highway.cmake)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 
 add_library(vrank STATIC
@@ -27,7 +26,8 @@ target_compile_definitions(vrank PRIVATE VRANK_CUDA=$<BOOL:${VRANK_CUDA}>)
 target_include_directories(vrank
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>
   PRIVATE ${PROJECT_SOURCE_DIR})
-target_link_libraries(vrank PRIVATE hwy::hwy OpenMP::OpenMP_CXX)
+target_link_libraries(vrank PRIVATE OpenMP::OpenMP_CXX)
+include(cmake/Highway.cmake)
 # Processors without AVX2 take the portable loops. SVE's vectors cannot form arrays; NEON serves.
 set_source_files_properties(cpu/simd.cpp PROPERTIES COMPILE_DEFINITIONS
   "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_SVE|HWY_SVE2|HWY_SVE_256|HWY_SVE2_128)")

@@ -82,7 +82,7 @@ Object prepare_weights(PyObject* weights, int64_t ranks, const TensorView& first
         raise(PyExc_ValueError, "weights has shape " + describe(weights, "shape") +
                                     ", but there are " + std::to_string(ranks) + " ranks");
     }
-    return as_weights(weights, first.dtype);
+    return as_weights(view, first.dtype);
 }
 
 Object write_result(const Arguments& arguments, const Inputs& inputs, const TensorView& first,

@@ -139,11 +139,13 @@ void* data_of(PyObject* tensor) {
     return PyLong_AsVoidPtr(call_method(tensor, torch->data_ptr).get());
 }
 
-Object as_weights(PyObject* tensor, DType ranks_dtype) {
+Object as_weights(const TensorView& view, DType ranks_dtype) {
     const DType wanted = ranks_dtype == DType::f64 ? DType::f64 : DType::f32;
-    const Object converted =
-        call_method(tensor, torch->to, torch->dtypes[static_cast<int>(wanted)]);
-    return call_method(converted.get(), torch->contiguous);
+    if (view.dtype != wanted) {
+        return call_method(view.object, torch->to, torch->dtypes[static_cast<int>(wanted)]);
+    }
+    if (view.layout.strides[0] != 1) return call_method(view.object, torch->contiguous);
+    return own(Py_NewRef(view.object));
 }
 
 std::string describe(PyObject* tensor, const char* attribute_name) {

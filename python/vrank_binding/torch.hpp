@@ -32,7 +32,8 @@ TensorView view_of(PyObject* tensor, const char* role);
 // An uninitialised row-major tensor with the dtype and device of `like`.
 Object new_empty(PyObject* like, const std::vector<int64_t>& shape);
 void* data_of(PyObject* tensor);
-Object as_weights(PyObject* tensor, DType ranks_dtype);
+// A vector as the library wants it: dense, and in the type that accumulates.
+Object as_weights(const TensorView& view, DType ranks_dtype);
 std::string describe(PyObject* tensor, const char* attribute_name);
 
 // Tells autograd that a tensor was overwritten.

@@ -39,6 +39,7 @@ struct Problem {
     std::vector<Axis> axes = {};
 
     const Axis& columns() const { return axes.front(); }
+    Axis second_axis() const { return axes.size() > 1 ? axes[1] : Axis{1, 0, 0}; }
     int64_t rows() const;
     int64_t outputs() const { return rows() * columns().size; }
     int64_t input_bytes() const { return ranks * outputs() * element_bytes(dtype); }

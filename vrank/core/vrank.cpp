@@ -1,7 +1,6 @@
 #include "vrank/vrank.hpp"
 
 #include <stdexcept>
-#include <utility>
 
 #include "core/problem.hpp"
 #include "cpu/run.hpp"
@@ -11,9 +10,9 @@ namespace vrank {
 namespace {
 
 void run(const Reduction& reduction, const Output* output, const Device& device) {
-    std::optional<Problem> problem = make_problem(reduction, output);
+    const std::optional<Problem> problem = make_problem(reduction, output);
     if (!problem) return;
-    if (const Cpu* host = std::get_if<Cpu>(&device)) return cpu::run(std::move(*problem), *host);
+    if (const Cpu* host = std::get_if<Cpu>(&device)) return cpu::run(*problem, *host);
 #if VRANK_CUDA
     cuda::run(*problem, std::get<Cuda>(device));
 #else

@@ -41,9 +41,9 @@ double divisor(const Problem& problem, const Cpu& device) {
                                        : sum_weights<float>(problem, device);
 }
 
-void run_whole_tiles(const Job& job, int64_t tiles, int threads) {
+void run_whole_tiles(const Job& job, int threads) {
     const RankRange all{0, job.problem.ranks};
-    run_tasks(tiles, threads, [&](int64_t index) {
+    run_tasks(job.plan.tiles, threads, [&](int64_t index) {
         const Tile tile(job, index);
         TileBuffer totals;
         tile.fold(all, totals.bytes);
@@ -51,15 +51,17 @@ void run_whole_tiles(const Job& job, int64_t tiles, int threads) {
     });
 }
 
-void run_in_chunks(const Job& job, int64_t tiles, int threads) {
+void run_in_chunks(const Job& job, int threads) {
     const Plan& plan = job.plan;
+    const int64_t tiles = plan.tiles;
     const auto chunk_of = [&](int64_t task) {
         const int64_t first = task / tiles * plan.chunk_ranks;
         return RankRange{first, std::min(first + plan.chunk_ranks, job.problem.ranks)};
     };
     // Whole cache lines, so that no two tasks share one.
     const int total_bytes = element_bytes(accumulator_dtype(job.problem.dtype));
-    const int64_t slot_bytes = round_up(plan.tile_columns * total_bytes, alignof(TileBuffer));
+    const int64_t slot_bytes =
+        round_up(plan.tile_rows * plan.tile_columns * total_bytes, alignof(TileBuffer));
     const int64_t tasks = tiles * plan.chunks;
     const auto scratch =
         std::make_unique_for_overwrite<TileBuffer[]>(divide_up(tasks * slot_bytes, tile_bytes));
@@ -80,15 +82,14 @@ void run_in_chunks(const Job& job, int64_t tiles, int threads) {
 
 }  // namespace
 
-void run(Problem problem, const Cpu& device) {
+void run(const Problem& problem, const Cpu& device) {
     const Fold merge = problem.fold() == Fold::extreme ? Fold::extreme : Fold::sum;
     const Job job{problem, make_plan(problem), select_kernels(problem.dtype, problem.fold()),
                   select_kernels(accumulator_dtype(problem.dtype), merge),
                   divisor(problem, device)};
-    const int64_t tiles = job.plan.tiles_per_row * problem.rows();
     const int threads = job.plan.is_parallel ? device.threads : 1;
-    if (job.plan.chunks == 1) return run_whole_tiles(job, tiles, threads);
-    run_in_chunks(job, tiles, threads);
+    if (job.plan.chunks == 1) return run_whole_tiles(job, threads);
+    run_in_chunks(job, threads);
 }
 
 }  // namespace vrank::cpu

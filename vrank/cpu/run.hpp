@@ -4,6 +4,6 @@
 
 namespace vrank::cpu {
 
-void run(Problem problem, const Cpu& device);
+void run(const Problem& problem, const Cpu& device);
 
 }  // namespace vrank::cpu

@@ -22,12 +22,15 @@ class Loops {
     using Single = hn::CappedTag<A, 1>;
 
   public:
-    static void fold_rows(std::span<const void* const> rows, int64_t columns, Factors factors,
-                          bool accumulate, void* totals) {
-        const RowFold job{rows, factors, accumulate, static_cast<A*>(totals)};
-        int64_t column = job.template run<4>(Wide(), 0, columns);
-        column = job.template run<1>(Narrow(), column, columns);
-        job.template run<1>(Single(), column, columns);
+    static void fold_patches(std::span<const void* const> ranks, Patch patch, Factors factors,
+                             bool accumulate, void* totals) {
+        for (int64_t row = 0; row < patch.rows; ++row) {
+            const RowFold job{ranks, row * patch.pitch, factors, accumulate,
+                              static_cast<A*>(totals) + row * patch.columns};
+            int64_t column = job.template run<4>(Wide(), 0, patch.columns);
+            column = job.template run<2>(Narrow(), column, patch.columns);
+            job.template run<1>(Single(), column, patch.columns);
+        }
     }
 
     static void fold_runs(const void* first, int64_t pitch, int64_t ranks, int64_t columns,
@@ -68,7 +71,8 @@ class Loops {
     }
 
     struct RowFold {
-        std::span<const void* const> rows;
+        std::span<const void* const> ranks;
+        int64_t offset;
         Factors factors;
         bool accumulate;
         A* totals;
@@ -80,8 +84,8 @@ class Loops {
             for (; column + vectors * lanes <= end; column += vectors * lanes) {
                 hn::Vec<D> sums[vectors];
                 for (auto& sum : sums) sum = identity(d);
-                for (size_t rank = 0; rank < rows.size(); ++rank) {
-                    const T* from = static_cast<const T*>(rows[rank]) + column;
+                for (size_t rank = 0; rank < ranks.size(); ++rank) {
+                    const T* from = static_cast<const T*>(ranks[rank]) + offset + column;
                     const auto factor = hn::Set(d, factor_of(rank));
                     for (int i = 0; i < vectors; ++i) {
                         sums[i] = add(sums[i], load(d, from + i * lanes), factor);
@@ -140,7 +144,7 @@ class Loops {
 };
 
 template <class T, Fold fold>
-constexpr Kernels kernels{Loops<T, fold>::fold_rows, Loops<T, fold>::fold_runs,
+constexpr Kernels kernels{Loops<T, fold>::fold_patches, Loops<T, fold>::fold_runs,
                           Loops<T, Fold::sum>::finish};
 
 template <class T>

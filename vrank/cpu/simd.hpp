@@ -12,10 +12,17 @@ struct Factors {
     double sign = 1;                // Extremes: -1 for min.
 };
 
+// `rows` runs of `columns` adjacent elements, `pitch` elements apart. Its totals are dense.
+struct Patch {
+    int64_t columns;
+    int64_t rows = 1;
+    int64_t pitch = 0;
+};
+
 struct Kernels {
-    // Folds `columns` adjacent elements of each row into totals, on top of them if `accumulate`.
-    void (*fold_rows)(std::span<const void* const> rows, int64_t columns, Factors factors,
-                      bool accumulate, void* totals);
+    // Folds the patch at each of `ranks` into totals, on top of them if `accumulate`.
+    void (*fold_patches)(std::span<const void* const> ranks, Patch patch, Factors factors,
+                         bool accumulate, void* totals);
     // Folds `ranks` adjacent elements into one total, for each of `columns` runs `pitch` apart.
     void (*fold_runs)(const void* first, int64_t pitch, int64_t ranks, int64_t columns,
                       Factors factors, void* totals);

@@ -38,16 +38,21 @@ Tile::Tile(const Job& job, int64_t index)
       problem_(job.problem),
       element_bytes_(element_bytes(problem_.dtype)),
       total_bytes_(element_bytes(accumulator_dtype(problem_.dtype))) {
-    const int64_t column = index % job.plan.tiles_per_row * job.plan.tile_columns;
-    columns_ = std::min(job.plan.tile_columns, problem_.columns().size - column);
-    in_offset_ = column * problem_.columns().in_stride;
-    out_offset_ = column * problem_.columns().out_stride;
-    int64_t row = index / job.plan.tiles_per_row;
-    for (const Axis& axis : std::span(problem_.axes).subspan(1)) {
-        in_offset_ += row % axis.size * axis.in_stride;
-        out_offset_ += row % axis.size * axis.out_stride;
-        row /= axis.size;
+    // The index counts tiles along each axis in turn.
+    const int64_t steps[] = {job.plan.tile_columns, job.plan.tile_rows};
+    int64_t extents[] = {1, 1};
+    for (size_t i = 0; i < problem_.axes.size(); ++i) {
+        const Axis& axis = problem_.axes[i];
+        const int64_t step = i < 2 ? steps[i] : 1;
+        const int64_t tiles = divide_up(axis.size, step);
+        const int64_t first = index % tiles * step;
+        if (i < 2) extents[i] = std::min(step, axis.size - first);
+        in_offset_ += first * axis.in_stride;
+        out_offset_ += first * axis.out_stride;
+        index /= tiles;
     }
+    columns_ = extents[0];
+    rows_ = extents[1];
 }
 
 std::byte* Tile::input(int64_t rank) const {
@@ -72,7 +77,8 @@ void Tile::fold_bundled(RankRange ranks, std::byte* totals) const {
     TileBuffer sums;
     fold_pairwise({ranks.first, ranks.end - loose_ranks}, sums.bytes);
     const void* last_row = input(ranks.end - loose_ranks);
-    job_.elements.fold_rows({&last_row, 1}, loose_ranks * columns_, factors(0), true, sums.bytes);
+    job_.elements.fold_patches({&last_row, 1}, {loose_ranks * columns_}, factors(0), true,
+                               sums.bytes);
     for (int64_t half = bundle / 2 * columns_; half >= columns_; half /= 2) {
         merge_into(sums.bytes, sums.bytes + half * total_bytes_, half);
     }
@@ -87,7 +93,7 @@ void Tile::fold_pairwise(RankRange ranks, std::byte* totals) const {
     fold_pairwise({ranks.first, middle}, totals);
     TileBuffer upper;
     fold_pairwise({middle, ranks.end}, upper.bytes);
-    merge_into(totals, upper.bytes, columns_ * bundle);
+    merge_into(totals, upper.bytes, size() * bundle);
 }
 
 void Tile::fold_leaf(RankRange ranks, std::byte* totals) const {
@@ -105,50 +111,62 @@ void Tile::fold_leaf(RankRange ranks, std::byte* totals) const {
 
 void Tile::fold_group(RankRange ranks, bool accumulate, std::byte* totals) const {
     const int64_t bundle = job_.plan.bundle_ranks;
-    const void* rows[group_rows];
-    alignas(64) std::byte gathered[group_rows][gathered_tile_columns * sizeof(double)];
+    const bool gathers = job_.plan.route == Route::gathered;
+    alignas(64) std::byte gathered[group_rows][gathered_tile_elements * sizeof(double)];
+    const void* starts[group_rows];
     size_t count = 0;
     for (int64_t rank = ranks.first; rank < ranks.end; rank += bundle, ++count) {
-        rows[count] = input(rank);
-        if (job_.plan.route != Route::gathered) continue;
-        copy_elements(element_bytes_, input(rank), problem_.columns().in_stride, gathered[count], 1,
-                      columns_);
-        rows[count] = gathered[count];
+        if (gathers) gather(rank, gathered[count]);
+        starts[count] = gathers ? gathered[count] : input(rank);
     }
-    job_.elements.fold_rows({rows, count}, columns_ * bundle, factors(ranks.first), accumulate,
-                            totals);
+    const Patch patch =
+        gathers ? Patch{size()} : Patch{columns_ * bundle, rows_, problem_.second_axis().in_stride};
+    job_.elements.fold_patches({starts, count}, patch, factors(ranks.first), accumulate, totals);
 }
 
-void Tile::merge_into(std::byte* totals, const std::byte* other, int64_t columns) const {
-    const void* row = other;
-    job_.totals.fold_rows({&row, 1}, columns, {}, true, totals);
+void Tile::gather(int64_t rank, std::byte* dense) const {
+    for (int64_t row = 0; row < rows_; ++row) {
+        copy_elements(
+            element_bytes_, input(rank) + row * problem_.second_axis().in_stride * element_bytes_,
+            problem_.columns().in_stride, dense + row * columns_ * element_bytes_, 1, columns_);
+    }
+}
+
+void Tile::scatter(const std::byte* dense, std::byte* start) const {
+    for (int64_t row = 0; row < rows_; ++row) {
+        copy_elements(element_bytes_, dense + row * columns_ * element_bytes_, 1,
+                      start + row * problem_.second_axis().out_stride * element_bytes_,
+                      problem_.columns().out_stride, columns_);
+    }
+}
+
+void Tile::merge_into(std::byte* totals, const std::byte* other, int64_t count) const {
+    const void* start = other;
+    job_.totals.fold_patches({&start, 1}, {count}, {}, true, totals);
 }
 
 void Tile::merge(const std::byte* first, int64_t pitch_bytes, int64_t count,
                  std::byte* totals) const {
-    const void* rows[group_rows];
+    const void* starts[group_rows];
     for (int64_t done = 0; done < count; done += group_rows) {
-        const int64_t size = std::min(group_rows, count - done);
-        for (int64_t i = 0; i < size; ++i) rows[i] = first + (done + i) * pitch_bytes;
-        job_.totals.fold_rows({rows, rows + size}, columns_, {}, done > 0, totals);
+        const int64_t group = std::min(group_rows, count - done);
+        for (int64_t i = 0; i < group; ++i) starts[i] = first + (done + i) * pitch_bytes;
+        job_.totals.fold_patches({starts, starts + group}, {size()}, {}, done > 0, totals);
     }
 }
 
 void Tile::write(const std::byte* totals, RankRange ranks) const {
-    const int64_t stride = problem_.columns().out_stride;
     std::byte* out = problem_.in_place
                          ? nullptr
                          : static_cast<std::byte*>(problem_.out) + out_offset_ * element_bytes_;
-    if (out != nullptr && stride == 1) {
-        return job_.elements.finish(totals, columns_, job_.divisor, out);
-    }
+    const bool is_dense = problem_.columns().out_stride == 1 &&
+                          (rows_ == 1 || problem_.second_axis().out_stride == columns_);
+    if (out != nullptr && is_dense) return job_.elements.finish(totals, size(), job_.divisor, out);
+
     TileBuffer result;
-    job_.elements.finish(totals, columns_, job_.divisor, result.bytes);
-    if (out != nullptr)
-        return copy_elements(element_bytes_, result.bytes, 1, out, stride, columns_);
-    for (int64_t rank = ranks.first; rank < ranks.end; ++rank) {
-        copy_elements(element_bytes_, result.bytes, 1, input(rank), stride, columns_);
-    }
+    job_.elements.finish(totals, size(), job_.divisor, result.bytes);
+    if (out != nullptr) return scatter(result.bytes, out);
+    for (int64_t rank = ranks.first; rank < ranks.end; ++rank) scatter(result.bytes, input(rank));
 }
 
 }  // namespace vrank::cpu

@@ -25,7 +25,7 @@ struct Job {
     double divisor;
 };
 
-// A piece of one row of the output, and the steps that compute it.
+// A piece of the output, and the steps that compute it.
 class Tile {
   public:
     Tile(const Job& job, int64_t index);
@@ -37,21 +37,25 @@ class Tile {
     void write(const std::byte* totals, RankRange ranks) const;
 
   private:
+    int64_t size() const { return rows_ * columns_; }
     std::byte* input(int64_t rank) const;
     Factors factors(int64_t rank) const;
     void fold_pairwise(RankRange ranks, std::byte* totals) const;
     void fold_leaf(RankRange ranks, std::byte* totals) const;
     void fold_group(RankRange ranks, bool accumulate, std::byte* totals) const;
     void fold_bundled(RankRange ranks, std::byte* totals) const;
-    void merge_into(std::byte* totals, const std::byte* other, int64_t columns) const;
+    void gather(int64_t rank, std::byte* dense) const;
+    void scatter(const std::byte* dense, std::byte* start) const;
+    void merge_into(std::byte* totals, const std::byte* other, int64_t count) const;
 
     const Job& job_;
     const Problem& problem_;
     int element_bytes_;
     int total_bytes_;
     int64_t columns_;
-    int64_t in_offset_;  // In elements, from the start of a rank.
-    int64_t out_offset_;
+    int64_t rows_;
+    int64_t in_offset_ = 0;  // In elements, from the start of a rank.
+    int64_t out_offset_ = 0;
 };
 
 }  // namespace vrank::cpu

@@ -80,8 +80,7 @@ void check_random_cases() {
         for (int64_t column = 0; column < test.columns; ++column) {
             ASSERT_EQ(result[column], test.expected(column)) << "trial " << trial;
         }
-        Problem problem = make_problem(test.reduction(), &output).value();
-        const cpu::Plan plan = cpu::make_plan(problem);
+        const cpu::Plan plan = cpu::make_plan(make_problem(test.reduction(), &output).value());
         reached.emplace(plan.route, plan.chunks > 1);
     }
     EXPECT_EQ(reached.size(), 8U) << "four routes, each with and without chunks";

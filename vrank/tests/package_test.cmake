@@ -6,9 +6,6 @@ endfunction()
 
 file(REMOVE_RECURSE ${WORK_DIR})
 run(${CMAKE_COMMAND} --install ${BUILD_DIR} --component vrank --prefix ${WORK_DIR}/prefix)
-if(EXISTS ${BUILD_DIR}/highway)  # It was fetched, so the system has none.
-  run(${CMAKE_COMMAND} --install ${BUILD_DIR}/highway --prefix ${WORK_DIR}/prefix)
-endif()
 run(${CMAKE_COMMAND} -S ${EXAMPLE_DIR} -B ${WORK_DIR}/build -G ${GENERATOR} --no-warn-unused-cli
   -D CMAKE_PREFIX_PATH=${WORK_DIR}/prefix -D CMAKE_CXX_COMPILER=${COMPILER}
   -D CUDAToolkit_ROOT=${CUDA_ROOT})

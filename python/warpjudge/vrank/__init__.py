@@ -8,7 +8,7 @@ unless it is given `out`. float16 and bfloat16 accumulate in float32 and round o
 from typing import Literal, TypeVar
 
 from torch import Tensor
-from torch.compiler import is_compiling
+from torch.compiler import is_dynamo_compiling
 
 from . import _native, _operator
 from ._native import built_with_cuda
@@ -47,7 +47,7 @@ def min(ranks: Ranks, dim: int = 0, *, out: Tensor | None = None) -> Tensor:
 def all_reduce_(ranks: _R, dim: int = 0, *, op: Op = "sum", weights: Tensor | None = None) -> _R:
     """Overwrites every rank with the result, in one pass, and returns `ranks`."""
     if (
-        is_compiling()
+        is_dynamo_compiling()
         or _native.reduce(op, ranks, dim, weights, None, True, False) is NotImplemented
     ):
         _operator.all_reduce_(op, ranks, dim, weights)
@@ -56,7 +56,7 @@ def all_reduce_(ranks: _R, dim: int = 0, *, op: Op = "sum", weights: Tensor | No
 
 def _reduce(op: Op, ranks: Ranks, dim: int, weights: Tensor | None, out: Tensor | None) -> Tensor:
     # The dispatcher takes longer than a small kernel, so only calls that need it go through it.
-    if not is_compiling():
+    if not is_dynamo_compiling():
         result: Tensor = _native.reduce(op, ranks, dim, weights, out, False, False)
         if result is not NotImplemented:
             return result
