@@ -100,8 +100,9 @@ class Loops {
         }
 
         HWY_INLINE A factor_of(size_t rank) const {
-            return fold == Fold::weighted ? static_cast<const A*>(factors.weights)[rank]
-                                          : static_cast<A>(factors.sign);
+            return fold == Fold::weighted
+                       ? static_cast<const A*>(factors.weights)[rank * factors.weight_stride]
+                       : static_cast<A>(factors.sign);
         }
     };
 

@@ -9,7 +9,8 @@ namespace vrank::cpu {
 // How each value is scaled as it is folded.
 struct Factors {
     const void* weights = nullptr;  // Weighted folds: those of the ranks in this call.
-    double sign = 1;                // Extremes: -1 for min.
+    int64_t weight_stride = 1;
+    double sign = 1;  // Extremes: -1 for min.
 };
 
 // `rows` runs of `columns` adjacent elements, `pitch` elements apart. Its totals are dense.

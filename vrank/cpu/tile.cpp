@@ -61,9 +61,9 @@ std::byte* Tile::input(int64_t rank) const {
            (rank * problem_.rank_stride + in_offset_) * element_bytes_;
 }
 
-Factors Tile::factors(int64_t rank) const {
+Factors Tile::factors(int64_t rank, int64_t step) const {
     if (problem_.weights == nullptr) return {.sign = problem_.op == Op::min ? -1.0 : 1.0};
-    return {.weights = static_cast<const std::byte*>(problem_.weights) + rank * total_bytes_};
+    return {static_cast<const std::byte*>(problem_.weights) + rank * total_bytes_, step};
 }
 
 void Tile::fold(RankRange ranks, std::byte* totals) const {
@@ -101,27 +101,29 @@ void Tile::fold_leaf(RankRange ranks, std::byte* totals) const {
         return job_.elements.fold_runs(input(ranks.first), problem_.columns().in_stride,
                                        ranks.size(), columns_, factors(ranks.first), totals);
     }
-    const int64_t group = group_rows * job_.plan.bundle_ranks;
-    int64_t rank = ranks.first;
-    do {  // Zero ranks still set the totals.
-        fold_group({rank, std::min(rank + group, ranks.end)}, rank > ranks.first, totals);
-        rank += group;
-    } while (rank < ranks.end);
+    // The rows of a group lie far apart, and the next group takes the row after each. Short rows
+    // then form eight sequential streams, which on Zen 3 are read 1.5 to 2 times as fast as eight
+    // adjacent rows. Software prefetching only slowed it.
+    const int64_t bundle = job_.plan.bundle_ranks;
+    const int64_t groups = std::max<int64_t>(divide_up(ranks.size(), group_rows * bundle), 1);
+    for (int64_t group = 0; group < groups; ++group) {
+        fold_group({ranks.first + group * bundle, ranks.end}, groups * bundle, group > 0, totals);
+    }
 }
 
-void Tile::fold_group(RankRange ranks, bool accumulate, std::byte* totals) const {
-    const int64_t bundle = job_.plan.bundle_ranks;
+void Tile::fold_group(RankRange ranks, int64_t step, bool accumulate, std::byte* totals) const {
     const bool gathers = job_.plan.route == Route::gathered;
     alignas(64) std::byte gathered[group_rows][gathered_tile_elements * sizeof(double)];
     const void* starts[group_rows];
     size_t count = 0;
-    for (int64_t rank = ranks.first; rank < ranks.end; rank += bundle, ++count) {
+    for (int64_t rank = ranks.first; rank < ranks.end; rank += step, ++count) {
         if (gathers) gather(rank, gathered[count]);
         starts[count] = gathers ? gathered[count] : input(rank);
     }
-    const Patch patch =
-        gathers ? Patch{size()} : Patch{columns_ * bundle, rows_, problem_.second_axis().in_stride};
-    job_.elements.fold_patches({starts, count}, patch, factors(ranks.first), accumulate, totals);
+    const Patch in_input{columns_ * job_.plan.bundle_ranks, rows_,
+                         problem_.second_axis().in_stride};
+    job_.elements.fold_patches({starts, count}, gathers ? Patch{size()} : in_input,
+                               factors(ranks.first, step), accumulate, totals);
 }
 
 void Tile::gather(int64_t rank, std::byte* dense) const {

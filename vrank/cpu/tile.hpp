@@ -39,10 +39,10 @@ class Tile {
   private:
     int64_t size() const { return rows_ * columns_; }
     std::byte* input(int64_t rank) const;
-    Factors factors(int64_t rank) const;
+    Factors factors(int64_t rank, int64_t step = 1) const;
     void fold_pairwise(RankRange ranks, std::byte* totals) const;
     void fold_leaf(RankRange ranks, std::byte* totals) const;
-    void fold_group(RankRange ranks, bool accumulate, std::byte* totals) const;
+    void fold_group(RankRange ranks, int64_t step, bool accumulate, std::byte* totals) const;
     void fold_bundled(RankRange ranks, std::byte* totals) const;
     void gather(int64_t rank, std::byte* dense) const;
     void scatter(const std::byte* dense, std::byte* start) const;
