@@ -1,6 +1,7 @@
 """Device time from CUPTI with a cold L2, and the floor under it."""
 
 import statistics
+import warnings
 from collections.abc import Callable
 from functools import partial
 
@@ -10,27 +11,27 @@ import triton.language as tl
 from torch.autograd import DeviceType
 from torch.profiler import ProfilerActivity, profile
 
-REPEATS = 15
+warnings.filterwarnings("ignore", message=".*Profiler clears events")
+
+# Functions take turns, in bursts, so that each is timed with its own code in the instruction cache.
+ROUNDS = 3
+BURST_CALLS = 15
 FLUSH_BYTES = 128 << 20
-# (words in a block, warps, eviction policy). The floor is the best of them.
-READ_SHAPES = [
-    (words, warps, policy)
-    for words, warps in [(512, 4), (2048, 4), (4096, 8), (8192, 8), (8192, 16)]
-    for policy in ("", "evict_first")
-]
+# (words in a block, warps). The floor is the best of them.
+READ_SHAPES = [(512, 4), (2048, 4), (4096, 8), (4096, 16), (8192, 16)]
 
 
 @triton.jit
-def _read(words, count, sink, block: tl.constexpr, policy: tl.constexpr):
+def _read(words, count, sink, block: tl.constexpr):
     index = tl.program_id(0) * block + tl.arange(0, block)
-    values = tl.load(words + index, mask=index < count, other=0, eviction_policy=policy)
+    values = tl.load(words + index, mask=index < count, other=0)
     # A store that never happens keeps the loads alive. The pattern is a NaN in every dtype.
     tl.store(sink + tl.arange(0, block), values, mask=values == 0x7FFFFFFF)
 
 
 @triton.jit
 def _flush_l2(words, count, sink):
-    _read(words, count, sink, 2048, "")
+    _read(words, count, sink, 2048)
 
 
 class Timer:
@@ -46,10 +47,10 @@ class Timer:
         return [
             partial(
                 _read[(triton.cdiv(len(words), block),)],
-                *(words, len(words), self._sink, block, policy),
+                *(words, len(words), self._sink, block),
                 num_warps=warps,
             )
-            for block, warps, policy in READ_SHAPES
+            for block, warps in READ_SHAPES
         ]
 
     def median_us(self, functions: list[Callable]) -> list[float]:
@@ -60,10 +61,11 @@ class Timer:
         for function in [flush, *functions]:
             function()
         torch.cuda.synchronize()
+        schedule = [i for i in range(len(functions)) for _ in range(BURST_CALLS)] * ROUNDS
         with profile(activities=[ProfilerActivity.CUDA]) as profiler:
-            for function in functions * REPEATS:
+            for index in schedule:
                 flush()
-                function()
+                functions[index]()
             torch.cuda.synchronize()
 
         calls_ns = []
@@ -74,7 +76,10 @@ class Timer:
                 calls_ns.append(0)
             else:
                 calls_ns[-1] += event.duration_ns()
-        if len(calls_ns) != len(functions) * REPEATS or not all(calls_ns):
+        if len(calls_ns) != len(schedule) or not all(calls_ns):
             raise RuntimeError("CUPTI lost records, so these timings cannot be trusted")
-        count = len(functions)
-        return [statistics.median(calls_ns[i::count]) / 1000 for i in range(count)]
+        calls = list(zip(schedule, calls_ns, strict=True))
+        return [
+            statistics.median(ns for index, ns in calls if index == i) / 1000
+            for i in range(len(functions))
+        ]

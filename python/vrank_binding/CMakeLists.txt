@@ -1,12 +1,7 @@
 # The native module of warpjudge.vrank.
-warpjudge_python_module(vrank_native warpjudge/vrank
-  call.cpp device.cpp module.cpp torch.cpp)
+warpjudge_python_module(vrank_native warpjudge/vrank call.cpp module.cpp torch.cpp)
 set_target_properties(vrank_native PROPERTIES OUTPUT_NAME _native INSTALL_RPATH $ORIGIN)
 target_link_libraries(vrank_native PRIVATE vrank::vrank)
-target_compile_definitions(vrank_native PRIVATE VRANK_CUDA=$<BOOL:${VRANK_CUDA}>)
-if(VRANK_CUDA)
-  target_link_libraries(vrank_native PRIVATE CUDA::cudart_static)
-endif()
 
 # Distributions ship Highway only as a shared library, which the wheel's next machine may lack.
 get_target_property(highway_type hwy::hwy TYPE)

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "device.hpp"
-
 namespace vrank::binding {
 namespace {
 
@@ -73,22 +71,32 @@ bool collect_ranks(const Inputs& inputs, const TensorView& first, Separate& sepa
     return uniform || std::count(first.layout.shape.begin(), first.layout.shape.end(), 0) > 0;
 }
 
-Object prepare_weights(PyObject* weights, int64_t ranks, const TensorView& first) {
-    const TensorView view = view_of(weights, "weights");
+// `copy` keeps the weights alive if they had to be converted.
+Weights prepare_weights(PyObject* weights, int64_t ranks, const TensorView& first, Object& copy) {
+    TensorView view = view_of(weights, "weights");
     if (view.device_index != first.device_index) {
         raise_mismatch(PyExc_ValueError, "device", view, "weights", first);
     }
-    if (view.layout.shape != std::vector{ranks}) {
+    if (view.layout.shape.size() != 1 || view.layout.shape[0] != ranks) {
         raise(PyExc_ValueError, "weights has shape " + describe(weights, "shape") +
                                     ", but there are " + std::to_string(ranks) + " ranks");
     }
-    return as_weights(view, first.dtype);
+    copy = convert_weights(view, first.dtype);
+    if (copy != nullptr) view = view_of(copy.get(), "weights");
+    return {view.data, view.dtype};
+}
+
+void reduce_unlocked(const Reduction& reduction, const Output* output, const Device& device) {
+    const WithoutGil unlocked;
+    if (output == nullptr) return all_reduce(reduction, device);
+    reduce(reduction, *output, device);
 }
 
 Object write_result(const Arguments& arguments, const Inputs& inputs, const TensorView& first,
                     const Reduction& reduction) {
+    DeviceScope scope(first.device_index);
     if (arguments.in_place) {
-        run_beside(first, reduction, nullptr);
+        reduce_unlocked(reduction, nullptr, scope.device());
         for (int64_t i = 0; i < inputs.size(); ++i) mark_modified(inputs[i]);
         return own(Py_NewRef(arguments.ranks));
     }
@@ -96,15 +104,15 @@ Object write_result(const Arguments& arguments, const Inputs& inputs, const Tens
         TensorView out = view_of(arguments.out, "out");
         check_dtype_and_device(out, "out", first);
         const Output output{out.data, std::move(out.layout)};
-        run_beside(first, reduction, &output);
+        reduce_unlocked(reduction, &output, scope.device());
         mark_modified(arguments.out);
         return own(Py_NewRef(arguments.out));
     }
     std::vector<int64_t> shape = result_shape(reduction);
-    Object result = new_empty(first.object, shape);
-    const Output output{data_of(result.get()), {std::move(shape)}};
-    run_beside(first, reduction, &output);
-    return result;
+    NewTensor result = scope.allocate(first.dtype, shape);
+    const Output output{result.data, {std::move(shape)}};
+    reduce_unlocked(reduction, &output, scope.device());
+    return std::move(result.object);
 }
 
 }  // namespace
@@ -126,10 +134,10 @@ Object run(const Arguments& arguments) {
     } else if (!collect_ranks(inputs, first, reduction.ranks.emplace<Separate>())) {
         return own(Py_NewRef(Py_NotImplemented));
     }
-    Object weights;
+    Object weights_copy;
     if (arguments.weights != Py_None) {
-        weights = prepare_weights(arguments.weights, rank_count(reduction), first);
-        reduction.weights = data_of(weights.get());
+        reduction.weights =
+            prepare_weights(arguments.weights, rank_count(reduction), first, weights_copy);
     }
     return write_result(arguments, inputs, first, reduction);
 }

@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <vector>
 
 namespace vrank::binding {
 
@@ -48,11 +49,31 @@ inline int64_t to_integer(PyObject* object) {
     return value;
 }
 
+inline Object to_tuple(const std::vector<int64_t>& values) {
+    Object tuple = own(PyTuple_New(std::ssize(values)));
+    for (Py_ssize_t i = 0; i < std::ssize(values); ++i) {
+        PyTuple_SetItem(tuple.get(), i, own(PyLong_FromLongLong(values[i])).release());
+    }
+    return tuple;
+}
+
 inline std::string to_text(PyObject* object) {
     const Object text = own(PyObject_Str(object));
     const Object bytes = own(PyUnicode_AsUTF8String(text.get()));
     return PyBytes_AsString(bytes.get());
 }
+
+// Holds the GIL while it lives, for a callback from code that runs without.
+class WithGil {
+  public:
+    WithGil() : state_(PyGILState_Ensure()) {}
+    ~WithGil() { PyGILState_Release(state_); }
+    WithGil(const WithGil&) = delete;
+    WithGil& operator=(const WithGil&) = delete;
+
+  private:
+    PyGILState_STATE state_;
+};
 
 // Lets other Python threads run while it lives.
 class WithoutGil {

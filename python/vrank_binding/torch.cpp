@@ -1,6 +1,9 @@
 #include "torch.hpp"
 
+#include <algorithm>
 #include <array>
+
+#include "dlpack.hpp"
 
 namespace vrank::binding {
 namespace {
@@ -9,44 +12,55 @@ PyObject* intern(const char* name) {
     return own(PyUnicode_InternFromString(name)).release();
 }
 
-PyObject* import(const char* module, const char* name) {
-    return own(PyObject_GetAttrString(own(PyImport_ImportModule(module)).get(), name)).release();
+// Follows a dotted path from the torch module.
+PyObject* find(const std::string& path) {
+    Object object = own(PyImport_ImportModule("torch"));
+    for (size_t start = 0; start < path.size();) {
+        const size_t end = std::min(path.find('.', start), path.size());
+        object = own(PyObject_GetAttrString(object.get(), path.substr(start, end - start).c_str()));
+        start = end + 1;
+    }
+    return object.release();
+}
+
+const dlpack::Exchange* find_exchange() {
+    const Object capsule(find("Tensor.__dlpack_c_exchange_api__"));
+    const auto* exchange = static_cast<const dlpack::Exchange*>(
+        PyCapsule_GetPointer(capsule.get(), "dlpack_exchange_api"));
+    if (exchange == nullptr) throw PythonError{};
+    if (exchange->major_version != 1) raise(PyExc_ImportError, "vrank needs DLPack version 1");
+    return exchange;
 }
 
 // Looked up once, and kept for the life of the process.
 struct Torch {
-    PyObject* tensor_type = import("torch", "Tensor");
-    PyObject* parameter_type = import("torch.nn", "Parameter");
+    const dlpack::Exchange* exchange = find_exchange();
+    PyObject* tensor_type = find("Tensor");
+    PyObject* parameter_type = find("nn.Parameter");
     // In the order of DType.
-    std::array<PyObject*, 4> dtypes = {import("torch", "float16"), import("torch", "bfloat16"),
-                                       import("torch", "float32"), import("torch", "float64")};
-    PyObject* strided = import("torch", "strided");
-    PyObject* internals = import("torch", "_C");
-    PyObject* get_num_threads = import("torch", "get_num_threads");
-    PyObject* is_grad_enabled = import("torch", "is_grad_enabled");
-    PyObject* increment_version = import("torch.autograd.graph", "increment_version");
-    PyObject* is_jit_tracing = import("torch._C", "_is_tracing");
-    PyObject* in_functorch = import("torch._C", "_are_functorch_transforms_active");
-    PyObject* get_dispatch_mode = import("torch._C", "_get_dispatch_mode");
-    PyObject* count_dispatch_modes = import("torch._C", "_len_torch_dispatch_stack");
-    PyObject* mode_keys = import("torch._C", "_TorchDispatchModeKey");
-    PyObject* forward_ad = import("torch.autograd", "forward_ad");
+    std::array<PyObject*, 4> dtypes = {find("float16"), find("bfloat16"), find("float32"),
+                                       find("float64")};
+    PyObject* strided = find("strided");
+    PyObject* get_num_threads = find("get_num_threads");
+    PyObject* is_grad_enabled = find("is_grad_enabled");
+    PyObject* increment_version = find("autograd.graph.increment_version");
+    PyObject* forward_ad = find("autograd.forward_ad");
+    PyObject* is_jit_tracing = find("_C._is_tracing");
+    PyObject* in_functorch = find("_C._are_functorch_transforms_active");
+    PyObject* count_dispatch_modes = find("_C._len_torch_dispatch_stack");
+    PyObject* get_dispatch_mode = find("_C._get_dispatch_mode");
+    PyObject* proxy_mode_key = find("_C._TorchDispatchModeKey.PROXY");
+    PyObject* enter_device = find("cuda._exchange_device");
+    PyObject* leave_device = find("cuda._maybe_exchange_device");
+    // What torch.compile's generated code allocates with. They skip the dispatcher.
+    PyObject* empty_on_cpu = find("_C._dynamo.guards._empty_strided_cpu");
+    PyObject* empty_on_cuda = find("_C._dynamo.guards._empty_strided_cuda");
 
     PyObject* contiguous = intern("contiguous");
     PyObject* current_level = intern("_current_level");
-    PyObject* current_stream = intern("_cuda_getCurrentRawStream");
-    PyObject* data_ptr = intern("data_ptr");
-    PyObject* dtype = intern("dtype");
-    PyObject* get_device = intern("get_device");
-    PyObject* is_cpu = intern("is_cpu");
-    PyObject* is_cuda = intern("is_cuda");
     PyObject* is_neg = intern("is_neg");
     PyObject* layout = intern("layout");
-    PyObject* new_empty = intern("new_empty");
-    PyObject* proxy = intern("PROXY");
     PyObject* requires_grad = intern("requires_grad");
-    PyObject* shape = intern("shape");
-    PyObject* stride = intern("stride");
     PyObject* to = intern("to");
 };
 
@@ -56,36 +70,46 @@ bool is_true(const Object& value) {
     return value.get() == Py_True;
 }
 
-std::vector<int64_t> to_integers(const Object& tuple) {
-    const Py_ssize_t size = PyTuple_Size(tuple.get());
-    if (size < 0) throw PythonError{};
-    std::vector<int64_t> values(size);
-    for (Py_ssize_t i = 0; i < size; ++i) values[i] = to_integer(PyTuple_GetItem(tuple.get(), i));
-    return values;
+PyObject* torch_dtype(DType dtype) {
+    return torch->dtypes[static_cast<size_t>(dtype)];
 }
 
-DType dtype_of(PyObject* tensor, const char* role) {
-    const Object dtype = attribute(tensor, torch->dtype);
-    for (size_t i = 0; i < torch->dtypes.size(); ++i) {
-        if (dtype.get() == torch->dtypes[i]) return static_cast<DType>(i);
-    }
-    raise(PyExc_TypeError, std::string(role) + " has dtype " + to_text(dtype.get()) +
-                               "; vrank takes float16, bfloat16, float32 and float64");
-}
-
-int device_index_of(PyObject* tensor, const char* role) {
-    if (is_true(attribute(tensor, torch->is_cuda))) {
-        return static_cast<int>(to_integer(call_method(tensor, torch->get_device).get()));
-    }
-    if (is_true(attribute(tensor, torch->is_cpu))) return cpu_index;
+[[noreturn]] void raise_bad_device(PyObject* tensor, const char* role) {
     raise(PyExc_ValueError, std::string(role) + " is on device " + describe(tensor, "device") +
                                 "; vrank runs on cpu and cuda");
 }
 
+// Its arrays belong to the tensor.
+dlpack::Tensor export_tensor(PyObject* tensor, const char* role) {
+    dlpack::Tensor exported{};
+    if (torch->exchange->describe(tensor, &exported) == 0) return exported;
+    PyErr_Clear();  // PyTorch's message speaks of DLPack, which the caller never asked for.
+    if (attribute(tensor, torch->layout).get() == torch->strided &&
+        describe(tensor, "device") == "meta") {
+        raise_bad_device(tensor, role);
+    }
+    raise(PyExc_TypeError, std::string(role) + " is not a dense tensor of floating-point numbers");
+}
+
+DType dtype_of(const dlpack::Tensor& exported, PyObject* tensor, const char* role) {
+    if (exported.type_code == dlpack::brain_float) return DType::bf16;
+    for (const DType dtype : {DType::f32, DType::f16, DType::f64}) {
+        if (exported.type_code == dlpack::ieee_float &&
+            exported.type_bits == 8 * element_bytes(dtype)) {
+            return dtype;
+        }
+    }
+    raise(PyExc_TypeError, std::string(role) + " has dtype " + describe(tensor, "dtype") +
+                               "; vrank takes float16, bfloat16, float32 and float64");
+}
+
+void* first_element(const dlpack::Tensor& exported) {
+    return static_cast<char*>(exported.data) + exported.byte_offset;
+}
+
 bool is_in_make_fx() {
-    if (to_integer(call(torch->count_dispatch_modes).get()) == 0) return false;
-    const Object key = attribute(torch->mode_keys, torch->proxy);
-    return call(torch->get_dispatch_mode, key.get()).get() != Py_None;
+    return to_integer(call(torch->count_dispatch_modes).get()) > 0 &&
+           call(torch->get_dispatch_mode, torch->proxy_mode_key).get() != Py_None;
 }
 
 }  // namespace
@@ -107,45 +131,30 @@ bool is_plain(PyObject* object, const char* role) {
         if (PyObject_IsInstance(object, torch->tensor_type) == 1) return false;
         raise(PyExc_TypeError, std::string(role) + " must be a tensor, not " + to_text(type));
     }
-    if (attribute(object, torch->layout).get() != torch->strided) {
-        raise(PyExc_TypeError, std::string(role) + " has layout " + describe(object, "layout") +
-                                   "; vrank takes dense tensors");
-    }
     const bool needs_grad =
         is_true(attribute(object, torch->requires_grad)) && is_true(call(torch->is_grad_enabled));
     return !needs_grad && !is_true(call_method(object, torch->is_neg));
 }
 
 TensorView view_of(PyObject* tensor, const char* role) {
+    const dlpack::Tensor exported = export_tensor(tensor, role);
+    const bool is_cpu = exported.device_type == dlpack::cpu;
+    if (!is_cpu && exported.device_type != dlpack::cuda) raise_bad_device(tensor, role);
     return {.object = tensor,
-            .data = data_of(tensor),
-            .dtype = dtype_of(tensor, role),
-            .device_index = device_index_of(tensor, role),
-            .layout = {to_integers(attribute(tensor, torch->shape)),
-                       to_integers(call_method(tensor, torch->stride))}};
+            .data = first_element(exported),
+            .dtype = dtype_of(exported, tensor, role),
+            .device_index = is_cpu ? cpu_index : exported.device_index,
+            .layout = {{exported.shape, exported.shape + exported.dims},
+                       {exported.strides, exported.strides + exported.dims}}};
 }
 
-Object new_empty(PyObject* like, const std::vector<int64_t>& shape) {
-    Object sizes = own(PyTuple_New(std::ssize(shape)));
-    for (Py_ssize_t i = 0; i < std::ssize(shape); ++i) {
-        PyTuple_SetItem(sizes.get(), i, own(PyLong_FromLongLong(shape[i])).release());
+Object convert_weights(const TensorView& weights, DType ranks_dtype) {
+    const DType wide = ranks_dtype == DType::f64 ? DType::f64 : DType::f32;
+    if (weights.dtype != ranks_dtype && weights.dtype != wide) {
+        return call_method(weights.object, torch->to, torch_dtype(wide));
     }
-    if (shape.empty()) return call_method(like, torch->new_empty, sizes.get());
-    // PyTorch parses separate sizes in about half the time of a tuple.
-    return own(PyObject_CallObject(attribute(like, torch->new_empty).get(), sizes.get()));
-}
-
-void* data_of(PyObject* tensor) {
-    return PyLong_AsVoidPtr(call_method(tensor, torch->data_ptr).get());
-}
-
-Object as_weights(const TensorView& view, DType ranks_dtype) {
-    const DType wanted = ranks_dtype == DType::f64 ? DType::f64 : DType::f32;
-    if (view.dtype != wanted) {
-        return call_method(view.object, torch->to, torch->dtypes[static_cast<int>(wanted)]);
-    }
-    if (view.layout.strides[0] != 1) return call_method(view.object, torch->contiguous);
-    return own(Py_NewRef(view.object));
+    if (weights.layout.strides[0] != 1) return call_method(weights.object, torch->contiguous);
+    return nullptr;
 }
 
 std::string describe(PyObject* tensor, const char* attribute_name) {
@@ -156,14 +165,46 @@ void mark_modified(PyObject* tensor) {
     call(torch->increment_version, tensor);
 }
 
-int cpu_threads() {
-    return static_cast<int>(to_integer(call(torch->get_num_threads).get()));
+DeviceScope::DeviceScope(int index) : index_(index) {
+    if (index == cpu_index) return;
+    Object previous = call(torch->enter_device, own(PyLong_FromLong(index)).get());
+    if (to_integer(previous.get()) != index) previous_ = std::move(previous);
 }
 
-CUstream_st* current_stream(int device_index) {
-    const Object index = own(PyLong_FromLong(device_index));
-    const Object stream = call_method(torch->internals, torch->current_stream, index.get());
-    return static_cast<CUstream_st*>(PyLong_AsVoidPtr(stream.get()));
+DeviceScope::~DeviceScope() {
+    if (previous_ == nullptr) return;
+    // An exception may be on its way out, and Python must not be called while it is set.
+    PyObject *type = nullptr, *value = nullptr, *traceback = nullptr;
+    PyErr_Fetch(&type, &value, &traceback);
+    Py_XDECREF(PyObject_CallFunctionObjArgs(torch->leave_device, previous_.get(), nullptr));
+    PyErr_Restore(type, value, traceback);
+}
+
+NewTensor DeviceScope::allocate(DType dtype, const std::vector<int64_t>& shape) const {
+    std::vector<int64_t> strides(shape.size(), 1);
+    for (size_t axis = shape.size(); axis > 1; --axis) {
+        strides[axis - 2] = strides[axis - 1] * std::max<int64_t>(shape[axis - 1], 1);
+    }
+    Object tensor = call(index_ == cpu_index ? torch->empty_on_cpu : torch->empty_on_cuda,
+                         to_tuple(shape).get(), to_tuple(strides).get(), torch_dtype(dtype));
+    void* data = first_element(export_tensor(tensor.get(), "the result"));
+    return {std::move(tensor), data};
+}
+
+Device DeviceScope::device() {
+    if (index_ == cpu_index) {
+        return Cpu{static_cast<int>(to_integer(call(torch->get_num_threads).get()))};
+    }
+    void* stream = nullptr;
+    if (torch->exchange->current_stream(dlpack::cuda, index_, &stream) != 0) throw PythonError{};
+    // PyTorch reuses freed memory in stream order, so the scratch may go before the kernel has run.
+    const auto allocate_scratch = [this](size_t bytes) {
+        const WithGil locked;
+        NewTensor scratch = allocate(DType::f32, {static_cast<int64_t>((bytes + 3) / 4)});
+        scratch_ = std::move(scratch.object);
+        return scratch.data;
+    };
+    return Cuda{static_cast<CUstream_st*>(stream), allocate_scratch};
 }
 
 }  // namespace vrank::binding

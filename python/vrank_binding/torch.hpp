@@ -1,5 +1,5 @@
-// PyTorch, reached through its Python objects. That costs under a microsecond a tensor, and ties
-// the module to no version of PyTorch's C++ interface.
+// PyTorch, reached through DLPack and Python objects, so that the module is tied to no version of
+// its C++ interface. Small calls spend most of their time here, so each step is the cheapest known.
 #pragma once
 
 #include "python.hpp"
@@ -27,19 +27,40 @@ bool is_recording();
 // Throws if `object` is no tensor; `role` names it in messages.
 bool is_plain(PyObject* object, const char* role);
 
+// Throws unless the tensor is dense, and has a dtype and device that vrank takes.
 TensorView view_of(PyObject* tensor, const char* role);
 
-// An uninitialised row-major tensor with the dtype and device of `like`.
-Object new_empty(PyObject* like, const std::vector<int64_t>& shape);
-void* data_of(PyObject* tensor);
-// A vector as the library wants it: dense, and in the type that accumulates.
-Object as_weights(const TensorView& view, DType ranks_dtype);
+// A copy of the weights in a form that the library takes, or nothing if they already are.
+Object convert_weights(const TensorView& weights, DType ranks_dtype);
+
 std::string describe(PyObject* tensor, const char* attribute_name);
 
 // Tells autograd that a tensor was overwritten.
 void mark_modified(PyObject* tensor);
 
-int cpu_threads();
-CUstream_st* current_stream(int device_index);
+struct NewTensor {
+    Object object;
+    void* data;
+};
+
+// Makes a device current while it lives, and gives out what PyTorch has there.
+class DeviceScope {
+  public:
+    explicit DeviceScope(int index);
+    ~DeviceScope();
+    DeviceScope(const DeviceScope&) = delete;
+    DeviceScope& operator=(const DeviceScope&) = delete;
+
+    // An uninitialised row-major tensor.
+    NewTensor allocate(DType dtype, const std::vector<int64_t>& shape) const;
+
+    // PyTorch's thread count, or its current stream and its allocator.
+    Device device();
+
+  private:
+    int index_;
+    Object previous_;  // The index to return to, if it differs.
+    Object scratch_;
+};
 
 }  // namespace vrank::binding

@@ -105,7 +105,7 @@ def test_a_lazily_negated_view(device):
     torch.testing.assert_close(vrank.sum(x), x.sum(0))
 
 
-def test_pytorch_only_allocates(device):
+def test_no_pytorch_operator_runs(device):
     seen = []
 
     class Watch(TorchDispatchMode):
@@ -116,7 +116,7 @@ def test_pytorch_only_allocates(device):
     x = torch.ones(4, 8, device=device)
     with Watch():
         y = vrank.sum(x)
-    assert seen == [torch.ops.aten.new_empty.default]
+    assert seen == []
     assert y.tolist() == [4] * 8
 
 

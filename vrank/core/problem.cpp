@@ -64,8 +64,12 @@ Layout take_ranks(const Separate& separate, Problem& problem) {
 }
 
 void check_operation(const Problem& problem) {
+    const DType weights = problem.weights.dtype;
+    require(!problem.is_weighted() || weights == problem.dtype ||
+                weights == accumulator_dtype(problem.dtype),
+            "the weights have neither the ranks' type nor the type that accumulates it");
     if (problem.op != Op::max && problem.op != Op::min) return;
-    require(problem.weights == nullptr, "max and min take no weights");
+    require(!problem.is_weighted(), "max and min take no weights");
     require(problem.ranks > 0, "max and min need at least one rank");
 }
 
@@ -78,9 +82,7 @@ void check_pointer(const void* data, DType dtype) {
 void check_pointers(const Problem& problem) {
     if (problem.is_stacked() && problem.ranks > 0) check_pointer(problem.in, problem.dtype);
     for (const void* rank : problem.rank_table) check_pointer(rank, problem.dtype);
-    if (problem.weights != nullptr) {
-        check_pointer(problem.weights, accumulator_dtype(problem.dtype));
-    }
+    if (problem.is_weighted()) check_pointer(problem.weights.data, problem.weights.dtype);
     if (!problem.in_place) check_pointer(problem.out, problem.dtype);
 }
 
@@ -96,21 +98,21 @@ bool overlaps_ranks(const Problem& problem, const Layout& rank, const void* data
 }
 
 int64_t weight_bytes(const Problem& problem) {
-    return problem.ranks * element_bytes(accumulator_dtype(problem.dtype));
+    return problem.ranks * element_bytes(problem.weights.dtype);
 }
 
 void check_output_aliasing(const Problem& problem, const Layout& rank, const Layout& out) {
     const int64_t out_bytes = extent_bytes(out, element_bytes(problem.dtype));
     require(!may_overlap_itself(out), "out overlaps itself");
     require(!overlaps_ranks(problem, rank, problem.out, out_bytes), "out overlaps the input");
-    require(problem.weights == nullptr ||
-                !ranges_overlap(problem.weights, weight_bytes(problem), problem.out, out_bytes),
+    require(!problem.is_weighted() || !ranges_overlap(problem.weights.data, weight_bytes(problem),
+                                                      problem.out, out_bytes),
             "out overlaps the weights");
 }
 
 void check_in_place_aliasing(const Problem& problem, Layout layout) {
-    require(problem.weights == nullptr ||
-                !overlaps_ranks(problem, layout, problem.weights, weight_bytes(problem)),
+    require(!problem.is_weighted() ||
+                !overlaps_ranks(problem, layout, problem.weights.data, weight_bytes(problem)),
             "the weights overlap the ranks, which are written in place");
     if (problem.is_stacked()) {
         layout.shape.push_back(problem.ranks);
@@ -171,7 +173,7 @@ int64_t Problem::rows() const {
 
 Fold Problem::fold() const {
     if (op == Op::max || op == Op::min) return Fold::extreme;
-    return weights != nullptr ? Fold::weighted : Fold::sum;
+    return is_weighted() ? Fold::weighted : Fold::sum;
 }
 
 std::optional<Problem> make_problem(const Reduction& reduction, const Output* output) {

@@ -31,7 +31,7 @@ struct Problem {
     void* in = nullptr;  // Rank r starts at in + r * rank_stride, or else at rank_table[r].
     int64_t rank_stride = 0;
     std::span<void* const> rank_table = {};
-    const void* weights = nullptr;
+    Weights weights = {};
     void* out = nullptr;
     bool in_place = false;  // The result goes to every rank, and not to `out`.
     // Merged where possible and sorted by input stride; never empty. The first axis counts
@@ -44,6 +44,8 @@ struct Problem {
     int64_t outputs() const { return rows() * columns().size; }
     int64_t input_bytes() const { return ranks * outputs() * element_bytes(dtype); }
     bool is_stacked() const { return rank_table.empty(); }
+    bool is_weighted() const { return weights.data != nullptr; }
+    bool has_narrow_weights() const { return element_bytes(weights.dtype) == 2; }
     Fold fold() const;
 };
 

@@ -20,25 +20,30 @@ void run_tasks(int64_t count, int threads, const Task& task) {
     for (int64_t index = 0; index < count; ++index) task(index);
 }
 
+Job make_job(const Problem& problem, double divisor) {
+    const Fold merge = problem.fold() == Fold::extreme ? Fold::extreme : Fold::sum;
+    return {problem, make_plan(problem), select_kernels(problem.dtype, problem.fold()),
+            select_kernels(accumulator_dtype(problem.dtype), merge), divisor};
+}
+
+// The weights are folded as the ranks of one element, whose total is taken before any rounding.
 template <class A>
-double sum_weights(const Problem& problem, const Cpu& device) {
+double sum_weights(const Problem& problem) {
+    const Problem weights{.op = Op::sum,
+                          .dtype = problem.weights.dtype,
+                          .ranks = problem.ranks,
+                          .in = const_cast<void*>(problem.weights.data),
+                          .rank_stride = 1,
+                          .axes = {{1, 1, 1}}};
     A sum = 0;
-    run({.op = Op::sum,
-         .dtype = accumulator_dtype(problem.dtype),
-         .ranks = problem.ranks,
-         .in = const_cast<void*>(problem.weights),
-         .rank_stride = 1,
-         .out = &sum,
-         .axes = {{1, 1, 1}}},
-        device);
+    Tile(make_job(weights, 1), 0).fold({0, problem.ranks}, reinterpret_cast<std::byte*>(&sum));
     return sum;
 }
 
-double divisor(const Problem& problem, const Cpu& device) {
+double divisor(const Problem& problem) {
     if (problem.op != Op::mean) return problem.op == Op::min ? -1 : 1;
-    if (problem.weights == nullptr) return static_cast<double>(problem.ranks);
-    return problem.dtype == DType::f64 ? sum_weights<double>(problem, device)
-                                       : sum_weights<float>(problem, device);
+    if (!problem.is_weighted()) return static_cast<double>(problem.ranks);
+    return problem.dtype == DType::f64 ? sum_weights<double>(problem) : sum_weights<float>(problem);
 }
 
 void run_whole_tiles(const Job& job, int threads) {
@@ -83,10 +88,7 @@ void run_in_chunks(const Job& job, int threads) {
 }  // namespace
 
 void run(const Problem& problem, const Cpu& device) {
-    const Fold merge = problem.fold() == Fold::extreme ? Fold::extreme : Fold::sum;
-    const Job job{problem, make_plan(problem), select_kernels(problem.dtype, problem.fold()),
-                  select_kernels(accumulator_dtype(problem.dtype), merge),
-                  divisor(problem, device)};
+    const Job job = make_job(problem, divisor(problem));
     const int threads = job.plan.is_parallel ? device.threads : 1;
     if (job.plan.chunks == 1) return run_whole_tiles(job, threads);
     run_in_chunks(job, threads);

@@ -70,6 +70,14 @@ class Loops {
         return combine(total, fold == Fold::sum ? values : hn::Mul(values, factor));
     }
 
+    template <class D>
+    static HWY_INLINE auto load_factors(D d, const Factors& factors, int64_t rank) {
+        if constexpr (fold != Fold::weighted) return hn::Set(d, static_cast<A>(factors.sign));
+        const int64_t index = rank * factors.weight_stride;
+        return factors.narrow_weights ? load(d, static_cast<const T*>(factors.weights) + index)
+                                      : load(d, static_cast<const A*>(factors.weights) + index);
+    }
+
     struct RowFold {
         std::span<const void* const> ranks;
         int64_t offset;
@@ -84,9 +92,10 @@ class Loops {
             for (; column + vectors * lanes <= end; column += vectors * lanes) {
                 hn::Vec<D> sums[vectors];
                 for (auto& sum : sums) sum = identity(d);
-                for (size_t rank = 0; rank < ranks.size(); ++rank) {
+                for (int64_t rank = 0; rank < std::ssize(ranks); ++rank) {
                     const T* from = static_cast<const T*>(ranks[rank]) + offset + column;
-                    const auto factor = hn::Set(d, factor_of(rank));
+                    const auto factor =
+                        hn::Set(d, hn::GetLane(load_factors(Single(), factors, rank)));
                     for (int i = 0; i < vectors; ++i) {
                         sums[i] = add(sums[i], load(d, from + i * lanes), factor);
                     }
@@ -97,12 +106,6 @@ class Loops {
                 }
             }
             return column;
-        }
-
-        HWY_INLINE A factor_of(size_t rank) const {
-            return fold == Fold::weighted
-                       ? static_cast<const A*>(factors.weights)[rank * factors.weight_stride]
-                       : static_cast<A>(factors.sign);
         }
     };
 
@@ -123,10 +126,7 @@ class Loops {
         for (auto& sum : sums) sum = identity(d);
         while (rank + vectors * lanes <= end) {
             for (int i = 0; i < vectors; ++i, rank += lanes) {
-                const auto factor = fold == Fold::weighted
-                                        ? load(d, static_cast<const A*>(factors.weights) + rank)
-                                        : hn::Set(d, static_cast<A>(factors.sign));
-                sums[i] = add(sums[i], load(d, run + rank), factor);
+                sums[i] = add(sums[i], load(d, run + rank), load_factors(d, factors, rank));
             }
         }
         for (int i = 1; i < vectors; ++i) sums[0] = combine(sums[0], sums[i]);

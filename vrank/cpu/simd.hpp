@@ -10,7 +10,8 @@ namespace vrank::cpu {
 struct Factors {
     const void* weights = nullptr;  // Weighted folds: those of the ranks in this call.
     int64_t weight_stride = 1;
-    double sign = 1;  // Extremes: -1 for min.
+    bool narrow_weights = false;  // They are elements, and not totals.
+    double sign = 1;              // Extremes: -1 for min.
 };
 
 // `rows` runs of `columns` adjacent elements, `pitch` elements apart. Its totals are dense.

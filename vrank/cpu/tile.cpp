@@ -62,8 +62,10 @@ std::byte* Tile::input(int64_t rank) const {
 }
 
 Factors Tile::factors(int64_t rank, int64_t step) const {
-    if (problem_.weights == nullptr) return {.sign = problem_.op == Op::min ? -1.0 : 1.0};
-    return {static_cast<const std::byte*>(problem_.weights) + rank * total_bytes_, step};
+    if (!problem_.is_weighted()) return {.sign = problem_.op == Op::min ? -1.0 : 1.0};
+    const auto* weights = static_cast<const std::byte*>(problem_.weights.data);
+    return {weights + rank * element_bytes(problem_.weights.dtype), step,
+            problem_.has_narrow_weights()};
 }
 
 void Tile::fold(RankRange ranks, std::byte* totals) const {

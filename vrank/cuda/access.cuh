@@ -1,5 +1,8 @@
 // The ways to move an item between memory and a thread's registers. A reader splits that into
 // `load`, which only starts the transfer, and `widen`, which waits for it.
+//
+// Loads take the read-only path, also in place, where nothing is read after it was written. They
+// carry no streaming hint: on an H200, evict-first and no-allocate cost 5% at two ranks.
 #pragma once
 
 #include <cuda_bf16.h>
@@ -83,12 +86,16 @@ struct ElementReader {
     }
 };
 
+// Weights need the registers that a longer batch would take.
+template <Fold fold>
+constexpr int pack_batch = fold == Fold::weighted ? 4 : 8;
+
 template <class T>
 struct PackReader {
     using Raw = uint4;
 
     __device__ Raw load(const T* address) const {
-        return __ldcs(reinterpret_cast<const uint4*>(address));
+        return __ldg(reinterpret_cast<const uint4*>(address));
     }
     __device__ PackLanes<T> widen(const Raw& raw) const { return unpack<T>(raw); }
 };
@@ -141,7 +148,7 @@ struct GatherReader {
     __device__ Raw load(const T* address) const {
         Raw raw;
 #pragma unroll
-        for (int i = 0; i < width; ++i) raw[i] = __ldca(address + (i < count ? i * stride : 0));
+        for (int i = 0; i < width; ++i) raw[i] = __ldg(address + (i < count ? i * stride : 0));
         return raw;
     }
 

@@ -2,10 +2,13 @@
 #include "cuda/launch.hpp"
 
 #include <algorithm>
+#include <array>
 #include <bit>
+#include <utility>
 
-#include "cuda/flat_kernels.cuh"
-#include "cuda/tiled_kernel.cuh"
+#include "cuda/general_items.cuh"
+#include "cuda/matrix_kernels.cuh"
+#include "cuda/shared_kernel.cuh"
 
 namespace vrank::cuda {
 namespace {
@@ -36,8 +39,6 @@ cudaError_t write_table(std::span<void* const> pointers, void** table, cudaStrea
 
 template <class T, Fold fold>
 class Launcher {
-    using A = Accumulator<T>;
-
   public:
     Launcher(const Problem& problem, const Plan& plan, std::byte* scratch, cudaStream_t stream)
         : problem_(problem),
@@ -48,16 +49,19 @@ class Launcher {
                   .stream = stream} {}
 
     cudaError_t launch() const {
+        constexpr auto rank_counts = std::make_integer_sequence<int, unrolled_ranks>();
         switch (plan_.route) {
-            case Route::tiny: return plan_.batch == 4 ? tiny<4>() : tiny<8>();
-            case Route::wide:
-                if (plan_.batch == 2) return flat(wide_kernel<T, fold, 2>);
-                return flat(plan_.batch == 4 ? wide_kernel<T, fold, 4> : wide_kernel<T, fold, 8>);
-            case Route::unaligned: return flat(unaligned_kernel<T, fold>);
-            case Route::tiled: return tiled<PackItem<T, fold>>();
-            case Route::gathered: return tiled<GatheredItem<T, fold>>();
+            case Route::tiny: return tiny(rank_counts);
+            case Route::wide: return wide(rank_counts);
+            case Route::unaligned:
+                return cudaLaunchKernelEx(&config_, unaligned_kernel<T, fold>, matrix_arguments());
+            case Route::tall: return shared<TallItem<T, fold>>(matrix_arguments());
+            case Route::packed: return shared<PackItem<T, fold>>(general_arguments());
+            case Route::gathered: return shared<GatheredItem<T, fold>>(general_arguments());
             case Route::innermost:
-                if constexpr (fold != Fold::weighted) return tiled<InnermostItem<T, fold>>();
+                if constexpr (fold != Fold::weighted) {
+                    return shared<InnermostItem<T, fold>>(general_arguments());
+                }
         }
         return cudaErrorInvalidConfiguration;
     }
@@ -67,25 +71,34 @@ class Launcher {
     T* out() const { return static_cast<T*>(problem_.out); }
     int64_t items() const { return plan_.items_per_row * problem_.rows(); }
 
-    Scaling<A> scaling() const {
+    Scaling<T> scaling() const {
         const bool is_mean = problem_.op == Op::mean;
         const double sign = problem_.op == Op::min ? -1 : 1;
-        return {static_cast<const A*>(problem_.weights),
-                static_cast<A>(is_mean ? 1.0 / problem_.ranks : sign), is_mean};
+        return {.weights = problem_.weights.data,
+                .factor = static_cast<Accumulator<T>>(is_mean ? 1.0 / problem_.ranks : sign),
+                .divides_by_weight = is_mean,
+                .narrow_weights = problem_.has_narrow_weights()};
     }
 
-    template <int batch>
-    cudaError_t tiny() const {
-        return cudaLaunchKernelEx(&config_, tiny_kernel<T, fold, batch>, in(), out(), items(),
-                                  problem_.rank_stride, problem_.ranks, scaling());
+    template <int... counts>
+    cudaError_t tiny(std::integer_sequence<int, counts...>) const {
+        const std::array kernels{tiny_kernel<T, fold, counts + 1>...};
+        return cudaLaunchKernelEx(&config_, kernels[problem_.ranks - 1], in(), out(), items(),
+                                  problem_.rank_stride, scaling());
     }
 
-    cudaError_t flat(void (*kernel)(FlatArguments<T>)) const {
-        const FlatArguments<T> args{
+    template <int... counts>
+    cudaError_t wide(std::integer_sequence<int, counts...>) const {
+        const std::array kernels{wide_kernel<T, fold, counts + 1>...};
+        return cudaLaunchKernelEx(&config_, kernels[problem_.ranks - 1], matrix_arguments());
+    }
+
+    MatrixArguments<T> matrix_arguments() const {
+        return {
             .in = in(),
             .out = out(),
             .rank_stride = problem_.rank_stride,
-            .row_stride = problem_.axes.back().in_stride,
+            .row_stride = problem_.second_axis().in_stride,
             .items = static_cast<uint32_t>(items()),
             .items_per_row = static_cast<uint32_t>(plan_.items_per_row),
             .by_items_per_row = Divisor(plan_.items_per_row),
@@ -93,23 +106,19 @@ class Launcher {
             .columns = static_cast<int>(problem_.columns().size),
             .scaling = scaling(),
         };
-        return cudaLaunchKernelEx(&config_, kernel, args);
     }
 
-    TileArguments<T> tile_arguments() const {
-        TileArguments<T> args{
+    GeneralArguments<T> general_arguments() const {
+        GeneralArguments<T> args{
             .in = in(),
             .out = out(),
             .ranks = problem_.ranks,
             .rank_stride = problem_.rank_stride,
             .items = items(),
             .items_per_row = plan_.items_per_row,
-            .column_bits = std::countr_zero<unsigned>(plan_.column_lanes),
-            .rank_bits = std::countr_zero<unsigned>(plan_.rank_lanes),
             .axis_count = static_cast<int>(problem_.axes.size()),
             .is_stacked = problem_.is_stacked(),
             .scaling = scaling(),
-            .partials = scratch_,
         };
         std::copy(problem_.axes.begin(), problem_.axes.end(), args.axes);
         if (plan_.table_bytes > 0) {
@@ -122,7 +131,7 @@ class Launcher {
     }
 
     template <class Item>
-    cudaError_t tiled() const {
+    cudaError_t shared(const typename Item::Arguments& args) const {
         cudaLaunchConfig_t config = config_;
         if (plan_.column_lanes * plan_.rank_lanes > warp_threads) {
             config.dynamicSmemBytes =
@@ -132,7 +141,9 @@ class Launcher {
         cooperative.val.cooperative = 1;
         config.attrs = &cooperative;
         config.numAttrs = plan_.splits > 1 ? 1 : 0;
-        return cudaLaunchKernelEx(&config, tiled_kernel<T, Item>, tile_arguments());
+        const Sharing sharing{std::countr_zero<unsigned>(plan_.column_lanes),
+                              std::countr_zero<unsigned>(plan_.rank_lanes), scratch_};
+        return cudaLaunchKernelEx(&config, shared_kernel<Item>, sharing, args);
     }
 
     const Problem& problem_;

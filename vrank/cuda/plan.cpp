@@ -10,9 +10,8 @@
 namespace vrank::cuda {
 namespace {
 
-constexpr int64_t tiny_outputs = 16 * kib;
-constexpr int tiny_ranks = 8;
-constexpr int wide_ranks = 128;
+constexpr int64_t tiny_outputs = 128 * kib;
+constexpr int unaligned_ranks = 128;
 constexpr int64_t unaligned_row_bytes = 8 * kib;
 constexpr int64_t innermost_run_bytes = 64;
 constexpr int64_t ranks_per_thread = 8;
@@ -54,34 +53,35 @@ bool is_plain_matrix(const Problem& problem) {
         problem.axes.size() == 1 ||
         (problem.axes.size() == 2 && problem.axes[1].out_stride == columns.size);
     return problem.is_stacked() && !problem.in_place && columns.in_stride == 1 &&
-           columns.out_stride == 1 && dense_rows && problem.outputs() <= max_index;
+           columns.out_stride == 1 && dense_rows && problem.outputs() <= max_index &&
+           problem.ranks <= max_index / 2;
+}
+
+bool has_few_ranks(const Problem& problem) {
+    return problem.ranks > 0 && problem.ranks <= unrolled_ranks;
 }
 
 bool suits_tiny(const Problem& problem) {
-    return problem.axes.size() == 1 && problem.ranks > 0 && problem.ranks <= tiny_ranks &&
-           problem.outputs() <= tiny_outputs && problem.rank_stride <= max_index / tiny_ranks;
+    return has_few_ranks(problem) && problem.axes.size() == 1 &&
+           problem.outputs() <= tiny_outputs && problem.rank_stride <= max_index / unrolled_ranks;
 }
 
-// Whether there are so many items, or so few ranks, that sharing an item's ranks gains nothing.
-bool suits_one_thread_per_item(const Problem& problem, int multiprocessors) {
+bool suits_unaligned(const Problem& problem, int multiprocessors) {
     const int64_t packs = problem.outputs() / pack_width(problem);
-    return problem.ranks <= ranks_per_thread ||
-           (problem.ranks <= wide_ranks &&
-            packs >= int64_t{multiprocessors} * resident_threads / 2);
+    return problem.columns().size * element_bytes(problem.dtype) >= unaligned_row_bytes &&
+           problem.ranks <= unaligned_ranks &&
+           packs >= int64_t{multiprocessors} * resident_threads / 2;
 }
 
 Plan plan_tiny(const Problem& problem) {
-    Plan plan{Route::tiny, problem.outputs(), 128};
+    Plan plan{Route::tiny, problem.outputs(), problem.outputs() <= 16 * kib ? 128 : 512};
     plan.blocks = divide_up(plan.items_per_row, plan.threads);
-    plan.batch = problem.ranks <= 4 ? 4 : 8;
     return plan;
 }
 
 Plan plan_wide(const Problem& problem) {
-    Plan plan{Route::wide, problem.columns().size / pack_width(problem), 128};
+    Plan plan{Route::wide, problem.columns().size / pack_width(problem), 256};
     plan.blocks = divide_up(plan.items_per_row * problem.rows(), plan.threads);
-    plan.batch = ceil_power_of_two(std::max<int64_t>(problem.ranks, 2), 8);
-    if (plan.batch < 8) plan.threads = 256, plan.blocks = divide_up(plan.blocks, 2);
     return plan;
 }
 
@@ -96,7 +96,10 @@ Plan plan_unaligned(const Problem& problem) {
 Plan choose_tile_route(const Problem& problem) {
     const int64_t columns = problem.columns().size;
     const int bytes = element_bytes(problem.dtype);
-    if (input_is_whole_packs(problem)) return {Route::tiled, columns / pack_width(problem), 256};
+    if (input_is_whole_packs(problem)) {
+        const bool is_tall = is_plain_matrix(problem) && is_pack_aligned(problem.out);
+        return {is_tall ? Route::tall : Route::packed, columns / pack_width(problem), 256};
+    }
     if (problem.rank_stride == 1 && problem.ranks * bytes >= innermost_run_bytes &&
         problem.fold() != Fold::weighted && !problem.in_place) {
         return {Route::innermost, columns, 256};
@@ -121,7 +124,9 @@ Plan plan_tiles(const Problem& problem, int multiprocessors) {
     if (is_innermost || ranks_are_nearest) {
         sharers = std::max<int64_t>(sharers, std::min<int64_t>(loads / 4, warp_threads));
     } else {
-        const int fewest = plan.route == Route::tiled ? 4 : 16;
+        const int fewest = plan.route == Route::gathered                ? 16
+                           : plan.items_per_row * problem.rows() >= 512 ? 4
+                                                                        : 8;
         const int lanes = std::max(fewest, floor_power_of_two(512 / sharers, warp_threads));
         plan.column_lanes = std::min(lanes, ceil_power_of_two(plan.items_per_row, warp_threads));
     }
@@ -150,13 +155,12 @@ Plan make_plan(const Problem& problem, int multiprocessors) {
         throw std::invalid_argument(
             "on a GPU, a tensor may have at most 25 axes that do not merge");
     }
-    if (is_plain_matrix(problem) && suits_one_thread_per_item(problem, multiprocessors)) {
+    if (is_plain_matrix(problem)) {
+        const bool is_aligned = input_is_whole_packs(problem) && is_pack_aligned(problem.out);
         if (suits_tiny(problem)) return plan_tiny(problem);
-        if (input_is_whole_packs(problem) && is_pack_aligned(problem.out))
-            return plan_wide(problem);
-        if (problem.columns().size * element_bytes(problem.dtype) >= unaligned_row_bytes) {
+        if (is_aligned && has_few_ranks(problem)) return plan_wide(problem);
+        if (!is_aligned && suits_unaligned(problem, multiprocessors))
             return plan_unaligned(problem);
-        }
     }
     return plan_tiles(problem, multiprocessors);
 }

@@ -6,10 +6,11 @@
 namespace vrank::cuda {
 
 constexpr int warp_threads = 32;
-constexpr int pack_bytes = 16;    // The widest load and store.
-constexpr int max_axes = 24;      // With the rank axis, PyTorch's own limit on a GPU.
-constexpr int inline_ranks = 64;  // The pointers of a list that fit in a kernel's arguments.
-// The tiled kernel is compiled so that this many threads always fit on a multiprocessor, which is
+constexpr int pack_bytes = 16;     // The widest load and store.
+constexpr int max_axes = 24;       // With the rank axis, PyTorch's own limit on a GPU.
+constexpr int inline_ranks = 64;   // The pointers of a list that fit in a kernel's arguments.
+constexpr int unrolled_ranks = 8;  // Up to here, each rank count has its own straight-line kernel.
+// The kernels are compiled so that this many threads always fit on a multiprocessor, which is
 // what lets the planner promise that all blocks of a split launch run at once.
 constexpr int resident_threads = 1024;
 
@@ -19,12 +20,13 @@ constexpr int gather_width(int element_bytes) {
 
 // An "item" is the output that one thread works on.
 enum class Route {
-    // A thread folds all ranks of its item. Stacked input and dense output only.
-    tiny,       // An item is one element. The fewest instructions.
-    wide,       // An item is an aligned pack.
+    // Stacked, contiguous rows in and a dense matrix out.
+    tiny,       // Few ranks. An item is one element.
+    wide,       // Few ranks. An item is an aligned pack.
     unaligned,  // An item is a pack, cut from the two aligned packs that it straddles.
-    // The ranks of an item may be shared among threads and blocks. Any input and output.
-    tiled,      // An item is an aligned pack.
+    tall,       // An item is an aligned pack, whose ranks are shared among threads and blocks.
+    // Any input and output. Ranks are shared as on the tall route.
+    packed,     // An item is an aligned pack.
     gathered,   // An item is a few elements, loaded one by one.
     innermost,  // An item is one element, whose ranks are adjacent and are loaded as packs.
 };
@@ -34,7 +36,6 @@ struct Plan {
     int64_t items_per_row;
     int threads;                // In a block.
     int64_t blocks = 0;         // Along the items.
-    int batch = 0;              // tiny and wide: the ranks that a thread loads before it adds any.
     int column_lanes = 1;       // Neighbouring threads, on neighbouring items.
     int rank_lanes = 1;         // Threads of a block that share an item's ranks.
     int splits = 1;             // Blocks that share an item's ranks.

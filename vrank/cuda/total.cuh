@@ -17,11 +17,33 @@ template <class A, int width>
 using Lanes = ::cuda::std::array<A, width>;
 
 // What turns a fold into an operation.
-template <class A>
+template <class T>
 struct Scaling {
-    const A* weights;
+    using A = Accumulator<T>;
+
+    const void* weights;
     A factor;  // 1 for sum and max, 1 / ranks for mean, -1 for min.
     bool divides_by_weight;
+    bool narrow_weights;  // They have type T, and not A.
+
+    // Narrow weights stay raw bits until they are used, so that no load waits for another.
+    template <Fold fold>
+    __device__ A load_weight(int64_t rank) const {
+        if constexpr (fold != Fold::weighted) return factor;
+        if (sizeof(T) == 2 && narrow_weights) {
+            return __uint_as_float(__ldg(static_cast<const uint16_t*>(weights) + rank));
+        }
+        return __ldg(static_cast<const A*>(weights) + rank);
+    }
+
+    template <Fold fold>
+    __device__ A widen_weight(A raw) const {
+        if constexpr (fold == Fold::weighted && sizeof(T) == 2) {
+            const uint16_t bits = __float_as_uint(raw);
+            if (narrow_weights) return static_cast<A>(reinterpret_cast<const T&>(bits));
+        }
+        return raw;
+    }
 };
 
 __device__ inline float max_or_nan(float a, float b) {
@@ -34,8 +56,10 @@ __device__ inline double max_or_nan(double a, double b) {
     return a > b || isnan(a) ? a : b;
 }
 
-template <class A, int width, Fold fold>
-struct alignas(width * sizeof(A) % 16 == 0 ? 16 : sizeof(A)) Total {
+template <class T, int width, Fold kind>
+struct alignas(width * sizeof(Accumulator<T>) % 16 == 0 ? 16 : sizeof(Accumulator<T>)) Total {
+    using A = Accumulator<T>;
+    static constexpr Fold fold = kind;
     // A weighted fold sums its weights in one more lane.
     static constexpr int size = width + (fold == Fold::weighted ? 1 : 0);
     A lanes[size];
@@ -49,10 +73,6 @@ struct alignas(width * sizeof(A) % 16 == 0 ? 16 : sizeof(A)) Total {
 #pragma unroll
         for (A& lane : total.lanes) lane = fold == Fold::extreme ? -INFINITY : 0;
         return total;
-    }
-
-    __device__ static A weight_of(int64_t rank, const Scaling<A>& scaling) {
-        return fold == Fold::weighted ? __ldg(scaling.weights + rank) : scaling.factor;
     }
 
     // The total of a single rank.
@@ -71,7 +91,7 @@ struct alignas(width * sizeof(A) % 16 == 0 ? 16 : sizeof(A)) Total {
         for (int i = 0; i < size; ++i) lanes[i] = combine(lanes[i], other.lanes[i]);
     }
 
-    __device__ Lanes<A, width> result(const Scaling<A>& scaling) const {
+    __device__ Lanes<A, width> result(const Scaling<T>& scaling) const {
         A factor = scaling.factor;
         if constexpr (fold == Fold::weighted) {
             factor = scaling.divides_by_weight ? 1 / lanes[width] : 1;
@@ -83,29 +103,6 @@ struct alignas(width * sizeof(A) % 16 == 0 ? 16 : sizeof(A)) Total {
     }
 };
 
-// Folds up to `batch` ranks, `step` apart and within `span`. `address(i)` and `weight(i)` describe
-// the i-th. Every load is issued before any is used, since bytes in flight are what buy bandwidth.
-template <class Sum, int batch, class Reader, class Address, class Weight>
-__device__ Sum fold_batch(const Reader& reader, int step, int span, Address address,
-                          Weight weight) {
-    typename Reader::Raw raw[batch];
-    decltype(weight(0)) weights[batch];
-#pragma unroll
-    for (int i = 0; i < batch; ++i) {
-        const auto* source = address(i);
-        if (i == 0 || i * step < span) {
-            raw[i] = reader.load(source);
-            weights[i] = weight(i);
-        }
-    }
-    Sum sum = Sum::of(reader.widen(raw[0]), weights[0]);
-#pragma unroll
-    for (int i = 1; i < batch; ++i) {
-        if (i * step < span) sum.merge(Sum::of(reader.widen(raw[i]), weights[i]));
-    }
-    return sum;
-}
-
 // The ranks that one thread folds: first, first + step, and so on, below end.
 template <class Index>
 struct RankRange {
@@ -114,30 +111,64 @@ struct RankRange {
     Index end;
 };
 
-// Folds a range of ranks, of which the first is at `address`; each next one is `pitch` further.
-// Summing batch by batch also keeps the chains of additions, and so the rounding error, short.
-template <class Sum, int batch, class Reader, class T, class Index>
-__device__ Sum fold_strided(const Reader& reader, const T* address, int64_t pitch,
-                            RankRange<Index> range, const Scaling<Accumulator<T>>& scaling) {
-    Index rank = range.first;
-    const auto next_address = [&](int) {
+// Folds `batch` ranks from `first` on, or those within `span`, if given; `address(i)` locates the
+// i-th. Every load is issued before any is used, since bytes in flight are what buy bandwidth.
+template <class Sum, int batch, class Reader, class Address, class T>
+__device__ Sum fold_batch(const Reader& reader, Address&& address, const Scaling<T>& scaling,
+                          int64_t first = 0, int step = 1, int span = 0) {
+    const auto has_rank = [&](int i) { return i == 0 || span == 0 || i * step < span; };
+    typename Reader::Raw raw[batch];
+    Accumulator<T> weights[batch];
+#pragma unroll
+    for (int i = 0; i < batch; ++i) {
+        const T* source = address(i);
+        if (has_rank(i)) raw[i] = reader.load(source);
+    }
+#pragma unroll
+    for (int i = 0; i < batch; ++i) {
+        weights[i] = scaling.template load_weight<Sum::fold>(first + (has_rank(i) ? i * step : 0));
+    }
+    const auto total_of = [&](int i) {
+        return Sum::of(reader.widen(raw[i]), scaling.template widen_weight<Sum::fold>(weights[i]));
+    };
+    Sum sum = total_of(0);
+#pragma unroll
+    for (int i = 1; i < batch; ++i) {
+        if (has_rank(i)) sum.merge(total_of(i));
+    }
+    return sum;
+}
+
+// Yields `address`, then each address that lies `pitch` further.
+template <class T>
+struct Walk {
+    const T* address;
+    int64_t pitch;
+
+    __device__ const T* operator()(int /*index*/) {
         const T* current = address;
         address += pitch;
         // Hides the sum, or nvcc turns each two-instruction addition into a 64-bit multiplication.
         asm("" : "+l"(address));
         return current;
-    };
-    const auto weight = [&](int i) { return Sum::weight_of(rank + i * range.step, scaling); };
+    }
+};
 
+// Summing batch by batch also keeps the chains of additions, and so the rounding error, short.
+template <class Sum, int batch, class Reader, class T, class Index>
+__device__ Sum fold_range(const Reader& reader, Walk<T> walk, RankRange<Index> range,
+                          const Scaling<T>& scaling) {
     Sum total = Sum::identity();
+    Index rank = range.first;
     const Index full_end = range.end - (batch - 1) * range.step;
 #pragma unroll 1
     for (; rank < full_end; rank += batch * range.step) {
-        total.merge(fold_batch<Sum, batch>(reader, 1, batch, next_address, weight));
+        total.merge(fold_batch<Sum, batch>(reader, walk, scaling, rank, range.step));
     }
     if (rank < range.end) {
-        total.merge(
-            fold_batch<Sum, batch - 1>(reader, range.step, range.end - rank, next_address, weight));
+        const int span = range.end - rank;
+        __builtin_assume(span > 0);
+        total.merge(fold_batch<Sum, batch - 1>(reader, walk, scaling, rank, range.step, span));
     }
     return total;
 }

@@ -11,7 +11,7 @@ int main() {
 
     vrank::Separate ranks{.data = {}, .layout = {.shape = {2}}};
     for (std::vector<float>& parameters : clients) ranks.data.push_back(parameters.data());
-    vrank::all_reduce({vrank::Op::mean, vrank::DType::f32, ranks, samples},
+    vrank::all_reduce({vrank::Op::mean, vrank::DType::f32, ranks, {samples}},
                       vrank::Cpu{.threads = 4});
 
     for (const std::vector<float>& parameters : clients) {

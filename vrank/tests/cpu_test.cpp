@@ -48,9 +48,11 @@ struct Case {
     }
 
     Reduction reduction() {
-        return {op, sizeof(T) == 4 ? DType::f32 : DType::f64,
+        const DType dtype = sizeof(T) == 4 ? DType::f32 : DType::f64;
+        return {op,
+                dtype,
                 Stacked{input.data(), {{ranks, columns}, {rank_stride, column_stride}}},
-                weights.empty() ? nullptr : weights.data()};
+                {weights.empty() ? nullptr : weights.data(), dtype}};
     }
 
     T expected(int64_t column) const {

@@ -31,7 +31,7 @@ TEST(CudaPlan, RoutesFollowTheShape) {
     EXPECT_EQ(plan_of(stacked(1, 8, 1 << 24)).route, Route::wide);
     EXPECT_EQ(plan_of(stacked(8192, 8, 6144)).route, Route::wide);
     EXPECT_EQ(plan_of(stacked(1, 8, (1 << 24) + 1)).route, Route::unaligned);
-    EXPECT_EQ(plan_of(stacked(1, 65536, 256)).route, Route::tiled);
+    EXPECT_EQ(plan_of(stacked(1, 65536, 256)).route, Route::tall);
     EXPECT_EQ(plan_of(stacked(1, 65536, 255)).route, Route::gathered);
     EXPECT_EQ(plan_of(stacked(4096, 4096, 1)).route, Route::innermost);
 }
@@ -68,7 +68,7 @@ TEST(CudaPlan, RejectsMoreAxesThanAKernelTakes) {
 bool is_launchable(const Problem& problem, const Plan& plan, int multiprocessors) {
     const int64_t items = plan.items_per_row * problem.rows();
     const int64_t items_per_block = plan.threads / plan.rank_lanes;
-    const bool has_32_bit_indices = plan.route <= Route::unaligned;
+    const bool has_32_bit_indices = plan.route <= Route::tall;
     const int64_t resident_blocks = int64_t{multiprocessors} * (resident_threads / plan.threads);
     return plan.blocks == divide_up(items, items_per_block) && plan.blocks < 1LL << 31 &&
            std::has_single_bit<unsigned>(plan.threads) && plan.threads >= warp_threads &&

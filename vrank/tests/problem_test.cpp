@@ -40,6 +40,8 @@ TEST(Problem, RejectsMalformedTensors) {
     EXPECT_THROW(sum(input, {{2, 3}, {-3, 1}}), std::invalid_argument);
     EXPECT_THROW(sum(input, {{2, 4}}), std::invalid_argument);
     EXPECT_THROW(sum(input, {}), std::out_of_range);
+    const Reduction mixed{Op::sum, DType::f32, Stacked{input, {{2, 3}}}, {input, DType::f16}};
+    EXPECT_THROW(reduce(mixed, {output, {{3}}}, Cpu{}), std::invalid_argument);
     EXPECT_NO_THROW(sum(nullptr, {{0, 3}}));
 }
 

@@ -49,13 +49,18 @@ struct Separate {
     Layout layout;
 };
 
+// One adjacent value for each rank, on the ranks' device. Its type is theirs, or f32 if theirs is
+// narrower. A weighted mean divides by the sum of the weights.
+struct Weights {
+    const void* data = nullptr;
+    DType dtype = DType::f32;
+};
+
 struct Reduction {
     Op op;
     DType dtype;
     std::variant<Stacked, Separate> ranks;
-    // Optional, for sum and mean: one float for each rank (double for f64), on the same device as
-    // the ranks. A weighted mean divides by the sum of the weights.
-    const void* weights = nullptr;
+    Weights weights = {};  // Optional, for sum and mean.
 };
 
 // Has the shape of one rank and the same dtype, and shares no memory with ranks or weights.

@@ -1,13 +1,20 @@
-// The general kernel. A block holds one or more tiles of column_lanes x rank_lanes threads, and
-// gridDim.y blocks share the ranks of each tile. Totals meet in a fixed order and never through
-// atomics, so results repeat bit for bit.
+// The kernel in which threads share the ranks of an item. A block holds one or more tiles of
+// column_lanes x rank_lanes threads, and gridDim.y blocks share each tile. Totals meet in a fixed
+// order and never through atomics, so results repeat bit for bit.
 #pragma once
 
 #include <cooperative_groups.h>
 
-#include "cuda/tile_items.cuh"
+#include "cuda/plan.hpp"
+#include "cuda/total.cuh"
 
 namespace vrank::cuda {
+
+struct Sharing {
+    int column_bits;  // log2 of Plan::column_lanes.
+    int rank_bits;    // log2 of Plan::rank_lanes.
+    void* partials;
+};
 
 // A thread's position. From the lowest bits up, threadIdx.x is: column lane, rank lane, tile.
 struct Seat {
@@ -15,16 +22,14 @@ struct Seat {
     int rank_lanes;
     int column_lane;
     int rank_lane;
-    int64_t item;
+    int tile;
 
-    __device__ Seat(int column_bits, int rank_bits)
-        : column_lanes(1 << column_bits),
-          rank_lanes(1 << rank_bits),
+    __device__ explicit Seat(const Sharing& sharing)
+        : column_lanes(1 << sharing.column_bits),
+          rank_lanes(1 << sharing.rank_bits),
           column_lane(threadIdx.x & (column_lanes - 1)),
-          rank_lane((threadIdx.x >> column_bits) & (rank_lanes - 1)) {
-        const int tile = threadIdx.x >> (column_bits + rank_bits);
-        item = int64_t{blockIdx.x} * (blockDim.x >> rank_bits) + tile * column_lanes + column_lane;
-    }
+          rank_lane((threadIdx.x >> sharing.column_bits) & (rank_lanes - 1)),
+          tile(threadIdx.x >> (sharing.column_bits + sharing.rank_bits)) {}
 
     __device__ int tile_threads() const { return column_lanes * rank_lanes; }
 };
@@ -67,48 +72,46 @@ __device__ void merge_in_tile(Sum& total, const Seat& seat, bool for_all_warps) 
     merge_in_warp(total, seat);
 }
 
-// This thread's share of the totals that all the blocks of its item left in `partials`.
+// This thread's share of the totals that the blocks of its item left, `pitch` apart.
 template <class Sum>
-__device__ Sum collect_partials(const Sum* partials, int64_t items, const Seat& seat) {
+__device__ Sum collect_partials(const Sum* partials, int pitch, const Seat& seat) {
     Sum total = Sum::identity();
 #pragma unroll 2
     for (int split = seat.rank_lane; split < gridDim.y; split += seat.rank_lanes) {
-        total.merge(partials[split * items + seat.item]);
+        total.merge(partials[split * pitch]);
     }
     return total;
 }
 
-// With gridDim.y above 1, this needs a cooperative launch.
-template <class T, class Item>
+// With gridDim.y above 1, this needs a cooperative launch. Its barrier costs about 0.3 µs more on
+// an H200 than a ticket counter, which would have to be zeroed by another launch or kept between
+// calls.
+template <class Item>
 __global__ void __launch_bounds__(resident_threads, 1)
-    tiled_kernel(const __grid_constant__ TileArguments<T> args) {
+    shared_kernel(const Sharing sharing, const __grid_constant__ typename Item::Arguments args) {
     using Sum = typename Item::Sum;
-    const Seat seat(args.column_bits, args.rank_bits);
-    const bool in_place = args.out == nullptr;
+    using Index = typename Item::Index;
+    const Seat seat(sharing);
+    const Index index = static_cast<Index>(blockIdx.x) * (blockDim.x >> sharing.rank_bits) +
+                        seat.tile * seat.column_lanes + seat.column_lane;
     // Threads beyond the last item fold nothing, but stay for the shuffles and barriers.
-    const bool has_item = seat.item < args.items;
-    const Item item(args, seat.item);
-    const RankRange<int64_t> range{blockIdx.y * seat.rank_lanes + seat.rank_lane,
-                                   static_cast<int>(gridDim.y) * seat.rank_lanes, args.ranks};
+    const bool has_item = index < args.items;
+    const Item item(args, index);
+    const RankRange<Index> range{static_cast<int>(blockIdx.y) * seat.rank_lanes + seat.rank_lane,
+                                 static_cast<int>(gridDim.y) * seat.rank_lanes, args.ranks};
 
-    Sum total = has_item ? item.fold_range(range) : Sum::identity();
-    merge_in_tile(total, seat, in_place);
+    Sum total = has_item ? item.fold_ranks(range) : Sum::identity();
+    merge_in_tile(total, seat, item.is_in_place());
     if (gridDim.y > 1) {
-        Sum* partials = static_cast<Sum*>(args.partials);
-        if (has_item && seat.rank_lane == 0) partials[blockIdx.y * args.items + seat.item] = total;
+        Sum* partials = static_cast<Sum*>(sharing.partials) + index;
+        if (has_item && seat.rank_lane == 0) partials[blockIdx.y * args.items] = total;
         cooperative_groups::this_grid().sync();
-        if (blockIdx.y != 0 && !in_place) return;
+        if (blockIdx.y != 0 && !item.is_in_place()) return;
         total = has_item ? collect_partials(partials, args.items, seat) : Sum::identity();
-        merge_in_tile(total, seat, in_place);
+        merge_in_tile(total, seat, item.is_in_place());
     }
-    if (!has_item || (seat.rank_lane != 0 && !in_place)) return;
-
-    const auto values = total.result(args.scaling);
-    if (!in_place) return item.store(args.out, values);
-        // A thread overwrites only what it read itself.
-#pragma unroll 1
-    for (int64_t rank = range.first; rank < range.end; rank += range.step) {
-        item.store(args.rank_start(rank), values);
+    if (has_item && (seat.rank_lane == 0 || item.is_in_place())) {
+        item.write(total.result(args.scaling), range);
     }
 }
 
