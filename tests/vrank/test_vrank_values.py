@@ -252,3 +252,46 @@ def test_bits_do_not_depend_on_the_thread_count(shape):
             assert torch.equal(vrank.mean(x), expected)
     finally:
         torch.set_num_threads(threads)
+
+
+ROUTES = {
+    "tiny_kernel": ((4, 768), 0),
+    "wide_kernel": ((8, 1 << 20), 0),
+    "unaligned_kernel": ((8, (1 << 21) + 1), 0),
+    "TallItem": ((4096, 256), 0),
+    "PackItem": ((6, 4096, 256), None),
+    "GatheredItem": ((4096, 255), 0),
+    "InnermostItem": ((255, 4097), 1),
+}
+
+
+@pytest.mark.parametrize("kernel", ROUTES)
+def test_each_gpu_route_is_one_launch(cuda, dtype, kernel):
+    shape, dim = ROUTES[kernel]
+    x = torch.randn(shape, dtype=dtype, device=cuda)
+    ranks, dim = (x.unbind(), 0) if dim is None else (x, dim)
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profiler:
+        result = vrank.mean(ranks, dim)
+        torch.cuda.synchronize()
+    on_device = [e.name for e in profiler.events() if e.device_type.name == "CUDA"]
+    assert [kernel in name for name in on_device] == [True]
+    assert_right(result, "mean", x, dim)
+
+
+@pytest.mark.parametrize("ranks", range(1, 10))
+def test_each_unrolled_rank_count_on_a_gpu(cuda, dtype, ranks):
+    for shape in [(ranks, 1001), (3, ranks, 40000)]:
+        x = torch.randn(shape, dtype=dtype, device=cuda)
+        weights = torch.rand(ranks, device=cuda) + 0.1
+        for op, w in [("sum", None), ("min", None), ("mean", weights), ("sum", weights.to(dtype))]:
+            assert_right(reduce(op, x, -2, w), op, x, -2, w)
+
+
+@pytest.mark.parametrize("shift", range(8))
+def test_each_misalignment_of_long_rows_on_a_gpu(cuda, dtype, shift):
+    columns = 8192 + 3 * shift + 1
+    x = torch.randn(shift + 200 * 5 * columns, dtype=dtype, device=cuda)[shift:].view(200, 5, -1)
+    storage = torch.full((200 * columns + 16,), math.nan, dtype=dtype, device=cuda)
+    out = storage[7 - shift :][: 200 * columns].view(200, columns)
+    assert_right(vrank.sum(x, 1, out=out), "sum", x, 1)
+    assert (~storage.isnan()).sum() == out.numel()
