@@ -39,7 +39,7 @@ std::string last_words(std::string_view output) {
 
 /// The failure as a sentence about `subject`.
 std::string account(const WorkerError& error, std::string_view subject, std::string_view stage) {
-    const std::string detail = shorten(error.failure.message, most_message_bytes);
+    std::string detail = shorten(error.failure.message, most_message_bytes);
     switch (error.failure.fault) {
         case Fault::died:
             return fmt::format("{} {} in the {} stage.{}", subject, detail, stage,

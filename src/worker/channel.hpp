@@ -16,7 +16,7 @@ struct ProtocolError : std::runtime_error {
     using std::runtime_error::runtime_error;
 };
 
-struct Message {
+struct Message {  // NOLINT(bugprone-exception-escape): Json's destructor allocates
     std::string op;
     Json body;
     std::vector<std::shared_ptr<const Fd>> fds;

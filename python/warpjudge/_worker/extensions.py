@@ -43,7 +43,7 @@ def build(extension: dict[str, Any], folder: str) -> dict[str, object]:
     if extension["functions"] is not None:
         extension["functions"] = dict(extension["functions"])
     try:
-        cpp_extension.load_inline(**extension, build_directory=folder)
+        cpp_extension.load_inline(**extension, build_directory=folder)  # type: ignore[no-untyped-call]
     except (RuntimeError, ValueError) as error:
         return {"succeeded": False, "log": str(error), "headers": []}
     listing = subprocess.check_output(["ninja", "-t", "deps"], cwd=folder, text=True)
