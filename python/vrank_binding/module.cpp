@@ -13,6 +13,8 @@ PyObject* translating_errors(const Body& body) {
         return body().release();
     } catch (const PythonError&) {
         return nullptr;
+    } catch (const NeedsDispatcher&) {
+        return Py_NewRef(Py_NotImplemented);
     } catch (const std::out_of_range& error) {
         PyErr_SetString(PyExc_IndexError, error.what());
     } catch (const std::invalid_argument& error) {

@@ -40,7 +40,6 @@ struct Torch {
     // In the order of DType.
     std::array<PyObject*, 4> dtypes = {find("float16"), find("bfloat16"), find("float32"),
                                        find("float64")};
-    PyObject* strided = find("strided");
     PyObject* get_num_threads = find("get_num_threads");
     PyObject* is_grad_enabled = find("is_grad_enabled");
     PyObject* increment_version = find("autograd.graph.increment_version");
@@ -59,7 +58,6 @@ struct Torch {
     PyObject* contiguous = intern("contiguous");
     PyObject* current_level = intern("_current_level");
     PyObject* is_neg = intern("is_neg");
-    PyObject* layout = intern("layout");
     PyObject* requires_grad = intern("requires_grad");
     PyObject* to = intern("to");
 };
@@ -84,10 +82,9 @@ dlpack::Tensor export_tensor(PyObject* tensor, const char* role) {
     dlpack::Tensor exported{};
     if (torch->exchange->describe(tensor, &exported) == 0) return exported;
     PyErr_Clear();  // PyTorch's message speaks of DLPack, which the caller never asked for.
-    if (attribute(tensor, torch->layout).get() == torch->strided &&
-        describe(tensor, "device") == "meta") {
-        raise_bad_device(tensor, role);
-    }
+    // The tensors of torch.func look plain, but have no memory. Asking first would slow every call.
+    if (is_true(call(torch->in_functorch))) throw NeedsDispatcher{};
+    if (describe(tensor, "device") == "meta") raise_bad_device(tensor, role);
     raise(PyExc_TypeError, std::string(role) + " is not a dense tensor of floating-point numbers");
 }
 
@@ -120,7 +117,7 @@ void import_torch() {
 }
 
 bool is_recording() {
-    return is_true(call(torch->is_jit_tracing)) || is_true(call(torch->in_functorch)) ||
+    return is_true(call(torch->is_jit_tracing)) ||
            to_integer(attribute(torch->forward_ad, torch->current_level).get()) >= 0 ||
            is_in_make_fx();
 }

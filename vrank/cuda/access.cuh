@@ -86,10 +86,6 @@ struct ElementReader {
     }
 };
 
-// Weights need the registers that a longer batch would take.
-template <Fold fold>
-constexpr int pack_batch = fold == Fold::weighted ? 4 : 8;
-
 template <class T>
 struct PackReader {
     using Raw = uint4;

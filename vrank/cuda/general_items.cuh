@@ -106,7 +106,9 @@ class PackItem : public GeneralItem<T> {
         : GeneralItem<T>(args, item, pack_width<T>) {}
 
     __device__ Sum fold_ranks(RankRange<int64_t> range) const {
-        return this->template fold_with<Sum, pack_batch<fold>>(PackReader<T>{}, range);
+        // Weights need the registers that a longer batch would take.
+        constexpr int batch = fold == Fold::weighted ? 4 : 8;
+        return this->template fold_with<Sum, batch>(PackReader<T>{}, range);
     }
 
     __device__ void write(const PackLanes<T>& values, RankRange<int64_t> range) const {

@@ -132,17 +132,20 @@ class Launcher {
 
     template <class Item>
     cudaError_t shared(const typename Item::Arguments& args) const {
+        static_assert(sizeof(typename Item::Sum) <= max_total_bytes);
         cudaLaunchConfig_t config = config_;
-        if (plan_.column_lanes * plan_.rank_lanes > warp_threads) {
-            config.dynamicSmemBytes =
-                plan_.threads / warp_threads * plan_.column_lanes * sizeof(typename Item::Sum);
+        if (plan_.rank_lanes * plan_.splits > 1) {
+            config.dynamicSmemBytes = plan_.threads * sizeof(typename Item::Sum);
         }
         cudaLaunchAttribute cooperative{cudaLaunchAttributeCooperative};
         cooperative.val.cooperative = 1;
         config.attrs = &cooperative;
         config.numAttrs = plan_.splits > 1 ? 1 : 0;
-        const Sharing sharing{std::countr_zero<unsigned>(plan_.column_lanes),
-                              std::countr_zero<unsigned>(plan_.rank_lanes), scratch_};
+        const Sharing sharing{.column_bits = std::countr_zero<unsigned>(plan_.column_lanes),
+                              .rank_bits = std::countr_zero<unsigned>(plan_.rank_lanes),
+                              .items_per_block = plan_.threads / plan_.rank_lanes,
+                              .splits = plan_.splits,
+                              .partials = scratch_};
         return cudaLaunchKernelEx(&config, shared_kernel<Item>, sharing, args);
     }
 

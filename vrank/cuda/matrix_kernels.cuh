@@ -10,7 +10,7 @@ namespace vrank::cuda {
 // One row. Making `ranks` a constant saves 0.06 of 1.3 µs on an H200.
 template <class T, Fold fold, int ranks>
 __global__ void tiny_kernel(const T* in, T* out, int columns, int rank_stride, Scaling<T> scaling) {
-    const int column = blockIdx.x * blockDim.x + threadIdx.x;
+    const int column = blockIdx.x * tiny_threads + threadIdx.x;
     if (column >= columns) return;
     const auto total = fold_batch<Total<T, 1, fold>, ranks>(
         ElementReader<T>{}, [&](int i) { return in + (column + i * rank_stride); }, scaling);
@@ -41,8 +41,9 @@ struct MatrixArguments {
 // The launch bounds grant 64 registers. Left alone, ptxas saves registers by holding back loads,
 // and a thread then waits for memory twice.
 template <class T, Fold fold, int ranks>
-__global__ void __launch_bounds__(resident_threads, 1) wide_kernel(const MatrixArguments<T> args) {
-    const uint32_t item = blockIdx.x * blockDim.x + threadIdx.x;
+__global__ void __launch_bounds__(wide_threads, resident_threads / wide_threads)
+    wide_kernel(const MatrixArguments<T> args) {
+    const uint32_t item = blockIdx.x * wide_threads + threadIdx.x;
     if (item >= args.items) return;
     const auto total = fold_batch<Total<T, pack_width<T>, fold>, ranks>(
         PackReader<T>{}, Walk<T>{args.pack_in(item), args.rank_stride}, args.scaling);
@@ -52,11 +53,11 @@ __global__ void __launch_bounds__(resident_threads, 1) wide_kernel(const MatrixA
 // Each row is cut into a body of packs, aligned in the output, and two ends. The ends are one to
 // two packs long, so the body's wide loads stay inside the row. A row's first warp takes the ends.
 template <class T, Fold fold>
-__global__ void __launch_bounds__(resident_threads, 1)
+__global__ void __launch_bounds__(wide_threads, resident_threads / wide_threads)
     unaligned_kernel(const MatrixArguments<T> args) {
     constexpr int width = pack_width<T>;
     static_assert(4 * width <= warp_threads);
-    const uint32_t item = blockIdx.x * blockDim.x + threadIdx.x;
+    const uint32_t item = blockIdx.x * wide_threads + threadIdx.x;
     if (item >= args.items) return;
     const uint32_t row = args.by_items_per_row.divide(item);
     const int slot = item - row * args.items_per_row;
@@ -95,7 +96,7 @@ class TallItem {
     __device__ Sum fold_ranks(RankRange<Index> range) const {
         const Walk<T> walk{args_.pack_in(item_) + range.first * args_.rank_stride,
                            range.step * args_.rank_stride};
-        return fold_range<Sum, pack_batch<fold>>(PackReader<T>{}, walk, range, args_.scaling);
+        return fold_range<Sum, 8>(PackReader<T>{}, walk, range, args_.scaling);
     }
 
     __device__ void write(const PackLanes<T>& values, RankRange<Index> /*range*/) const {

@@ -1,3 +1,5 @@
+// The thresholds come from sweeps of every launch shape over 70 input shapes, in f32 and bf16, on
+// an H200 with a cold L2. The times quoted are from there.
 #include "cuda/plan.hpp"
 
 #include <algorithm>
@@ -10,16 +12,26 @@
 namespace vrank::cuda {
 namespace {
 
-constexpr int64_t tiny_outputs = 128 * kib;
-constexpr int unaligned_ranks = 128;
-constexpr int64_t unaligned_row_bytes = 8 * kib;
-constexpr int64_t innermost_run_bytes = 64;
-constexpr int64_t ranks_per_thread = 8;
-constexpr int64_t max_ranks_per_thread = 256;
-constexpr int64_t split_input_bytes = 2 * mib;
-
 constexpr int64_t max_index = std::numeric_limits<int32_t>::max();
-constexpr int64_t max_total_bytes = 48;  // A pack of eight floats and a weight, padded.
+
+// Up to here the tiny route is as fast as the wide one, or 0.06 µs faster.
+constexpr int64_t tiny_aligned_outputs = 4 * kib;
+// Against the unaligned route: 3.0 to 3.3 µs at 8 x 300001 in bf16, but 4.7 to 3.6 at 3 x 1000003.
+constexpr int64_t tiny_unaligned_outputs = 512 * kib;
+// In shorter rows, the warp that takes the two ends is too large a share.
+constexpr int64_t unaligned_row_bytes = 4 * kib;
+// In shorter runs, most elements would be loaded one by one anyway.
+constexpr int64_t innermost_run_bytes = 64;
+
+// Threads share ranks until each is down to one batch of loads, if the card has threads to spare,
+// and in any case until each is down to a number that keeps rounding errors small.
+constexpr int64_t least_thread_loads = 8;
+constexpr int64_t most_thread_loads = 256;
+// A block gets through this many loads in about the 1.5 µs that splitting it would add, plus the
+// time that the split blocks would take.
+constexpr int64_t unsplit_tile_loads = 16 * kib;
+constexpr int split_threads = 512;
+constexpr int least_threads = 128;
 
 int64_t pack_width(const Problem& problem) {
     return pack_bytes / element_bytes(problem.dtype);
@@ -46,14 +58,14 @@ bool input_is_whole_packs(const Problem& problem) {
            std::all_of(problem.rank_table.begin(), problem.rank_table.end(), is_pack_aligned);
 }
 
-// What the kernels with one thread for each item need: contiguous rows in, a dense matrix out.
-bool is_plain_matrix(const Problem& problem) {
+// What the first four routes need. A rank index may run one step past the end.
+bool is_matrix(const Problem& problem) {
     const Axis& columns = problem.columns();
-    const bool dense_rows =
+    const bool has_dense_rows =
         problem.axes.size() == 1 ||
         (problem.axes.size() == 2 && problem.axes[1].out_stride == columns.size);
     return problem.is_stacked() && !problem.in_place && columns.in_stride == 1 &&
-           columns.out_stride == 1 && dense_rows && problem.outputs() <= max_index &&
+           columns.out_stride == 1 && has_dense_rows && problem.outputs() <= max_index &&
            problem.ranks <= max_index / 2;
 }
 
@@ -61,108 +73,135 @@ bool has_few_ranks(const Problem& problem) {
     return problem.ranks > 0 && problem.ranks <= unrolled_ranks;
 }
 
-bool suits_tiny(const Problem& problem) {
+bool suits_tiny(const Problem& problem, bool is_aligned) {
     return has_few_ranks(problem) && problem.axes.size() == 1 &&
-           problem.outputs() <= tiny_outputs && problem.rank_stride <= max_index / unrolled_ranks;
+           problem.outputs() <= (is_aligned ? tiny_aligned_outputs : tiny_unaligned_outputs) &&
+           problem.rank_stride <= max_index / unrolled_ranks;
 }
 
+// That route cannot share ranks, so with more than a few it needs a card's worth of packs.
 bool suits_unaligned(const Problem& problem, int multiprocessors) {
     const int64_t packs = problem.outputs() / pack_width(problem);
+    const bool fills_card = packs >= int64_t{multiprocessors} * resident_threads * 3 / 4;
     return problem.columns().size * element_bytes(problem.dtype) >= unaligned_row_bytes &&
-           problem.ranks <= unaligned_ranks &&
-           packs >= int64_t{multiprocessors} * resident_threads / 2;
+           (has_few_ranks(problem) || (fills_card && problem.ranks <= most_thread_loads));
 }
 
-Plan plan_tiny(const Problem& problem) {
-    Plan plan{Route::tiny, problem.outputs(), problem.outputs() <= 16 * kib ? 128 : 512};
-    plan.blocks = divide_up(plan.items_per_row, plan.threads);
-    return plan;
+Route choose_route(const Problem& problem, int multiprocessors) {
+    const bool reads_packs = input_is_whole_packs(problem);
+    if (is_matrix(problem)) {
+        const bool is_aligned = reads_packs && is_pack_aligned(problem.out);
+        if (suits_tiny(problem, is_aligned)) return Route::tiny;
+        if (is_aligned) return has_few_ranks(problem) ? Route::wide : Route::tall;
+        if (suits_unaligned(problem, multiprocessors)) return Route::unaligned;
+    }
+    if (reads_packs) return Route::packed;
+    const bool has_long_runs = problem.rank_stride == 1 &&
+                               problem.ranks * element_bytes(problem.dtype) >= innermost_run_bytes;
+    return has_long_runs && !problem.is_weighted() && !problem.in_place ? Route::innermost
+                                                                        : Route::gathered;
 }
 
-Plan plan_wide(const Problem& problem) {
-    Plan plan{Route::wide, problem.columns().size / pack_width(problem), 256};
-    plan.blocks = divide_up(plan.items_per_row * problem.rows(), plan.threads);
-    return plan;
-}
-
-Plan plan_unaligned(const Problem& problem) {
-    // The first warp of each row takes the elements at its two ends.
-    Plan plan{Route::unaligned, warp_threads + problem.columns().size / pack_width(problem), 256};
-    plan.items_per_row = round_up(plan.items_per_row, warp_threads);
-    plan.blocks = divide_up(plan.items_per_row * problem.rows(), plan.threads);
-    return plan;
-}
-
-Plan choose_tile_route(const Problem& problem) {
+int64_t count_items_per_row(const Problem& problem, Route route) {
     const int64_t columns = problem.columns().size;
-    const int bytes = element_bytes(problem.dtype);
-    if (input_is_whole_packs(problem)) {
-        const bool is_tall = is_plain_matrix(problem) && is_pack_aligned(problem.out);
-        return {is_tall ? Route::tall : Route::packed, columns / pack_width(problem), 256};
+    if (route == Route::tiny || route == Route::innermost) return columns;
+    if (route == Route::gathered) {
+        return divide_up(columns, gather_width(element_bytes(problem.dtype)));
     }
-    if (problem.rank_stride == 1 && problem.ranks * bytes >= innermost_run_bytes &&
-        problem.fold() != Fold::weighted && !problem.in_place) {
-        return {Route::innermost, columns, 256};
-    }
-    return {Route::gathered, divide_up(columns, gather_width(bytes)), 256};
+    const int64_t packs = columns / pack_width(problem);
+    return route == Route::unaligned ? warp_threads + round_up(packs, warp_threads) : packs;
 }
 
-Plan plan_tiles(const Problem& problem, int multiprocessors) {
-    Plan plan = choose_tile_route(problem);
-    const int64_t items = plan.items_per_row * problem.rows();
-    const bool is_innermost = plan.route == Route::innermost;
-    const int64_t loads = is_innermost ? problem.ranks / pack_width(problem) : problem.ranks;
+// Shapes the tiles of the routes on which threads share ranks.
+class Tiler {
+  public:
+    Tiler(const Problem& problem, Plan& plan, int multiprocessors)
+        : problem_(problem),
+          plan_(plan),
+          multiprocessors_(multiprocessors),
+          items_(plan.items_per_row * problem.rows()),
+          loads_(problem.ranks / (plan.route == Route::innermost ? pack_width(problem) : 1)) {}
 
-    // How many threads should share an item: enough to fill the card and keep sums short.
-    const int64_t card_threads = int64_t{multiprocessors} * resident_threads;
-    int64_t sharers = std::max(card_threads / items, divide_up(loads, max_ranks_per_thread));
-    sharers =
-        std::clamp<int64_t>(divide_up(loads, ranks_per_thread), 1, std::max<int64_t>(sharers, 1));
+    void shape() {
+        choose_column_lanes();
+        const bool splits = needs_splits(plan_.column_lanes);
+        choose_rank_lanes(splits ? split_threads : resident_threads);
+        plan_.threads = std::max(least_threads, plan_.column_lanes * plan_.rank_lanes);
+        if (splits) choose_splits();
+    }
 
-    const bool ranks_are_nearest =
-        problem.is_stacked() && problem.rank_stride < problem.columns().in_stride;
-    if (is_innermost || ranks_are_nearest) {
-        sharers = std::max<int64_t>(sharers, std::min<int64_t>(loads / 4, warp_threads));
-    } else {
-        const int fewest = plan.route == Route::gathered                ? 16
-                           : plan.items_per_row * problem.rows() >= 512 ? 4
-                                                                        : 8;
-        const int lanes = std::max(fewest, floor_power_of_two(512 / sharers, warp_threads));
-        plan.column_lanes = std::min(lanes, ceil_power_of_two(plan.items_per_row, warp_threads));
-    }
-    plan.rank_lanes = floor_power_of_two(sharers, 512 / plan.column_lanes);
-    plan.threads = std::max(plan.threads, plan.column_lanes * plan.rank_lanes);
-    const int64_t items_per_block = plan.threads / plan.rank_lanes;
-    plan.blocks = divide_up(items, items_per_block);
+  private:
+    int64_t tiles(int column_lanes) const { return divide_up(items_, column_lanes); }
+    int64_t card_threads() const { return int64_t{multiprocessors_} * resident_threads; }
 
-    if (problem.input_bytes() >= split_input_bytes && plan.blocks * 2 <= multiprocessors) {
-        const int64_t fitting = card_threads / plan.threads / plan.blocks;
-        plan.splits = static_cast<int>(std::clamp<int64_t>(sharers / plan.rank_lanes, 1, fitting));
+    // One multiprocessor can read twice its share of the card's bandwidth, so half of them do.
+    bool needs_splits(int column_lanes) const {
+        return tiles(column_lanes) * 9 < multiprocessors_ * 4 &&
+               loads_ * column_lanes > unsplit_tile_loads;
     }
-    if (plan.splits > 1) {
-        plan.partial_bytes = plan.splits * plan.blocks * items_per_block * max_total_bytes;
+
+    void choose_column_lanes() {
+        const bool ranks_are_nearest = problem_.is_stacked() && problem_.rank_stride > 0 &&
+                                       problem_.rank_stride < problem_.columns().in_stride;
+        if (plan_.route == Route::innermost || ranks_are_nearest) return;
+
+        // Narrower tiles reach more multiprocessors, but below 128 bytes they read up to 20%
+        // slower, which only an input that is over in microseconds can afford.
+        int& lanes = plan_.column_lanes;
+        const int efficient_lanes = plan_.route == Route::gathered ? 16 : 8;
+        const auto leaves_card_idle = [&] { return tiles(lanes) * 10 < multiprocessors_ * 9; };
+        lanes = ceil_power_of_two(plan_.items_per_row, warp_threads);
+        while (lanes > efficient_lanes && leaves_card_idle()) lanes /= 2;
+        const bool is_brief = loads_ * (lanes / 2) <= unsplit_tile_loads;
+        if (lanes == efficient_lanes && leaves_card_idle() && is_brief &&
+            tiles(lanes / 2) <= multiprocessors_) {
+            lanes /= 2;
+        }
     }
-    if (std::ssize(problem.rank_table) > inline_ranks) {
-        plan.table_bytes = static_cast<int64_t>(problem.rank_table.size_bytes());
+
+    void choose_rank_lanes(int most_threads) {
+        const int limit = most_threads / plan_.column_lanes;
+        const int to_fill_card =
+            std::min(floor_power_of_two(card_threads() / items_, limit),
+                     ceil_power_of_two(divide_up(loads_, least_thread_loads), limit));
+        const int for_accuracy = ceil_power_of_two(divide_up(loads_, most_thread_loads), limit);
+        // Where rows are short, a warp reads whole cache lines only if it spans several ranks.
+        const int to_coalesce = floor_power_of_two(loads_ / 4, warp_threads / plan_.column_lanes);
+        plan_.rank_lanes = std::max({to_fill_card, for_accuracy, to_coalesce});
     }
-    return plan;
-}
+
+    // All blocks must be resident at once, to meet at the grid's barrier.
+    void choose_splits() {
+        const int64_t items_per_block = plan_.threads / plan_.rank_lanes;
+        const int64_t blocks = divide_up(items_, items_per_block);
+        const int64_t fitting = multiprocessors_ * (resident_threads / plan_.threads) / blocks;
+        const int64_t useful = loads_ / (plan_.rank_lanes * least_thread_loads);
+        plan_.splits = static_cast<int>(std::clamp<int64_t>(useful, 1, fitting));
+        if (plan_.splits > 1) plan_.partial_bytes = plan_.splits * items_ * max_total_bytes;
+    }
+
+    const Problem& problem_;
+    Plan& plan_;
+    int64_t multiprocessors_;
+    int64_t items_;
+    int64_t loads_;  // For each item.
+};
 
 }  // namespace
 
 Plan make_plan(const Problem& problem, int multiprocessors) {
     if (problem.axes.size() > max_axes) {
-        throw std::invalid_argument(
-            "on a GPU, a tensor may have at most 25 axes that do not merge");
+        throw std::invalid_argument("on a GPU, at most 25 axes of a tensor may fail to merge");
     }
-    if (is_plain_matrix(problem)) {
-        const bool is_aligned = input_is_whole_packs(problem) && is_pack_aligned(problem.out);
-        if (suits_tiny(problem)) return plan_tiny(problem);
-        if (is_aligned && has_few_ranks(problem)) return plan_wide(problem);
-        if (!is_aligned && suits_unaligned(problem, multiprocessors))
-            return plan_unaligned(problem);
+    const Route route = choose_route(problem, multiprocessors);
+    Plan plan{route, count_items_per_row(problem, route),
+              route == Route::tiny ? tiny_threads : wide_threads};
+    if (route >= Route::tall) Tiler(problem, plan, multiprocessors).shape();
+    plan.blocks = divide_up(plan.items_per_row * problem.rows(), plan.threads / plan.rank_lanes);
+    if (std::ssize(problem.rank_table) > inline_ranks) {
+        plan.table_bytes = static_cast<int64_t>(problem.rank_table.size_bytes());
     }
-    return plan_tiles(problem, multiprocessors);
+    return plan;
 }
 
 }  // namespace vrank::cuda

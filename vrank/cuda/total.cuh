@@ -121,12 +121,12 @@ __device__ Sum fold_batch(const Reader& reader, Address&& address, const Scaling
     Accumulator<T> weights[batch];
 #pragma unroll
     for (int i = 0; i < batch; ++i) {
-        const T* source = address(i);
-        if (has_rank(i)) raw[i] = reader.load(source);
+        weights[i] = scaling.template load_weight<Sum::fold>(first + (has_rank(i) ? i * step : 0));
     }
 #pragma unroll
     for (int i = 0; i < batch; ++i) {
-        weights[i] = scaling.template load_weight<Sum::fold>(first + (has_rank(i) ? i * step : 0));
+        const T* source = address(i);
+        if (has_rank(i)) raw[i] = reader.load(source);
     }
     const auto total_of = [&](int i) {
         return Sum::of(reader.widen(raw[i]), scaling.template widen_weight<Sum::fold>(weights[i]));
