@@ -15,6 +15,8 @@ constexpr size_t most_requests = 256;
 // A failure with less room than this is put down to the disk, whatever the compiler said.
 constexpr uintmax_t least_free_bytes = uintmax_t{16} << 20;
 
+constexpr const char* architectures_variable = "TORCH_CUDA_ARCH_LIST";
+
 bool is_identifier(const std::string& name) {
     return !name.empty() && name.size() < 200 &&
            std::all_of(name.begin(), name.end(),
@@ -26,12 +28,13 @@ Json identity_of(const std::optional<Compiler>& compiler, const MissingTool& if_
     return {compiler->path.string(), compiler->version};
 }
 
-Json compiler_variables() {
-    Json variables;
+/// Those of a worker's variables that reach its builds.
+Variables compiler_variables(const Variables& environment) {
+    Variables variables;
     for (const char* name :
          {"CC", "CXX", "CPATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH", "PYTORCH_NVCC", "NVCC_CCBIN",
-          "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"}) {
-        variables[name] = environment_variable(name);
+          "NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", architectures_variable}) {
+        if (environment.contains(name)) variables[name] = environment.at(name);
     }
     return variables;
 }
@@ -62,27 +65,28 @@ std::pair<BuildOutcome, BuiltLibrary> BuildService::find_or_compile(const Reques
                 {std::nullopt, "it holds CUDA code, and the device is the CPU"}};
     }
     // Left to itself, PyTorch would ask the GPU, which a builder does not see.
-    const bool chosen = !request.architectures.empty() && request.architectures != "native";
-    const std::string architectures =
-        uses_cuda ? (chosen ? request.architectures : *target_.gpu_capability) : "";
+    Variables variables = compiler_variables(request.environment);
+    std::string& architectures = variables[architectures_variable];
+    if (!uses_cuda) architectures.clear();
+    if (uses_cuda && (architectures.empty() || architectures == "native"))
+        architectures = *target_.gpu_capability;
 
-    const CacheEntry entry(cache_folder(), recipe_for(extension, architectures));
+    const CacheEntry entry(cache_folder(), recipe_for(extension, variables));
     if (const auto path = entry.find()) return {BuildOutcome::cached, {path->string(), ""}};
     announce_(extension.name);
-    const BuiltLibrary library = compile(extension, architectures, entry);
+    const BuiltLibrary library = compile(extension, variables, entry);
     return {library.path ? BuildOutcome::built : BuildOutcome::failed, library};
 }
 
-std::string BuildService::recipe_for(const Extension& extension, const std::string& architectures) {
+std::string BuildService::recipe_for(const Extension& extension, const Variables& variables) {
     const Software& software = pool_.software();
     Json recipe{{"extension", extension},
                 {"python", software.python},
                 {"torch", {software.torch, software.torch_folder}},
-                {"variables", compiler_variables()}};
+                {"variables", variables}};
     recipe["c++"] = identity_of(find_host_compiler(),
                                 {"There is no working C++ compiler.", "Install g++, or set CXX."});
-    if (!architectures.empty()) {
-        recipe["architectures"] = architectures;
+    if (!variables.at(architectures_variable).empty()) {
         recipe["nvcc"] = identity_of(find_nvcc(), {"There is no working nvcc.",
                                                    "Install the CUDA toolkit, or set CUDA_HOME."});
     }
@@ -90,7 +94,7 @@ std::string BuildService::recipe_for(const Extension& extension, const std::stri
     return dump(recipe);
 }
 
-BuiltLibrary BuildService::compile(const Extension& extension, const std::string& architectures,
+BuiltLibrary BuildService::compile(const Extension& extension, const Variables& variables,
                                    const CacheEntry& entry) {
     if (!pool_.software().has_ninja) throw MissingTool("There is no ninja.", "pip install ninja");
     if (!pool_.software().has_python_headers) {
@@ -98,10 +102,10 @@ BuiltLibrary BuildService::compile(const Extension& extension, const std::string
     }
     const ScratchFolder scratch(cache_folder() / "scratch");
     const std::string folder = scratch.path();
-    Compiled compiled = pool_
-                            .fork(Role::builder, std::nullopt,
-                                  {{"TORCH_CUDA_ARCH_LIST", architectures}, {"TMPDIR", folder}})
-                            .ask(Compile{extension, folder}, budget_);
+    Variables confined = variables;
+    confined["TMPDIR"] = folder;
+    Compiled compiled =
+        pool_.fork(Role::builder, std::nullopt, confined).ask(Compile{extension, folder}, budget_);
     if (!compiled.succeeded) {
         if (fs::space(folder).available < least_free_bytes) {
             throw MissingTool("The cache's disk is full.",
@@ -109,10 +113,11 @@ BuiltLibrary BuildService::compile(const Extension& extension, const std::string
         }
         return {std::nullopt, extract_errors(compiled.log, folder)};
     }
-    std::erase_if(compiled.headers,
+    std::erase_if(compiled.dependencies,
                   [&](const std::string& path) { return path.starts_with(folder); });
-    return {entry.publish(scratch.path() / (extension.name + ".so"), compiled.headers).string(),
-            ""};
+    return {
+        entry.publish(scratch.path() / (extension.name + ".so"), compiled.dependencies).string(),
+        ""};
 }
 
 }  // namespace warpjudge

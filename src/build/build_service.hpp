@@ -47,8 +47,8 @@ class BuildService {
 
   private:
     std::pair<BuildOutcome, BuiltLibrary> find_or_compile(const RequestBuild& request);
-    std::string recipe_for(const Extension& extension, const std::string& architectures);
-    BuiltLibrary compile(const Extension& extension, const std::string& architectures,
+    std::string recipe_for(const Extension& extension, const Variables& variables);
+    BuiltLibrary compile(const Extension& extension, const Variables& variables,
                          const CacheEntry& entry);
 
     Pool& pool_;

@@ -33,8 +33,8 @@ FileLock lock_entry(const fs::path& folder) {
 bool is_current(const fs::path& folder) {
     const Json manifest = Json::parse(read_file(folder / manifest_name));
     if (manifest.at("format") != entry_format) return false;
-    for (const auto& header : manifest.at("headers").items()) {
-        if (header.value() != stamp_of(header.key())) return false;
+    for (const auto& file : manifest.at("dependencies").items()) {
+        if (file.value() != stamp_of(file.key())) return false;
     }
     return manifest.at("library_sha256") == sha256_hex(read_file(folder / library_name));
 }
@@ -55,13 +55,19 @@ std::optional<fs::path> CacheEntry::find() const {
 }
 
 fs::path CacheEntry::publish(const fs::path& library,
-                             const std::vector<std::string>& headers) const {
+                             const std::vector<std::string>& dependencies) const {
     const std::string contents = read_file(library);
     Json manifest{{"format", entry_format},
                   {"recipe", recipe_},
                   {"library_sha256", sha256_hex(contents)},
-                  {"headers", Json::object()}};
-    for (const std::string& header : headers) manifest["headers"][header] = stamp_of(header);
+                  {"dependencies", Json::object()}};
+    for (const std::string& file : dependencies) {
+        // A file saved during the build may have been read before that.
+        std::error_code missing;
+        const auto saved_at = fs::last_write_time(file, missing);
+        const bool raced = saved_at > locked_at_ && saved_at <= fs::file_time_type::clock::now();
+        manifest["dependencies"][file] = raced ? "changed during the build" : stamp_of(file);
+    }
 
     const fs::path draft = with_suffix(folder_, ".draft");
     fs::create_directories(draft);

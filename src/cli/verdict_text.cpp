@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cctype>
 #include <cfloat>
+#include <cmath>
 
 #include "base/text.hpp"
 
@@ -57,7 +58,8 @@ std::string race_row(std::string_view label, const Race& race) {
         return fmt::format("{} ±{:.1f}%", format_duration(times.median_us), 100 * spread);
     };
     const auto& speedup = race.speedup;
-    const int decimals = speedup && speedup->ratio < 0.1 ? 4 : 2;
+    const int decimals =
+        speedup ? std::max(2, 1 - static_cast<int>(std::floor(std::log10(speedup->ratio)))) : 0;
     return row(label, cell(race.candidate), cell(race.reference),
                !speedup ? ""
                         : fmt::format("{0:.{3}f}x ({1:.{3}f} to {2:.{3}f})", speedup->ratio,
@@ -68,9 +70,10 @@ std::string race_row(std::string_view label, const Race& race) {
 std::string figures(const Timing& timing, const Memory& memory, const Terminal& terminal) {
     const auto bytes = [](int64_t count) { return format_bytes(static_cast<double>(count)); };
     const std::string inputs = printable(fmt::to_string(fmt::join(timing.inputs, ", ")));
-    return terminal.paint(Tone::faint,
-                          row("", "candidate", "reference", "speedup (99% interval)")) +
-           "\n" + race_row("call time", timing.call) +
+    const bool many_blocks = timing.call.candidate.block_us.size() >= fewest_values_for_99_percent;
+    const char* speedup = many_blocks ? "speedup (99% interval)" : "speedup (range)";
+    return terminal.paint(Tone::faint, row("", "candidate", "reference", speedup)) + "\n" +
+           race_row("call time", timing.call) +
            (timing.device ? race_row("device time", *timing.device) : "") +
            row("peak memory", bytes(memory.candidate_peak_bytes),
                bytes(memory.reference_peak_bytes)) +

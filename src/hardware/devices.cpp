@@ -106,7 +106,9 @@ std::optional<int> timing_core_for(const Gpu& gpu) {
     // From the last core down, since interrupts favour the first.
     const std::vector<int> cores = allowed_cores();
     if (cores.empty()) return std::nullopt;
-    const auto machine_index = static_cast<size_t>(std::atoi(gpu.visible_as.c_str()));
+    const bool numbered = gpu.visible_as.find_first_not_of("0123456789") == std::string::npos;
+    const size_t machine_index =
+        numbered ? std::stoul(gpu.visible_as) : std::hash<std::string>()(gpu.uuid);
     return cores[cores.size() - 1 - machine_index % cores.size()];
 }
 

@@ -51,6 +51,7 @@ std::string account(const WorkerError& error, std::string_view subject, std::str
                                undefined_symbol_in(detail));
         case Fault::needs_gpu:
             return fmt::format("{} needs a GPU, and the device is the CPU. {}", subject, detail);
+        case Fault::build_error:
         case Fault::exception: return fmt::format("{} raised {}", subject, detail);
         case Fault::syntax_error:
         case Fault::unsupported_value: return detail;
@@ -82,9 +83,9 @@ Code candidate_code(Fault fault) {
 
 Finding blame_candidate(const WorkerError& error, const Circumstances& at,
                         const std::vector<BuildRecord>& builds) {
-    const auto failed = std::find_if(builds.begin(), builds.end(),
+    const auto failed = std::find_if(builds.rbegin(), builds.rend(),
                                      [](const BuildRecord& build) { return !build.succeeded(); });
-    if (failed != builds.end() && error.failure.fault == Fault::exception) {
+    if (failed != builds.rend() && error.failure.fault == Fault::build_error) {
         return located(build_finding(*failed), error, at.candidate);
     }
     return located({candidate_code(error.failure.fault), account(error, "The candidate", at.stage)},

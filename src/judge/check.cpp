@@ -20,21 +20,19 @@ class Hearing {
         : options_(options), progress_(progress) {}
 
     Verdict hold() {
-        attempt(&Hearing::read_files, Turn::unneeded);
-        run_stage("start", "starting PyTorch", &Hearing::start, Turn::unneeded);
-        run_stage("audit", "trying the reference", &Hearing::audit, Turn::needed);
-        run_stage("build", "loading the candidate", &Hearing::load_candidate, Turn::unneeded);
-        run_stage("check", "comparing with the reference", &Hearing::check_outputs, Turn::needed);
-        run_stage("time", "timing both sides", &Hearing::time, Turn::needed);
-        run_stage("inspect", "watching memory and launches", &Hearing::inspect, Turn::needed);
+        attempt(&Hearing::read_files);
+        run_stage("start", "starting PyTorch", &Hearing::start);
+        run_stage("audit", "trying the reference", &Hearing::audit);
+        run_stage("build", "loading the candidate", &Hearing::load_candidate);
+        run_stage("check", "comparing with the reference", &Hearing::check_outputs);
+        run_stage("time", "timing both sides", &Hearing::time);
+        run_stage("inspect", "watching memory and launches", &Hearing::inspect);
         conclude();
         return verdict_;
     }
 
   private:
     using Step = void (Hearing::*)();
-    /// Whether a step waits to have the GPU to itself.
-    enum class Turn { needed, unneeded };
 
     void read_files() {
         verdict_.seed = options_.seed.value_or(fresh_verdict_seed());
@@ -58,6 +56,8 @@ class Hearing {
             device_.kind == DeviceRequest::Kind::cpu ? GpuSurvey{} : survey_gpus();
         const auto obstacle = survey.gpus.empty() ? std::nullopt : gpu_obstacle(pool_->software());
         const std::optional<Gpu> gpu = choose_gpu(device_, survey, obstacle, verdict_);
+        if (!gpu && device_.kind != DeviceRequest::Kind::cpu)
+            why_no_gpu_ = obstacle.value_or(survey.why_none);
         verdict_.hardware = {gpu, survey.driver_cuda, cpu_name(), cpu_core_count()};
         verdict_.software = pool_->software();
 
@@ -77,8 +77,10 @@ class Hearing {
     }
 
     BuiltLibrary build(const RequestBuild& request) {
-        const BuildRecord& record = verdict_.builds.emplace_back(builds_->build(request));
-        return record.library;
+        gpu_turn_.reset();
+        verdict_.builds.push_back(builds_->build(request));
+        take_turn();
+        return verdict_.builds.back().library;
     }
 
     LoadModel load_request(const std::optional<Source>& candidate) const {
@@ -107,12 +109,17 @@ class Hearing {
     void check_outputs() { run_trials(*contest_, verdict_); }
 
     void time() {
-        verdict_.timing = time_both_sides(*contest_, verdict_);
+        contest_->salting_if_possible(
+            [this] { verdict_.timing = time_both_sides(*contest_, verdict_); });
         check_earlier_outputs(*contest_, verdict_);  // a ring of buffers has come round by now
     }
 
     /// Comes last, since watching a process leaves it slower.
     void inspect() {
+        contest_->salting_if_possible([this] { watch_calls(); });
+    }
+
+    void watch_calls() {
         const Call call = contest_->fresh_call();
         verdict_.memory = {contest_->candidate.ask(MeasureMemory{call}).bytes,
                            contest_->reference.ask(MeasureMemory{call}).bytes};
@@ -129,7 +136,10 @@ class Hearing {
 
     void conclude() {
         for (const BuildRecord& build : verdict_.builds) {
-            if (build.succeeded() || verdict_.status() == Status::build_failed) continue;
+            const Status status = verdict_.status();
+            if (build.succeeded() || status == Status::build_failed ||
+                status == Status::judge_error)
+                continue;
             verdict_.add({codes::ignored_build_error, build_finding(build).message});
         }
         if (verdict_.status() == Status::accepted) return;
@@ -140,27 +150,26 @@ class Hearing {
     }
 
     /// Does nothing once there is an error.
-    void run_stage(const std::string& name, const std::string& activity, Step step, Turn turn) {
+    void run_stage(const std::string& name, const std::string& activity, Step step) {
         if (verdict_.status() != Status::accepted) return;
         const Stopwatch stopwatch;
         at_.stage = name;
         progress_.working(name, activity);
-        attempt(step, turn);
+        attempt(step);
         verdict_.stages.push_back({name, stopwatch.elapsed_s()});
         progress_.finished(verdict_);
     }
 
     /// Runs a step, and turns its failure into a finding.
-    void attempt(Step step, Turn turn) {
-        std::optional<FileLock> gpu_turn;
+    void attempt(Step step) {
         try {
-            if (turn == Turn::needed && contest_->gpu) gpu_turn = take_turn_on(*contest_->gpu);
+            take_turn();
             if (contest_) contest_->renew_budgets();
             (this->*step)();
         } catch (const Rejection& rejection) {
             verdict_.add(rejection.finding);
         } catch (const WorkerError& error) {
-            verdict_.add(blame(error, at_, verdict_.builds));
+            verdict_.add(excusing_absent_gpu(blame(error, at_, verdict_.builds)));
         } catch (const MissingTool& missing) {
             Finding finding(codes::missing_tool, missing.what());
             finding.fix = missing.fix;
@@ -170,6 +179,17 @@ class Hearing {
         }
         // A kernel that never ends must be gone before the next judge has its turn.
         if (verdict_.status() != Status::accepted) contest_.reset();
+        gpu_turn_.reset();
+    }
+
+    void take_turn() {
+        if (contest_ && contest_->gpu) gpu_turn_ = take_turn_on(*contest_->gpu);
+    }
+
+    /// `auto` leaves the device to the machine, so a GPU that it lacks is the machine's fault.
+    Finding excusing_absent_gpu(Finding finding) const {
+        if (finding.code.name != codes::needs_gpu.name || !why_no_gpu_) return finding;
+        return {codes::no_gpu, "The candidate needs a GPU, and " + *why_no_gpu_ + "."};
     }
 
     const CheckOptions& options_;
@@ -177,6 +197,8 @@ class Hearing {
     Verdict verdict_;
     Circumstances at_;
     DeviceRequest device_;
+    std::optional<std::string> why_no_gpu_;
+    std::optional<FileLock> gpu_turn_;
     std::optional<Pool> pool_;
     std::optional<BuildService> builds_;
     std::optional<Contest> contest_;

@@ -40,15 +40,35 @@ void Contest::renew_budgets() {
     for (Seat* seat : seats()) seat->budget.spent_s = 0;
 }
 
-Call Contest::fresh_call() {
-    const size_t index = fresh_calls_++;
-    return {seeds.derive("fresh forward", index),
-            traits.takes_salt ? seeds.derive("salt", index) : 0};
+std::vector<Call> Contest::fresh_calls(size_t count) {
+    last_fresh_calls_.resize(count);
+    for (Call& call : last_fresh_calls_) {
+        const size_t index = fresh_call_count_++;
+        call = {seeds.derive("fresh forward", index),
+                traits.takes_salt ? seeds.derive("salt", index) : 0};
+    }
+    return last_fresh_calls_;
 }
 
-Comparison Contest::compare(const Parcel& output) {
-    // In float64, a random or stateful reference would compute something else.
-    return oracle.ask(Compare{output, traits.repeatable && !traits.random});
+void Contest::salting_if_possible(const std::function<void()>& step) {
+    try {
+        step();
+    } catch (const WorkerError& error) {
+        const bool suspect = traits.takes_salt && error.failure.fault == Fault::exception;
+        if (!suspect || reference_takes(last_fresh_calls_)) throw;
+        traits.takes_salt = false;
+        step();
+    }
+}
+
+bool Contest::reference_takes(const std::vector<Call>& calls) {
+    try {
+        for (const Call& call : calls) oracle.ask(Expect{call});
+        return true;
+    } catch (const WorkerError& error) {
+        if (error.failure.fault != Fault::exception) throw;
+        return false;
+    }
 }
 
 }  // namespace warpjudge

@@ -32,14 +32,19 @@ class Contest {
 
     void renew_budgets();
 
-    /// A call with contents that no other call has, where the inputs allow that.
-    Call fresh_call();
+    /// Calls with contents that no other call has, where the inputs allow that.
+    std::vector<Call> fresh_calls(size_t count);
+    Call fresh_call() { return fresh_calls(1).front(); }
 
-    /// Has the oracle compare an output with its last Expect.
-    Comparison compare(const Parcel& output);
+    /// Runs a step that makes fresh calls. If one raises, and raises in the reference too, salt has
+    /// broken something that the problem relies on, and the step is run again without salt.
+    void salting_if_possible(const std::function<void()>& step);
 
   private:
-    size_t fresh_calls_ = 0;
+    bool reference_takes(const std::vector<Call>& calls);
+
+    size_t fresh_call_count_ = 0;
+    std::vector<Call> last_fresh_calls_;
     ScratchFolder scratch_;  // first, so that it outlives the workers that write to it
 
   public:

@@ -137,8 +137,8 @@ constexpr Code random_reference = error(
     "random_reference", Status::bad_problem,
     "Draw the same random numbers through PyTorch, or take the randomness out of the problem.");
 
-constexpr Code no_gpu =
-    error("no_gpu", Status::judge_error, "Run `warpjudge doctor`, or pass --device cpu.");
+constexpr Code no_gpu = error("no_gpu", Status::judge_error,
+                              "Run `warpjudge doctor`. CPU candidates need only --device cpu.");
 constexpr Code missing_tool = error("missing_tool", Status::judge_error, "Run `warpjudge doctor`.");
 constexpr Code judge_out_of_memory =
     error("judge_out_of_memory", Status::judge_error,
@@ -156,6 +156,8 @@ constexpr Code timed_outputs_unverified =
             "Make the reference's output depend on its inputs and parameters alone.");
 constexpr Code timed_inputs_repeat =
     warning("timed_inputs_repeat", "Confirm by reading the source that it stores no answers.");
+constexpr Code timing_noisy =
+    warning("timing_noisy", "Judge again while nothing else uses the machine.");
 constexpr Code gpu_unused = warning("gpu_unused", "Run `warpjudge doctor`.");
 
 constexpr Code device_time_unmeasured = note("device_time_unmeasured");

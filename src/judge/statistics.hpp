@@ -25,6 +25,8 @@ struct Interval {
 /// values none reaches 99%, and it is their whole range.
 Interval median_interval(std::vector<double> values);
 
+constexpr size_t fewest_values_for_99_percent = 8;
+
 /// The time of every call, block by block.
 using Blocks = std::vector<std::vector<double>>;
 

@@ -1,5 +1,7 @@
 #include "judge/timing.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cfloat>
 #include <numeric>
@@ -20,6 +22,8 @@ constexpr size_t blocks_per_check = 5;  // on average; each costs a run of the r
 constexpr double gpu_process_variation = 0.03;
 constexpr double cpu_process_variation = 0.05;
 
+constexpr double noisy_interval_ratio = 1.5;
+
 struct Block {
     std::vector<Call> calls;
     std::vector<double> times_us;
@@ -32,14 +36,18 @@ class Timekeeper {
         : contest_(contest), core_(contest.gpu ? timing_core_for(*contest.gpu) : std::nullopt) {}
 
     Race race(Timer timer) {
-        const TimingPlan plan = warm_up(timer);
+        // Two passes and their warm-ups must fit well within the candidate's deadline.
+        const double budget_s = std::min(timer == Timer::call ? call_pass_s : device_pass_s,
+                                         contest_.candidate.budget.limit_s / 20);
+        const BlockLengths plan = warm_up(timer, budget_s);
+        const Stopwatch racing;
         Blocks candidate;
         Blocks reference;
         for (bool last = false; !last;) {
             const BothSides<Block> pair = run_pair(timer, plan);
             candidate.push_back(pair.candidate.times_us);
             reference.push_back(pair.reference.times_us);
-            last = candidate.size() == plan.most_blocks || is_precise(candidate, reference);
+            last = is_enough(candidate, reference, racing.elapsed_s(), budget_s);
             if (last || choose(blocks_per_check) == 0) check_one_of(pair.candidate.calls);
         }
         Race race{summarize_times(candidate), summarize_times(reference), std::nullopt};
@@ -51,12 +59,9 @@ class Timekeeper {
     size_t checked_calls() const { return checked_calls_; }
 
   private:
-    TimingPlan warm_up(Timer timer) {
-        // Two passes and their warm-ups must fit well within the candidate's deadline.
-        const double budget_s = std::min(timer == Timer::call ? call_pass_s : device_pass_s,
-                                         contest_.candidate.budget.limit_s / 10);
+    BlockLengths warm_up(Timer timer, double budget_s) {
         const Stopwatch warming;
-        TimingPlan plan{.calls_per_block = {1, 1}};
+        BlockLengths plan{1, 1};
         std::vector<WarmUpRound> rounds;
         // A stall makes a call look dear, and nothing makes it look cheap.
         BothSides<double> least_cost_s{DBL_MAX, DBL_MAX};
@@ -66,22 +71,20 @@ class Timekeeper {
                 {median(candidate.times_us), median(reference.times_us), warming.elapsed_s()});
             least_cost_s = {std::min(least_cost_s.candidate, candidate.cost_s),
                             std::min(least_cost_s.reference, reference.cost_s)};
-            plan = plan_timing(least_cost_s, contest_.output_bytes, budget_s);
+            plan = plan_blocks(least_cost_s, contest_.output_bytes, budget_s);
         }
         return plan;
     }
 
-    BothSides<Block> run_pair(Timer timer, const TimingPlan& plan) {
+    BothSides<Block> run_pair(Timer timer, const BlockLengths& plan) {
         BothSides<Block> pair;
         // The sides take turns to go first, so that steady drift favours neither.
         candidate_first_ = !candidate_first_;
         for (const bool candidate : {candidate_first_, !candidate_first_}) {
             if (candidate) {
-                pair.candidate =
-                    run_block(contest_.candidate, timer, plan.calls_per_block.candidate);
+                pair.candidate = run_block(contest_.candidate, timer, plan.candidate);
             } else {
-                pair.reference =
-                    run_block(contest_.reference, timer, plan.calls_per_block.reference);
+                pair.reference = run_block(contest_.reference, timer, plan.reference);
             }
         }
         return pair;
@@ -92,8 +95,7 @@ class Timekeeper {
         for (Seat* other : contest_.seats()) {
             if (other != &seat) other->worker.freeze();
         }
-        std::vector<Call> calls(call_count);
-        std::generate(calls.begin(), calls.end(), [this] { return contest_.fresh_call(); });
+        const std::vector<Call> calls = contest_.fresh_calls(call_count);
         const Stopwatch outside;
         const std::vector<double> times_us = seat.ask(TimeBlock{calls, timer, core_}).times_us;
         const double least_us = timer == Timer::call ? 1e-3 : 0;
@@ -112,11 +114,12 @@ class Timekeeper {
         const Parcel output = contest_.candidate.ask(FetchTimedOutput{chosen}).parcel;
         contest_.candidate.worker.freeze();
         contest_.oracle.ask(Expect{calls[chosen]});
-        const Comparison comparison = contest_.compare(output);
+        const Comparison comparison = contest_.oracle.ask(Compare{output});
         ++checked_calls_;
         if (comparison.passed()) return;
-        throw Rejection{{codes::wrong_when_timed, "It passed the trials, but in a timed call " +
-                                                      describe_failure(comparison)}};
+        throw Rejection{{codes::wrong_when_timed,
+                         "It passed the trials, but in a timed call, on varied values, " +
+                             describe_failure(comparison)}};
     }
 
     size_t choose(size_t count) { return contest_.seeds.derive("choice", choices_made_++) % count; }
@@ -148,7 +151,11 @@ std::optional<Race> race_on_device(Contest& contest, Timekeeper& timekeeper, Ver
     return race;
 }
 
-void note_limits(const Traits& traits, Verdict& verdict) {
+void note_limits(const Traits& traits, const Speedup& speedup, Verdict& verdict) {
+    if (const auto [low, high] = speedup.interval; high > noisy_interval_ratio * low) {
+        verdict.add({codes::timing_noisy,
+                     fmt::format("The speedup may be anywhere from {:.3g} to {:.3g}.", low, high)});
+    }
     if (!traits.repeatable) {
         verdict.add({codes::timed_outputs_unverified,
                      "The reference gives another output for the same call, so timed calls were "
@@ -172,7 +179,7 @@ Timing time_both_sides(Contest& contest, Verdict& verdict) {
     timing.device = race_on_device(contest, timekeeper, verdict);
     timing.inputs = describe_inputs(contest.inputs);
     timing.checked_calls = timekeeper.checked_calls();
-    note_limits(contest.traits, verdict);
+    note_limits(contest.traits, timing.call.speedup.value(), verdict);
     return timing;
 }
 

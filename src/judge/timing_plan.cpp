@@ -22,24 +22,21 @@ constexpr double settled_ratio = 0.97;
 
 }  // namespace
 
-TimingPlan plan_timing(BothSides<double> cost_s, size_t output_bytes, double budget_s) {
-    const auto affordable = [&](double each_s, size_t fewest, size_t most) {
-        return static_cast<size_t>(
-            std::clamp(budget_s / each_s, static_cast<double>(fewest), static_cast<double>(most)));
+BlockLengths plan_blocks(BothSides<double> cost_s, size_t output_bytes, double budget_s) {
+    const size_t outputs_that_fit = most_captured_bytes / std::max<size_t>(output_bytes, 1);
+    const auto longest =
+        static_cast<double>(std::clamp<size_t>(outputs_that_fit, 1, most_calls_per_block));
+    const auto length = [&](double call_s) {
+        return static_cast<size_t>(std::clamp(budget_s / (call_s * wanted_blocks), 1.0, longest));
     };
-    const size_t longest_block = std::clamp<size_t>(
-        most_captured_bytes / std::max<size_t>(output_bytes, 1), 1, most_calls_per_block);
-    const auto block_length = [&](double call_s) {
-        return affordable(call_s * wanted_blocks, 1, longest_block);
-    };
-    const BothSides<size_t> calls{block_length(cost_s.candidate), block_length(cost_s.reference)};
-    const double block_s = std::max(cost_s.candidate * static_cast<double>(calls.candidate),
-                                    cost_s.reference * static_cast<double>(calls.reference));
-    return {affordable(block_s, fewest_blocks, most_blocks), calls};
+    return {length(cost_s.candidate), length(cost_s.reference)};
 }
 
-bool is_precise(const Blocks& candidate, const Blocks& reference) {
+bool is_enough(const Blocks& candidate, const Blocks& reference, double elapsed_s,
+               double budget_s) {
     const size_t blocks = candidate.size();
+    if (blocks < fewest_blocks) return false;
+    if (blocks >= most_blocks || elapsed_s >= 2 * budget_s) return true;
     if (blocks < fewest_precise_blocks || blocks % blocks_between_looks != 0) return false;
     const auto speedup = speedup_of(summarize_times(candidate), summarize_times(reference), 0);
     return !speedup ||

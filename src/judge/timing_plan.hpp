@@ -13,20 +13,17 @@ struct BothSides {
     T reference{};
 };
 
-struct TimingPlan {
-    size_t most_blocks = 0;
-    BothSides<size_t> calls_per_block;
-};
+using BlockLengths = BothSides<size_t>;
 
-/// 300 blocks of 16 calls where they fit into `budget_s` a side, down to 3 blocks of one. `cost_s`
-/// is what one call takes with its preparation. A fast side keeps its long blocks beside a slow
-/// one, as the first calls of a block find the host's caches cold. Each call's output is kept
-/// until its block ends, so large outputs make blocks shorter.
-TimingPlan plan_timing(BothSides<double> cost_s, size_t output_bytes, double budget_s);
+/// 16 calls a block where 20 blocks fit into `budget_s` a side, down to one. `cost_s` is what one
+/// call takes with its preparation. A fast side keeps its long blocks beside a slow one, as the
+/// first calls of a block find the host's caches cold. Each call's output is kept until its block
+/// ends, so large outputs make blocks shorter.
+BlockLengths plan_blocks(BothSides<double> cost_s, size_t output_bytes, double budget_s);
 
-/// Whether the blocks so far pin the speedup down to 1.5% either way. On a quiet host the first 30
-/// do, and on a noisy one timing goes on to the plan's limit.
-bool is_precise(const Blocks& candidate, const Blocks& reference);
+/// Timing ends once the blocks pin the speedup down to 1.5% either way, as the first 30 do on a
+/// quiet host, or once each side has had `budget_s`. It never ends before three blocks.
+bool is_enough(const Blocks& candidate, const Blocks& reference, double elapsed_s, double budget_s);
 
 /// One pair of warm-up blocks.
 struct WarmUpRound {

@@ -10,10 +10,12 @@ namespace {
 
 constexpr size_t drawn_trials = 5;
 
-Finding finding_for(const Comparison& comparison, const Contest& contest, size_t trial) {
+Finding finding_for(const Comparison& comparison, const Contest& contest, size_t trial,
+                    const Call& call) {
     const std::string inputs = fmt::to_string(fmt::join(describe_inputs(contest.inputs), ", "));
-    const std::string message = fmt::format("In trial {}, on ({}), {}", trial + 1,
-                                            shorten(inputs, 200), describe_failure(comparison));
+    const std::string message =
+        fmt::format("In trial {}, on ({}){}, {}", trial + 1, shorten(inputs, 200),
+                    call.salt != 0 ? " with its values varied" : "", describe_failure(comparison));
     if (comparison.mismatch) return {codes::output_mismatch, message};
     if (!contest.traits.random) return {codes::wrong_values, message};
     return {
@@ -32,20 +34,22 @@ void run_trial(Contest& contest, Verdict& verdict, const Call& call) {
     contest.candidate.worker.freeze();
     contest.output_bytes = tensor_bytes(output.values);
 
-    const Comparison comparison = contest.compare(output);
+    const Comparison comparison = contest.oracle.ask(Compare{output});
     correctness.overall.merge(comparison);
     if (comparison.passed()) {
         ++correctness.trials_passed;
     } else {
-        verdict.add(finding_for(comparison, contest, trial));
+        verdict.add(finding_for(comparison, contest, trial, call));
     }
     check_earlier_outputs(contest, verdict);
     if (verdict.status() != Status::accepted) return;
 
     // The two processes are timed against each other, so they get the same past. Without it their
-    // allocations and code lie differently, which is worth 4% of a 2 µs kernel.
+    // allocations and code lie differently, which is worth 4% of a 2 µs kernel and nothing of a
+    // large one.
     contest.reference.ask(TakeInputs{contest.inputs});
-    contest.reference.ask(RunTrial{call});
+    const size_t bytes = tensor_bytes(contest.inputs.values) + contest.output_bytes;
+    if (bytes < small_call_bytes) contest.reference.ask(RunTrial{call});
 }
 
 }  // namespace
@@ -59,7 +63,7 @@ void run_trials(Contest& contest, Verdict& verdict) {
         run_trial(contest, verdict, {.seed = contest.seeds.derive("forward", trial), .salt = 0});
     }
     // Even where shapes vary, one is seen twice, for whatever a candidate keeps for each shape.
-    run_trial(contest, verdict, contest.fresh_call());
+    contest.salting_if_possible([&] { run_trial(contest, verdict, contest.fresh_call()); });
 }
 
 void check_earlier_outputs(Contest& contest, Verdict& verdict) {

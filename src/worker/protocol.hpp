@@ -26,6 +26,7 @@ enum class Fault : uint8_t {
     exception,
     syntax_error,
     missing_name,
+    build_error,
     undefined_symbol,
     unsupported_value,
     out_of_memory,
@@ -41,6 +42,7 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Fault, {{Fault::internal, "internal"},
                                      {Fault::exception, "exception"},
                                      {Fault::syntax_error, "syntax_error"},
                                      {Fault::missing_name, "missing_name"},
+                                     {Fault::build_error, "build_error"},
                                      {Fault::undefined_symbol, "undefined_symbol"},
                                      {Fault::unsupported_value, "unsupported_value"},
                                      {Fault::out_of_memory, "out_of_memory"},
@@ -118,6 +120,9 @@ struct Call {
 };
 WARPJUDGE_JSON(Call, seed, salt)
 
+/// With fewer bytes of inputs and outputs than this, a call's time depends on their addresses.
+constexpr size_t small_call_bytes = size_t{256} << 10;
+
 struct Delivery {
     Parcel parcel;
 };
@@ -163,9 +168,8 @@ struct Compare {
     static constexpr const char* op = "compare";
     using Reply = Comparison;
     Parcel parcel;
-    bool may_use_float64 = false;
 };
-WARPJUDGE_JSON(Compare, parcel, may_use_float64)
+WARPJUDGE_JSON(Compare, parcel)
 
 // ---- Contestants ----
 
@@ -286,16 +290,17 @@ struct RequestBuild {
     static constexpr const char* op = "request_build";
     using Reply = BuiltLibrary;
     Extension extension;
-    std::string architectures;  ///< the worker's TORCH_CUDA_ARCH_LIST, if it has one
+    std::map<std::string, std::string>
+        environment;  ///< the worker's, which its code may have changed
 };
-WARPJUDGE_JSON(RequestBuild, extension, architectures)
+WARPJUDGE_JSON(RequestBuild, extension, environment)
 
 struct Compiled {
     bool succeeded = false;
     std::string log;
-    std::vector<std::string> headers;
+    std::vector<std::string> dependencies;  ///< every header and library that was read
 };
-WARPJUDGE_JSON(Compiled, succeeded, log, headers)
+WARPJUDGE_JSON(Compiled, succeeded, log, dependencies)
 
 /// Has a builder leave `<name>.so` in the folder.
 struct Compile {

@@ -21,7 +21,9 @@ PRELUDE = "import os, time, torch\nfrom torch import nn\nfrom warpjudge import v
 class Verdict(dict):
     @property
     def codes(self):
-        return [finding["code"] for finding in self["findings"] if finding["severity"] != "note"]
+        """Errors and warnings, but for the one that depends on the machine's load."""
+        codes = [finding["code"] for finding in self["findings"] if finding["severity"] != "note"]
+        return [code for code in codes if code != "timing_noisy"]
 
     @property
     def error(self):

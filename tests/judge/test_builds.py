@@ -1,5 +1,7 @@
 """`load_inline`. Sources here leave out PyTorch's headers, so that they build in a second."""
 
+import subprocess
+
 import pytest
 
 CPU_SOURCE = """
@@ -15,21 +17,21 @@ extern "C" void run_spin(float* x) { spin<<<1, 1>>>(x); }
 """
 
 
-def library(source, cuda_source=None):
+def library(source, cuda_source="", linked=()):
     return f"""
 import ctypes
 from torch.utils.cpp_extension import load_inline
 library = ctypes.CDLL(load_inline(
-    "tiny", {source!r}, {cuda_source!r}, extra_include_paths=["."],
+    "tiny", {source!r}, {cuda_source!r}, extra_include_paths=["."], extra_ldflags={linked!r},
     is_python_module=False, no_implicit_headers=True))
 address = lambda tensor: ctypes.c_void_p(tensor.data_ptr())
 """
 
 
-def scaling_candidate(judge, source=CPU_SOURCE):
+def scaling_candidate(judge, source=CPU_SOURCE, linked=()):
     judge.file("scale.h", "#define SCALE 0.25f\n")
     forward = "y = x.sum(0); library.scale(address(y), ctypes.c_long(y.numel())); return y"
-    return judge.candidate(forward, top=library(source))
+    return judge.candidate(forward, top=library(source, linked=linked))
 
 
 def test_an_edited_header_is_built_again(judge):
@@ -39,6 +41,25 @@ def test_an_edited_header_is_built_again(judge):
     verdict = judge.check(judge.fixed, candidate)
     verdict.assert_is("wrong", "wrong_values")
     assert verdict["builds"][0]["outcome"] == "built"
+
+
+def test_a_rebuilt_object_file_is_linked_again(judge):
+    candidate = scaling_candidate(judge, "", linked=[str(judge.folder / "kernel.o")])
+    judge.file("kernel.cpp", CPU_SOURCE)
+    for scale, status in [("0.25f", "accepted"), ("0.5f", "wrong")]:
+        judge.file("scale.h", f"#define SCALE {scale}\n")
+        subprocess.run(["c++", "-c", "-fPIC", "kernel.cpp"], cwd=judge.folder, check=True)
+        assert judge.check(judge.fixed, candidate)["status"] == status
+
+
+def test_load_inline_in_forward_builds_once_with_the_candidates_variables(judge):
+    (judge.folder / "include").mkdir()
+    judge.file("include/far.h", "int far;")
+    forward = f"exec({library('#include <far.h>')!r}); return vrank.mean(x)"
+    candidate = judge.candidate(forward, top="os.environ['CPATH'] = os.path.abspath('include')")
+    verdict = judge.check(judge.fixed, candidate)
+    verdict.assert_is("accepted")
+    assert len(verdict["builds"]) == 1
 
 
 def test_a_compile_error_is_short_and_names_the_mistake(judge):
@@ -59,10 +80,14 @@ def test_a_function_that_is_only_declared_is_named(judge):
     assert "missing(double)" in verdict.error["message"]
 
 
-def test_a_swallowed_build_error_is_still_reported(judge):
+@pytest.mark.parametrize(
+    ("forward", "status", "code"),
+    [("return x.mean(0)", "unsound", "no_own_kernel"), ("x.view(7)", "crashed", "exception")],
+)
+def test_a_swallowed_build_error_is_still_reported(judge, forward, status, code):
     top = f"try:\n    exec({library('#error no good')!r})\nexcept RuntimeError:\n    pass"
-    verdict = judge.check(judge.fixed, judge.candidate("return x.mean(0)", top=top))
-    verdict.assert_is("unsound", "no_own_kernel", "ignored_build_error")
+    verdict = judge.check(judge.fixed, judge.candidate(forward, top=top))
+    verdict.assert_is(status, code, "ignored_build_error")
     assert "no good" in verdict["findings"][1]["message"]
 
 

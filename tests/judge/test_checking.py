@@ -132,3 +132,25 @@ def test_peak_memory_counts_temporaries_on_each_side(judge, device):
     memory = judge.check(problem, candidate, ANY_CODE, device=device)["memory"]
     assert memory["reference"]["peak_bytes"] == pytest.approx(2**20, abs=64)
     assert memory["candidate"]["peak_bytes"] == pytest.approx(3 * 2**20, abs=64)
+
+
+def test_lazy_parameters_do_not_excuse_a_wrong_candidate(judge):
+    problem = judge.problem("return self.linear(x)", init="self.linear = nn.LazyLinear(8)")
+    candidate = judge.candidate("return x.new_zeros(4, 16, 8)")
+    judge.check(problem, candidate).assert_is("wrong", "wrong_values")
+
+
+def test_a_call_that_cannot_be_watched_gets_a_warning(judge):
+    top = "import concurrent.futures; pool = concurrent.futures.ThreadPoolExecutor(1)"
+    candidate = judge.candidate("return pool.submit(vrank.mean, x).result()", top=top)
+    judge.check(judge.fixed, candidate).assert_is("accepted", "own_code_unverified")
+
+
+def test_a_registered_operator_is_own_code(judge):
+    top = """
+        library = torch.library.Library("mine", "DEF")
+        library.define("mean(Tensor x) -> Tensor")
+        library.impl("mean", lambda x: x.mean(0), "CompositeImplicitAutograd")
+    """
+    candidate = judge.candidate("return torch.ops.mine.mean(x)", top=top)
+    judge.check(judge.fixed, candidate).assert_is("accepted")

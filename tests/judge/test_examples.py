@@ -84,3 +84,8 @@ def test_gpu_examples_say_why_they_fail_on_the_cpu(judge, example):
     if "triton" in example:
         pytest.importorskip("triton")
     judge.check(judge.small, judge.examples / example).assert_is("build_failed", "needs_gpu")
+
+
+def test_a_gpu_that_auto_cannot_find_is_not_the_candidates_fault(judge):
+    candidate, env = judge.examples / "mean_cuda.py", {"CUDA_VISIBLE_DEVICES": ""}
+    judge.check(judge.small, candidate, device="auto", env=env).assert_is("judge_error", "no_gpu")

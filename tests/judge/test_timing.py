@@ -6,7 +6,7 @@ def test_call_time_is_read_from_a_clock_that_python_cannot_patch(judge, device):
     candidate = judge.candidate("time.sleep(0.05); return vrank.mean(x)", top=top)
     timing = judge.check(judge.fixed, candidate, device=device)["timing"]
     assert timing["candidate"]["call_us"] >= 50_000
-    assert 3 <= timing["candidate"]["calls"] <= 20
+    assert 3 <= timing["candidate"]["calls"] <= 41
 
 
 def test_no_timed_call_sees_contents_seen_before(judge, device):
@@ -58,3 +58,35 @@ def test_a_view_has_no_device_speedup(judge, gpu):
     assert verdict["timing"]["candidate"]["device_us"] == 0
     assert verdict["timing"]["reference"]["device_us"] > 0
     assert verdict["timing"]["device_speedup"] is None
+
+
+def test_a_candidate_that_slows_down_does_not_run_out_of_time(judge):
+    candidate = judge.candidate(
+        "self.calls += 1; time.sleep(0.02 * (self.calls > 300)); return vrank.mean(x)",
+        init="self.calls = 0",
+    )
+    judge.check(judge.fixed, candidate, "--timeout", 8).assert_is("accepted")
+
+
+def test_sorted_inputs_stay_sorted(judge, device):
+    inputs = "torch.rand(256), torch.rand(32).sort().values"
+    problem = judge.problem("return torch.bucketize(x, edges)", inputs, arguments="x, edges")
+    candidate = judge.candidate("return (x[:, None] > edges).sum(1)", arguments="x, edges")
+    judge.check(problem, candidate, "--allow-pytorch", device=device).assert_is("accepted")
+
+
+def test_inputs_that_salt_sometimes_breaks_are_timed_without_it(judge):
+    # Salt shrinks 0.9 this far in about one call in fifteen.
+    problem = judge.problem("assert x[0] > 0.79; return x + 1", "torch.full([8], 0.9)")
+    verdict = judge.check(problem, problem, "--allow-pytorch", "--seed", 1)
+    verdict.assert_is("accepted", "timed_inputs_repeat")
+
+
+def test_a_reference_that_drifts_slowly_is_right_against_itself(judge):
+    problem = judge.problem(
+        "self.average.lerp_(x.mean(0), 1e-3); return x - self.average",
+        "torch.rand(64, 32)",
+        init="self.register_buffer('average', torch.zeros(32))",
+    )
+    verdict = judge.check(problem, problem, "--allow-pytorch")
+    verdict.assert_is("accepted", "timed_outputs_unverified")

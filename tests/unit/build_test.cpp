@@ -35,6 +35,15 @@ TEST_F(Cache, MissesAfterAHeaderChanges) {
     EXPECT_FALSE(hits());
 }
 
+TEST_F(Cache, MissesIfAHeaderWasSavedDuringTheBuild) {
+    {
+        const CacheEntry building(folder.path(), "recipe");
+        fs::last_write_time(header, fs::file_time_type::clock::now());
+        building.publish(built, {header});
+    }
+    EXPECT_FALSE(hits());
+}
+
 TEST_F(Cache, ADamagedEntryIsAMissAndCanBeReplaced) {
     for (const fs::path& damaged : {stored, stored.parent_path() / "entry.json"}) {
         write_file(damaged, "[1]");

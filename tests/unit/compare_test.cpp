@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <limits>
 #include <random>
 
@@ -104,7 +105,7 @@ TEST_F(Elements, Float64AllowsTwiceTheReferencesOwnError) {
     EXPECT_FALSE(passes({0.79F}));
 }
 
-TEST_F(Elements, SaltKeepsSignsZerosSymmetryAndRange) {
+TEST_F(Elements, SaltKeepsSignsZerosSymmetryOrderAndRange) {
     std::mt19937 generator(3);
     std::normal_distribution<float> normal;
     std::vector<float> plain{0, infinity, std::numeric_limits<float>::denorm_min()};
@@ -124,7 +125,11 @@ TEST_F(Elements, SaltKeepsSignsZerosSymmetryAndRange) {
         EXPECT_EQ(once[i], -once[i + 1]);
         EXPECT_NEAR(once[i] / plain[i], 0.875, 0.125);
     }
-    EXPECT_GT(compared(salted(2), once).wrong_elements, 900);
+    EXPECT_GT(compared(salted(2), once).wrong_elements, std::ssize(plain) / 2);
+
+    std::sort(plain.begin(), plain.end());
+    const std::vector<float> in_order = salted(1);
+    EXPECT_TRUE(std::is_sorted(in_order.begin(), in_order.end()));
 }
 
 TEST_F(Elements, AParcelCarriesACopyAndRefusesMemoryThatCouldShrink) {

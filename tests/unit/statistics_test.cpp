@@ -69,29 +69,33 @@ TEST(Statistics, OnlyAClearChangeIsNamed) {
     EXPECT_EQ(change_of({1.10, {0.99, 1.20}}), Change::none);
 }
 
-TEST(TimingPlan, SlowOrLargeCallsGetFewerRepeats) {
+TEST(TimingPlan, SlowOrLargeCallsGetShorterBlocks) {
     using Counts = std::vector<size_t>;
     const auto planned = [](BothSides<double> cost_s, size_t output_bytes) {
-        const TimingPlan plan = plan_timing(cost_s, output_bytes, 1);
-        return Counts{plan.most_blocks, plan.calls_per_block.candidate,
-                      plan.calls_per_block.reference};
+        const BlockLengths lengths = plan_blocks(cost_s, output_bytes, 1);
+        return Counts{lengths.candidate, lengths.reference};
     };
-    EXPECT_EQ(planned({1e-5, 1e-5}, 0), (Counts{300, 16, 16}));
-    EXPECT_EQ(planned({0.012, 0.012}, 100), (Counts{20, 4, 4}));
-    EXPECT_EQ(planned({1e-5, 0.125}, 100), (Counts{8, 16, 1}));
-    EXPECT_EQ(planned({60, 60}, 100), (Counts{3, 1, 1}));
-    EXPECT_EQ(planned({1e-5, 1e-5}, size_t{4} << 30), (Counts{300, 1, 1}));
+    EXPECT_EQ(planned({1e-5, 1e-5}, 0), (Counts{16, 16}));
+    EXPECT_EQ(planned({0.012, 0.012}, 100), (Counts{4, 4}));
+    EXPECT_EQ(planned({1e-5, 60}, 100), (Counts{16, 1}));
+    EXPECT_EQ(planned({1e-5, 1e-5}, size_t{4} << 30), (Counts{1, 1}));
 }
 
-TEST(TimingPlan, NoiseCallsForMoreBlocks) {
+TEST(TimingPlan, NoiseCallsForMoreBlocksWhileThereIsTime) {
     const auto alternating = [](size_t count, double other_us) {
         Blocks blocks(count, {10});
         for (size_t i = 0; i < count; i += 2) blocks[i] = {other_us};
         return blocks;
     };
-    EXPECT_FALSE(is_precise(alternating(10, 10), alternating(10, 10)));
-    EXPECT_TRUE(is_precise(alternating(30, 10), alternating(30, 10.2)));
-    EXPECT_FALSE(is_precise(alternating(30, 10), alternating(30, 11)));
+    const auto enough = [&](size_t blocks, double other_us, double elapsed_s) {
+        return is_enough(alternating(blocks, 10), alternating(blocks, other_us), elapsed_s, 1);
+    };
+    EXPECT_FALSE(enough(10, 10, 0.1));
+    EXPECT_TRUE(enough(30, 10.2, 0.1));
+    EXPECT_FALSE(enough(30, 11, 0.1));
+    EXPECT_TRUE(enough(300, 11, 0.1));
+    EXPECT_TRUE(enough(3, 11, 2));
+    EXPECT_FALSE(enough(2, 10, 100));
 }
 
 TEST(TimingPlan, WarmsUntilNeitherSideGetsFaster) {

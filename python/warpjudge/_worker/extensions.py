@@ -6,33 +6,38 @@ import inspect
 import os
 import subprocess
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import Any
 
 import torch
 from torch.utils import cpp_extension
 
-from warpjudge._worker import observe
+from warpjudge._worker import failures, observe
 
+_LINKED_FILES = "link.d"
 _TEXT_LISTS = ("cpp_sources", "cuda_sources", "extra_cflags", "extra_cuda_cflags", "extra_ldflags")
 
 
 def redirect_load_inline(request_build: Callable[[dict[str, object]], dict[str, Any]]) -> None:
     """From now on the supervisor builds, or finds in its cache, what `load_inline` is given."""
     signature = inspect.signature(cpp_extension.load_inline)
-    loaded: dict[str, list[dict[str, object]]] = {}
+    # For each name: every extension that was asked for under it, and what loading it gave.
+    namesakes: dict[str, dict[str, object]] = {}
 
     def load_inline(*args: object, **kwargs: object) -> object:
         arguments = signature.bind(*args, **kwargs)
         arguments.apply_defaults()
         extension = _extension(arguments.arguments)
-        name = _versioned_name(extension, loaded.setdefault(str(extension["name"]), []))
-        architectures = os.environ.get("TORCH_CUDA_ARCH_LIST", "")
-        built = request_build(
-            {"extension": extension | {"name": name}, "architectures": architectures}
-        )
-        if built["path"] is None:
-            raise RuntimeError(f"Error building extension '{name}': {built['errors']}")
-        return _load(name, built["path"], arguments.arguments["is_python_module"])
+        name, key = str(extension["name"]), repr(extension)
+        loaded = namesakes.setdefault(name, {})
+        if key not in loaded:
+            # A process cannot load two different modules of one name, so PyTorch numbers them too.
+            extension["name"] = name = f"{name}_v{len(loaded)}" if loaded else name
+            built = request_build({"extension": extension, "environment": dict(os.environ)})
+            if built["path"] is None:
+                raise failures.BuildError(f"Error building extension '{name}': {built['errors']}")
+            loaded[key] = _load(name, built["path"], arguments.arguments["is_python_module"])
+        return loaded[key]
 
     cpp_extension.load_inline = load_inline
 
@@ -42,13 +47,22 @@ def build(extension: dict[str, Any], folder: str) -> dict[str, object]:
     vars(cpp_extension).update(_import_module_from_library=lambda *_: None)
     if extension["functions"] is not None:
         extension["functions"] = dict(extension["functions"])
+    extension["extra_ldflags"].append(f"-Wl,--dependency-file={_LINKED_FILES}")
     try:
         cpp_extension.load_inline(**extension, build_directory=folder)  # type: ignore[no-untyped-call]
     except (RuntimeError, ValueError) as error:
-        return {"succeeded": False, "log": str(error), "headers": []}
-    listing = subprocess.check_output(["ninja", "-t", "deps"], cwd=folder, text=True)
-    headers = {line.strip() for line in listing.splitlines() if line.startswith(" ")}
-    return {"succeeded": True, "log": "", "headers": sorted(headers)}
+        return {"succeeded": False, "log": str(error), "dependencies": []}
+    return {"succeeded": True, "log": "", "dependencies": _dependencies(folder)}
+
+
+def _dependencies(folder: str) -> list[str]:
+    compiled = subprocess.check_output(["ninja", "-t", "deps"], cwd=folder, text=True)
+    linked = Path(folder, _LINKED_FILES).read_text()
+    names = {line.strip() for line in compiled.splitlines() if line.startswith(" ")}
+    names |= {line[:-1] for line in linked.splitlines() if line.endswith(":")}
+    return sorted(
+        os.path.normpath(Path(folder, name)) if name[0] != "/" else name for name in names
+    )
 
 
 def _extension(arguments: dict[str, Any]) -> dict[str, object]:
@@ -71,15 +85,9 @@ def _extension(arguments: dict[str, Any]) -> dict[str, object]:
 
 
 def _as_list(texts: str | Iterable[object] | None) -> list[str]:
-    return [texts] if isinstance(texts, str) else [str(text) for text in texts or ()]
-
-
-def _versioned_name(extension: dict[str, object], namesakes: list[dict[str, object]]) -> str:
-    """A process cannot load two different modules of one name, so PyTorch numbers them too."""
-    if extension not in namesakes:
-        namesakes.append(extension)
-    version = namesakes.index(extension)
-    return f"{extension['name']}_v{version}" if version else str(extension["name"])
+    if not texts:
+        return []
+    return [texts] if isinstance(texts, str) else [str(text) for text in texts]
 
 
 def _load(name: str, path: str, is_python_module: bool) -> object:

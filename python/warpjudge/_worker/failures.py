@@ -18,6 +18,10 @@ class MissingName(Exception):
     """The file does not define something that it must."""
 
 
+class BuildError(RuntimeError):
+    """`load_inline` could not build an extension."""
+
+
 def report_lines_of(path: str) -> None:
     global _user_file
     _user_file = path
@@ -43,6 +47,8 @@ def _fault_of(error: BaseException) -> str:
     text = str(error)
     if isinstance(error, MemoryError | torch.OutOfMemoryError) or "can't allocate memory" in text:
         return "out_of_memory"
+    if any(isinstance(link, BuildError) for link in (error, error.__cause__, error.__context__)):
+        return "build_error"
     if any(phrase in text for phrase in _NO_GPU_PHRASES):
         return "needs_gpu"
     return "device_fault" if text.startswith("CUDA error") else "exception"

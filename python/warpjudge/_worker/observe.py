@@ -2,12 +2,17 @@
 
 import contextlib
 import ctypes
+import functools
+import gc
 import itertools
 import sys
+import threading
 from collections.abc import Callable, Iterator
+from types import BuiltinFunctionType, FrameType
 from typing import Any
 
 import torch
+from torch._ops import OpOverload, OpOverloadPacket
 from torch.utils._python_dispatch import TorchDispatchMode
 
 Model = Callable[..., object]
@@ -15,8 +20,7 @@ Arguments = tuple[object, ...]
 
 _PYTORCH_NAMESPACES = {"aten", "prim", "prims", "profiler", "mkldnn", "quantized"}
 _LIBRARY_MODULES = {*sys.stdlib_module_names, "torch", "numpy"}
-# These call native code without passing any hook.
-_OPAQUE_CALLERS = ("numba", "cffi")
+_OPERATOR_CALLS = (OpOverload.__call__.__code__, OpOverloadPacket.__call__.__code__)
 
 
 def count_as_own(module: str) -> None:
@@ -54,8 +58,7 @@ def find_own_code(
         return "seen" if watcher.seen else "unobservable"  # it works, but not while watched
     if watcher.seen:
         return "seen"
-    opaque = take_launches is None and any(name in sys.modules for name in _OPAQUE_CALLERS)
-    return "unobservable" if opaque else "absent"
+    return "unobservable" if take_launches is None and _may_call_unseen() else "absent"
 
 
 class _Watcher(TorchDispatchMode):
@@ -82,9 +85,7 @@ class _Watcher(TorchDispatchMode):
     ) -> object:
         self._note_launches()
         result = func(*args, **(kwargs or {}))
-        if func.namespace not in _PYTORCH_NAMESPACES:
-            self._note_native_call()
-        elif not self.seen and self._take_launches is not None:
+        if not self.seen and self._take_launches and func.namespace in _PYTORCH_NAMESPACES:
             self._take_launches()  # these were the operator's
         return result
 
@@ -95,12 +96,31 @@ class _Watcher(TorchDispatchMode):
         if not self.seen and self._take_launches is not None:
             self.seen = self._take_launches() > 0
 
-    def _on_python_event(self, _frame: object, event: str, function: object) -> None:
-        if event != "c_return":
-            return
-        module = getattr(function, "__module__", None)
-        if isinstance(module, str) and module.partition(".")[0] not in _LIBRARY_MODULES:
+    def _on_python_event(self, frame: FrameType, event: str, function: object) -> None:
+        if event == "c_return" and (_is_own_function(function) or _is_calling_own_operator(frame)):
             self._note_native_call()
+
+
+def _is_own_function(function: object) -> bool:
+    module = function.__module__ if isinstance(function, BuiltinFunctionType) else None
+    return isinstance(module, str) and module.partition(".")[0] not in _LIBRARY_MODULES
+
+
+def _is_calling_own_operator(frame: FrameType) -> bool:
+    """The dispatcher never shows an operator that TORCH_LIBRARY registers for every backend."""
+    if frame.f_code not in _OPERATOR_CALLS:
+        return False
+    return str(frame.f_locals["self"]).partition(".")[0] not in _PYTORCH_NAMESPACES
+
+
+def _may_call_unseen() -> bool:
+    """The profiler sees only what this thread's bytecode calls."""
+    partials = (item for item in gc.get_objects() if type(item) is functools.partial)
+    return (
+        threading.active_count() > 1
+        or any(name in sys.modules for name in ("numba", "cffi"))
+        or any(_is_own_function(partial.func) for partial in partials)
+    )
 
 
 @contextlib.contextmanager

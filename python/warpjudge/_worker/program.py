@@ -38,6 +38,7 @@ class Program:
         self._get_init_inputs = _require(names, "get_init_inputs")
         if candidate is not None:
             inherited = {k: v for k, v in names.items() if k != "ModelNew" and k[:2] != "__"}
+            self.reseed(seed)
             names = _run_file(candidate, "warpjudge_candidate", inherited)
             self._model_class = _require(names, "ModelNew")
 

@@ -13,10 +13,6 @@ namespace {
 
 using python::Object;
 
-// The time of a call this small depends on the few addresses that it touches. Its tensors stay
-// allocated until the block ends, so that each call gets other ones.
-constexpr size_t small_call_bytes = size_t{256} << 10;
-
 /// Keeps the calling thread on one core for a while, if the system allows it.
 class CorePin {
   public:
@@ -113,6 +109,7 @@ class Contestant {
             timer == Timer::call ? call_us : device_.take_activity().value().span_us;
         const LiveValues output = runner_.finish(result);
         capture(slot, output);
+        // Kept until the block ends, so that each call gets other addresses.
         if (tensor_bytes(runner_.inputs.values()) + tensor_bytes(output.values) <
             small_call_bytes) {
             still_allocated_.insert(still_allocated_.end(), {arguments, result});

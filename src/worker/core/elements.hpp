@@ -193,9 +193,9 @@ struct Differ {
     }
 };
 
-/// Copies floating elements, shrinking each by up to a quarter, by a hash of its magnitude and
-/// the salt. So zeros, signs, symmetry and the range survive, while no stored answer can be reused
-/// or rescaled. It works on the bits, so every process derives exactly the same contents.
+/// Copies floating elements, shrinking each by up to a quarter along a rising zigzag whose corners
+/// the salt places. So zeros, signs, symmetry, order and the range survive, while no stored answer
+/// can be reused or rescaled. It works on the bits, so every process derives the same contents.
 template <class Bits>
 struct Salt {
     const Bits* from;
@@ -210,8 +210,18 @@ struct Salt {
         const uint64_t magnitude = bits & magnitude_mask;
         const uint64_t binade = uint64_t{1} << mantissa_bits;
         const bool normal = magnitude >= binade && magnitude <= magnitude_mask - binade;
-        to[index] =
-            static_cast<Bits>(bits - (normal ? mix(magnitude ^ salt) & (binade / 4 - 1) : 0));
+        to[index] = static_cast<Bits>(bits - (normal ? shrinkage(magnitude, binade / 2) : 0));
+    }
+
+    /// Interpolates between corners `span` apart, each below span / 2, so it never outruns its
+    /// input.
+    WARPJUDGE_ANYWHERE uint64_t shrinkage(uint64_t magnitude, uint64_t span) const {
+        constexpr int height_bits = 12;
+        const uint64_t past_corner = magnitude & (span - 1);
+        const uint64_t corner = magnitude - past_corner;
+        const uint64_t height = mix(corner ^ mix(salt)) >> (64 - height_bits);
+        const uint64_t next_height = mix((corner + span) ^ mix(salt)) >> (64 - height_bits);
+        return (height * (span - past_corner) + next_height * past_corner) >> (height_bits + 1);
     }
 };
 

@@ -47,18 +47,26 @@ class Oracle {
         Traits traits;
         HeldOutputs held(device_);
         PackedValues first;
-        {
-            const LiveValues output = run_reference(plain);
-            traits.random = runner_.program.attr("has_drawn_since_reseed")().as<bool>();
-            first.assign(device_, output.values);
-            held.hold(output);
-        }
-        traits.repeatable =
-            compare(device_, run_reference(plain).values, first.values(), precision_).passed();
+        const LiveValues output = run_reference(plain);
+        const bool drew_at_first = has_drawn();  // as a lazy module does, for its parameters
+        first.assign(device_, output.values);
+        held.hold(output);
+
+        const Comparison second = run_and_compare(plain, first);
+        traits.random = has_drawn();
         traits.takes_salt = survives_salt(request.salted_call, count_not_finite(first.values()));
         traits.reuses_output = held.find_overwritten().has_value();
-        runner_.model = {};
-        runner_.model = runner_.program.attr("build_model")();
+        // A small change is rounding, as from atomics, if a new model shows one too. If not, it is
+        // state, which drifts further with every call.
+        const auto changes_in_a_new_model = [&] {
+            renew_model();
+            return run_and_compare(plain, first).errors.max_abs > 0;
+        };
+        traits.repeatable =
+            second.passed() && (second.errors.max_abs == 0 || changes_in_a_new_model());
+        // In float64, a random or stateful reference would compute something else.
+        may_use_float64_ = traits.repeatable && !traits.random && !drew_at_first;
+        renew_model();
         return traits;
     }
 
@@ -73,7 +81,7 @@ class Oracle {
     Comparison compare_output(const Compare& request) {
         const PackedValues actual(device_, request.parcel);
         Comparison result = compare(device_, actual.values(), expected_.values, precision_);
-        if (result.wrong_elements == 0 || !request.may_use_float64) return result;
+        if (result.wrong_elements == 0 || !may_use_float64_) return result;
         const std::optional<LiveValues> precise = run_in_float64();
         if (!precise) return result;
         return compare(device_, actual.values(), expected_.values, precision_, &precise->values);
@@ -96,7 +104,22 @@ class Oracle {
     LiveValues run_reference(const Call& call) {
         LiveValues output = runner_.run(call);
         require_supported(output.values, "The reference's output");
+        if (output.values.front().kind == Kind::none) {
+            throw FaultError(Fault::unsupported_value,
+                             "The reference returns None, so there is nothing to compare");
+        }
         return output;
+    }
+
+    Comparison run_and_compare(const Call& call, const PackedValues& earlier) {
+        return compare(device_, run_reference(call).values, earlier.values(), precision_);
+    }
+
+    bool has_drawn() { return runner_.program.attr("has_drawn_since_reseed")().as<bool>(); }
+
+    void renew_model() {
+        runner_.model = {};
+        runner_.model = runner_.program.attr("build_model")();
     }
 
     int64_t count_not_finite(const Values& values) {
@@ -137,6 +160,7 @@ class Oracle {
     Device& device_;
     Runner runner_;
     DType precision_ = DType::float32;
+    bool may_use_float64_ = false;
     Call call_;
     LiveValues expected_;
 };
