@@ -12,7 +12,7 @@ LINT_PACKAGES := clang-format clang-tidy
 tracked = $(shell git ls-files --cached --others --exclude-standard $(1))
 NATIVE_FILES = $(wildcard $(call tracked,'*.cpp' '*.hpp' '*.h' '*.cu' '*.cuh'))
 
-# A change of TESTS recompiles nothing that both settings share.
+# $(1) says whether to build the C++ tests too, with warnings as errors.
 install = $(BIN)/pip install --quiet --no-build-isolation --no-deps . \
           -Cbuild-dir=build -Ccmake.define.WARPJUDGE_TESTS=$(1)
 

@@ -24,7 +24,7 @@ std::atomic<int> caught_signal = 0;
 void turn_signals_into_exceptions() {
     for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
         const auto previous = std::signal(signal, [](int number) { caught_signal = number; });
-        if (previous == SIG_IGN) std::signal(signal, SIG_IGN);  // as under nohup
+        if (signal == SIGHUP && previous == SIG_IGN) std::signal(signal, SIG_IGN);  // nohup
     }
 }
 
