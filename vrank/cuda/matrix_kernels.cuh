@@ -10,8 +10,9 @@ namespace vrank::cuda {
 // One row. Making `ranks` a constant saves 0.06 of 1.3 µs on an H200.
 template <class T, Fold fold, int ranks>
 __global__ void tiny_kernel(const T* in, T* out, int columns, int rank_stride, Scaling<T> scaling) {
-    const int column = blockIdx.x * tiny_threads + threadIdx.x;
-    if (column >= columns) return;
+    // Spare threads repeat the last column. Behind an early return, the other arguments would be
+    // fetched only after `columns` had arrived.
+    const int column = min(static_cast<int>(blockIdx.x * tiny_threads + threadIdx.x), columns - 1);
     const auto total = fold_batch<Total<T, 1, fold>, ranks>(
         ElementReader<T>{}, [&](int i) { return in + (column + i * rank_stride); }, scaling);
     out[column] = static_cast<T>(total.result(scaling)[0]);

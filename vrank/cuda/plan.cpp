@@ -23,14 +23,16 @@ constexpr int64_t unaligned_row_bytes = 4 * kib;
 // In shorter runs, most elements would be loaded one by one anyway.
 constexpr int64_t innermost_run_bytes = 64;
 
-// Threads share ranks until each is down to one batch of loads, if the card has threads to spare,
-// and in any case until each is down to a number that keeps rounding errors small.
-constexpr int64_t least_thread_loads = 8;
+// Longer chains of additions would let rounding errors outgrow PyTorch's.
 constexpr int64_t most_thread_loads = 256;
 // A block gets through this many loads in about the 1.5 µs that splitting it would add, plus the
 // time that the split blocks would take.
 constexpr int64_t unsplit_tile_loads = 16 * kib;
-constexpr int split_threads = 512;
+// Blocks of 1024 threads are up to 6% slower, unless multiprocessors are idle or loads are narrow.
+constexpr int tile_threads = 512;
+// Up to here, a second block on each multiprocessor only lengthens the merge: 12.0 against 11.4 µs
+// at 65536 x 256 in bf16.
+constexpr int64_t lone_block_thread_loads = 32;
 constexpr int least_threads = 128;
 
 int64_t pack_width(const Problem& problem) {
@@ -125,12 +127,15 @@ class Tiler {
     void shape() {
         choose_column_lanes();
         const bool splits = needs_splits(plan_.column_lanes);
-        choose_rank_lanes(splits ? split_threads : resident_threads);
+        choose_rank_lanes(splits ? tile_threads : resident_threads);
         plan_.threads = std::max(least_threads, plan_.column_lanes * plan_.rank_lanes);
         if (splits) choose_splits();
     }
 
   private:
+    bool gathers() const { return plan_.route == Route::gathered; }
+    // The loads that a thread has in flight. Ranks are not shared more finely than this.
+    int64_t batch() const { return plan_.route >= Route::gathered ? 4 : 8; }
     int64_t tiles(int column_lanes) const { return divide_up(items_, column_lanes); }
     int64_t card_threads() const { return int64_t{multiprocessors_} * resident_threads; }
 
@@ -148,22 +153,23 @@ class Tiler {
         // Narrower tiles reach more multiprocessors, but below 128 bytes they read up to 20%
         // slower, which only an input that is over in microseconds can afford.
         int& lanes = plan_.column_lanes;
-        const int efficient_lanes = plan_.route == Route::gathered ? 16 : 8;
+        const int efficient_lanes = gathers() ? 16 : 8;
         const auto leaves_card_idle = [&] { return tiles(lanes) * 10 < multiprocessors_ * 9; };
         lanes = ceil_power_of_two(plan_.items_per_row, warp_threads);
         while (lanes > efficient_lanes && leaves_card_idle()) lanes /= 2;
         const bool is_brief = loads_ * (lanes / 2) <= unsplit_tile_loads;
         if (lanes == efficient_lanes && leaves_card_idle() && is_brief &&
-            tiles(lanes / 2) <= multiprocessors_) {
+            tiles(lanes / 2) <= multiprocessors_ / (gathers() ? 2 : 1)) {
             lanes /= 2;
         }
     }
 
     void choose_rank_lanes(int most_threads) {
         const int limit = most_threads / plan_.column_lanes;
-        const int to_fill_card =
-            std::min(floor_power_of_two(card_threads() / items_, limit),
-                     ceil_power_of_two(divide_up(loads_, least_thread_loads), limit));
+        const bool is_sparse = gathers() || tiles(plan_.column_lanes) * 3 < multiprocessors_ * 2;
+        const int fill_limit = is_sparse ? limit : tile_threads / plan_.column_lanes;
+        const int to_fill_card = std::min(floor_power_of_two(card_threads() / items_, fill_limit),
+                                          ceil_power_of_two(divide_up(loads_, batch()), limit));
         const int for_accuracy = ceil_power_of_two(divide_up(loads_, most_thread_loads), limit);
         // Where rows are short, a warp reads whole cache lines only if it spans several ranks.
         const int to_coalesce = floor_power_of_two(loads_ / 4, warp_threads / plan_.column_lanes);
@@ -175,7 +181,10 @@ class Tiler {
         const int64_t items_per_block = plan_.threads / plan_.rank_lanes;
         const int64_t blocks = divide_up(items_, items_per_block);
         const int64_t fitting = multiprocessors_ * (resident_threads / plan_.threads) / blocks;
-        const int64_t useful = loads_ / (plan_.rank_lanes * least_thread_loads);
+        const int64_t thread_loads = loads_ / plan_.rank_lanes;
+        const int64_t lone = multiprocessors_ / blocks;
+        const bool lone_suffices = !gathers() && thread_loads <= lone * lone_block_thread_loads;
+        const int64_t useful = std::min(thread_loads / batch(), lone_suffices ? lone : fitting);
         plan_.splits = static_cast<int>(std::clamp<int64_t>(useful, 1, fitting));
         if (plan_.splits > 1) plan_.partial_bytes = plan_.splits * items_ * max_total_bytes;
     }
