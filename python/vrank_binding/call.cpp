@@ -83,6 +83,7 @@ Weights prepare_weights(PyObject* weights, int64_t ranks, const TensorView& firs
     }
     copy = convert_weights(view, first.dtype);
     if (copy != nullptr) view = view_of(copy.get(), "weights");
+    if (view.data == nullptr && ranks > 0) raise(PyExc_ValueError, "weights has no storage");
     return {view.data, view.dtype};
 }
 

@@ -2,6 +2,7 @@
 #include <new>
 #include <stdexcept>
 
+#include "aliasing.hpp"
 #include "call.hpp"
 
 namespace vrank::binding {
@@ -13,8 +14,6 @@ PyObject* translating_errors(const Body& body) {
         return body().release();
     } catch (const PythonError&) {
         return nullptr;
-    } catch (const NeedsDispatcher&) {
-        return Py_NewRef(Py_NotImplemented);
     } catch (const std::out_of_range& error) {
         PyErr_SetString(PyExc_IndexError, error.what());
     } catch (const std::invalid_argument& error) {
@@ -49,7 +48,26 @@ PyObject* reduce(PyObject* /*module*/, PyObject* const* args, Py_ssize_t count) 
     });
 }
 
+PyObject* check_ranks(PyObject* /*module*/, PyObject* ranks) {
+    return translating_errors([&] {
+        refuse_overlapping_ranks(ranks);
+        return own(Py_NewRef(Py_None));
+    });
+}
+
+PyObject* check_out(PyObject* /*module*/, PyObject* arguments) {
+    return translating_errors([&] {
+        PyObject* out = nullptr;
+        PyObject* inputs = nullptr;
+        if (PyArg_ParseTuple(arguments, "OO", &out, &inputs) == 0) throw PythonError{};
+        refuse_overlapping_out(out, inputs);
+        return own(Py_NewRef(Py_None));
+    });
+}
+
 PyMethodDef methods[] = {
+    {"refuse_overlapping_ranks", check_ranks, METH_O, nullptr},
+    {"refuse_overlapping_out", check_out, METH_VARARGS, nullptr},
     {"reduce", reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(reduce)), METH_FASTCALL,
      "reduce(op, ranks, dim, weights, out, in_place, is_dispatched)"},
     {},

@@ -82,8 +82,6 @@ dlpack::Tensor export_tensor(PyObject* tensor, const char* role) {
     dlpack::Tensor exported{};
     if (torch->exchange->describe(tensor, &exported) == 0) return exported;
     PyErr_Clear();  // PyTorch's message speaks of DLPack, which the caller never asked for.
-    // The tensors of torch.func look plain, but have no memory. Asking first would slow every call.
-    if (is_true(call(torch->in_functorch))) throw NeedsDispatcher{};
     if (describe(tensor, "device") == "meta") raise_bad_device(tensor, role);
     raise(PyExc_TypeError, std::string(role) + " is not a dense tensor of floating-point numbers");
 }
@@ -117,7 +115,8 @@ void import_torch() {
 }
 
 bool is_recording() {
-    return is_true(call(torch->is_jit_tracing)) ||
+    // The tensors of torch.func look plain, but have no memory.
+    return is_true(call(torch->in_functorch)) || is_true(call(torch->is_jit_tracing)) ||
            to_integer(attribute(torch->forward_ad, torch->current_level).get()) >= 0 ||
            is_in_make_fx();
 }

@@ -17,9 +17,6 @@ struct TensorView {
     Layout layout;
 };
 
-// Thrown for a tensor that only PyTorch's dispatcher can unwrap.
-struct NeedsDispatcher {};
-
 // Call once, before anything below.
 void import_torch();
 

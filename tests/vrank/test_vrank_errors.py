@@ -40,6 +40,12 @@ BAD_CALLS = [
     (lambda x, out: vrank.sum(x.requires_grad_(), out=out[None]), ValueError, "out has shape"),
     (lambda x, out: vrank.sum(x.half().requires_grad_(), out=out), TypeError, "out has dtype"),
     (lambda x, out: vrank.all_reduce_(x.requires_grad_()), RuntimeError, "leaf"),
+    (lambda x, out: vrank.all_reduce_([out, x[0].clone().requires_grad_()]), RuntimeError, "leaf"),
+    (lambda x, out: vrank.all_reduce_([out[:3], out[1::2]]), ValueError, "ranks overlap"),
+    (lambda x, out: vrank.all_reduce_([out, x[0, :1].expand(6)]), ValueError, "ranks overlap"),
+    (lambda x, out: vrank.sum([x[0, :4], x[:, 5]], out=x[0, :4]), ValueError, "overlaps the input"),
+    (lambda x, out: vrank.sum(x.requires_grad_(), out=out[:1].expand(6)), ValueError, "itself"),
+    (lambda x, out: vrank.sum([x[0].requires_grad_(), out.to("meta")]), ValueError, "meta"),
 ]
 
 
@@ -61,3 +67,10 @@ def test_mixed_devices(cuda):
         vrank.sum(x, weights=torch.ones(4))
     with pytest.raises(ValueError, match="rank 1 has device cpu"):
         vrank.sum([x[0], x[1].cpu()])
+
+
+def test_weights_without_storage(device):
+    weights = torch.ones(2, device=device)
+    weights.untyped_storage().resize_(0)
+    with pytest.raises(ValueError, match="weights has no storage"):
+        vrank.sum(torch.ones(2, 3, device=device), weights=weights)

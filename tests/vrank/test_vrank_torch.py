@@ -174,3 +174,27 @@ def test_extra_memory(cuda, shape, limit_bytes):
     before = torch.cuda.memory_allocated()
     vrank.mean(x, out=out)
     assert torch.cuda.max_memory_allocated() - before <= limit_bytes
+
+
+def test_functionalize(device):
+    x, weights = torch.ones(3, 4, device=device), torch.full((2,), 5.0, device=device)
+    weighted = torch.func.functionalize(lambda x, w: vrank.sum(x[1:], weights=w))
+    assert weighted(x, weights).tolist() == [10] * 4
+
+
+def test_gradient_of_weights_when_narrow_ranks_are_close(device):
+    x = (torch.randn(4096) + 0.003 * torch.randn(8, 4096)).to(device, torch.bfloat16)
+    weights = torch.rand(8, device=device, requires_grad=True)
+    upstream = torch.randn(4096, device=device).bfloat16()
+    (ours,) = torch.autograd.grad(vrank.mean(x, weights=weights), weights, upstream)
+    exact = weights.double() @ x.double() / weights.double().sum()
+    (expected,) = torch.autograd.grad(exact, weights, upstream.double())
+    assert (ours - expected).norm() < 1e-3 * expected.norm()
+
+
+def test_a_weighted_sum_may_be_added_to_in_place(device):
+    weights = torch.ones(2, device=device, requires_grad=True)
+    total = vrank.sum(torch.ones(2, 3, device=device), weights=weights)
+    total += 1
+    total.sum().backward()
+    assert weights.grad.tolist() == [3, 3]

@@ -151,17 +151,28 @@ def test_large_shapes_on_a_gpu(cuda, dtype, shape, dim):
         assert torch.equal(everywhere, everywhere.narrow(dim, 0, 1).expand_as(x))
 
 
-@pytest.mark.parametrize("shape", [(8, 4096), (200, 4096), (4096, 512), (1 << 22, 4)], ids=str)
+ALIGNED_SHAPES = [(8, 4096), (200, 4096), (4096, 512), (1 << 22, 4)]
+OTHER_LAYOUTS = [((8, 600001), 0), ((20000, 255), 0), ((512, 8192), 1)]
+
+
+@pytest.mark.parametrize(
+    ("shape", "dim"), [(s, 0) for s in ALIGNED_SHAPES] + OTHER_LAYOUTS, ids=str
+)
 @pytest.mark.parametrize("offset", [0, 1], ids=["centred", "positive"])
-def test_error_is_at_most_twice_pytorchs(device, shape, offset):
+def test_error_is_at_most_twice_pytorchs(device, shape, dim, offset):
     # Several draws, as the error of a few outputs is too noisy to compare.
     squares = torch.zeros(2, dtype=torch.float64, device=device)
     for _ in range(3 if device.type == "cpu" else 16):
         x = torch.rand(shape, device=device) - 0.5 + offset
-        expected = x.mean(0, dtype=torch.float64)
-        squares += (torch.stack([vrank.mean(x), x.mean(0)]) - expected).square().sum(1)
+        expected = x.mean(dim, dtype=torch.float64)
+        squares += (torch.stack([vrank.mean(x, dim), x.mean(dim)]) - expected).square().sum(1)
     ours, theirs = squares.sqrt()
     assert ours <= 2 * theirs
+
+
+def test_tiny_weights_do_not_overflow_a_mean(device):
+    weights = torch.tensor([-90.0, -91.0]).exp().to(device)
+    assert vrank.mean(torch.ones(2, 3, device=device), weights=weights).tolist() == [1, 1, 1]
 
 
 def test_narrow_types_round_once(device):

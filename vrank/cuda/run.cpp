@@ -15,11 +15,15 @@ void check(cudaError_t status, const char* action) {
 }
 
 int count_multiprocessors() {
+    // Remembered, since a small reduction's cost is all on the host.
+    thread_local int counted_device = -1;
+    thread_local int count = 0;
     int device = 0;
-    int count = 0;
     check(cudaGetDevice(&device), "find the current device");
+    if (device == counted_device) return count;
     check(cudaDeviceGetAttribute(&count, cudaDevAttrMultiProcessorCount, device),
           "describe the device");
+    counted_device = device;
     return count;
 }
 

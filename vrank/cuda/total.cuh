@@ -92,13 +92,16 @@ struct alignas(width * sizeof(Accumulator<T>) % 16 == 0 ? 16 : sizeof(Accumulato
     }
 
     __device__ Lanes<A, width> result(const Scaling<T>& scaling) const {
-        A factor = scaling.factor;
-        if constexpr (fold == Fold::weighted) {
-            factor = scaling.divides_by_weight ? 1 / lanes[width] : 1;
-        }
         Lanes<A, width> values;
 #pragma unroll
-        for (int i = 0; i < width; ++i) values[i] = lanes[i] * factor;
+        for (int i = 0; i < width; ++i) {
+            if constexpr (fold == Fold::weighted) {
+                // The reciprocal of a tiny sum of weights would overflow.
+                values[i] = scaling.divides_by_weight ? lanes[i] / lanes[width] : lanes[i];
+            } else {
+                values[i] = lanes[i] * scaling.factor;
+            }
+        }
         return values;
     }
 };

@@ -15,7 +15,8 @@ def save(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
     op, tensors, dim, weights = inputs
     ctx.op, ctx.dim = op, dim
     ctx.ranks = len(tensors) if dim is None else tensors[0].shape[dim]
-    ctx.save_for_backward(weights, *([output, *tensors] if reads_ranks(op, weights) else []))
+    kept_output = None if op == "sum" else output  # A sum may then be added to in place.
+    ctx.save_for_backward(weights, *([kept_output, *tensors] if reads_ranks(op, weights) else []))
 
 
 def backward(ctx: Any, grad: Tensor) -> tuple[None, list[Tensor], None, Tensor | None]:
@@ -38,7 +39,10 @@ def backward(ctx: Any, grad: Tensor) -> tuple[None, list[Tensor], None, Tensor |
         if saved:
             offsets = stacked - output.to(wide) if ctx.op == "mean" else stacked
             products = (offsets * scaled).reshape(ctx.ranks, grad.numel())
-            weights_grad = products.sum(1).to(weights.dtype)
+            totals = products.sum(1)
+            if ctx.op == "mean":  # Their weighted mean is zero, but for the output's rounding.
+                totals = totals - (totals * weights.to(wide)).sum() / weights.to(wide).sum()
+            weights_grad = totals.to(weights.dtype)
 
     ranks_grads = list(grads.unbind(0)) if ctx.dim is None else [grads.movedim(0, ctx.dim)]
     return None, ranks_grads, None, weights_grad

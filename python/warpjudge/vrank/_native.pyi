@@ -16,3 +16,6 @@ def reduce(
     /,
 ) -> Any:
     """The result, or NotImplemented if the call must go through PyTorch's dispatcher."""
+
+def refuse_overlapping_ranks(ranks: list[Tensor], /) -> None: ...
+def refuse_overlapping_out(out: list[Tensor], inputs: list[Tensor], /) -> None: ...

@@ -1,5 +1,6 @@
 """vrank as a registered operator, for autograd, torch.compile, vmap and tensor subclasses."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -34,6 +35,8 @@ def reduce(op: str, ranks: Ranks, dim: int, weights: Tensor | None, out: Tensor 
         raise ValueError(f"out has device {out.device}, but the input has {result.device}")
     if out.shape != result.shape:
         raise ValueError(f"out has shape {out.shape}, but the result has shape {result.shape}")
+    if not torch.compiler.is_compiling():
+        _native.refuse_overlapping_out(_addressable([out]), _addressable([*tensors, weights]))
     out.copy_(result)
     return out
 
@@ -44,11 +47,27 @@ def all_reduce_(op: str, ranks: Ranks, dim: int, weights: Tensor | None) -> None
     if torch.is_grad_enabled() and _gradients.reads_ranks(op, weights):
         source = ranks.clone() if isinstance(ranks, Tensor) else [rank.clone() for rank in ranks]
     result = reduce(op, source, dim, weights, None)
+    if not torch.compiler.is_compiling():
+        _refuse_unwritable([ranks] if isinstance(ranks, Tensor) else list(ranks))
     if isinstance(ranks, Tensor):
         ranks.copy_(result.unsqueeze(dim))
     else:
         for rank in ranks:
             rank.copy_(result)
+
+
+def _addressable(tensors: Sequence[Tensor | None]) -> list[Tensor]:
+    """Leaves out subclasses, which may only stand for memory."""
+    plain = (Tensor, torch.nn.Parameter)
+    return [t for t in tensors if t is not None and type(t) in plain and not t.is_meta]
+
+
+def _refuse_unwritable(ranks: list[Tensor]) -> None:
+    # copy_ would notice too, but only after the ranks before had been overwritten.
+    _native.refuse_overlapping_ranks(_addressable(ranks))
+    bases = (rank if rank._base is None else rank._base for rank in ranks)
+    if torch.is_grad_enabled() and any(base.requires_grad and base.is_leaf for base in bases):
+        raise RuntimeError("all_reduce_ cannot overwrite a leaf that requires grad")
 
 
 def _refuse_tangents(tensors: list[Tensor | None]) -> None:
@@ -73,6 +92,10 @@ def _rank_axis(shape: torch.Size, dim: int) -> int:
 
 
 def _empty_result(op: str, tensors: list[Tensor], dim: int | None, weights: Any) -> Tensor:
+    # One argument on the meta device is enough to end up here, beside others that are real.
+    devices = {str(tensor.device) for tensor in [*tensors, weights] if tensor is not None}
+    if len(devices) > 1:
+        raise ValueError(f"the arguments are on different devices: {', '.join(sorted(devices))}")
     shape = list(tensors[0].shape)
     if dim is not None:
         del shape[_rank_axis(tensors[0].shape, dim)]
