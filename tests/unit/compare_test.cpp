@@ -53,6 +53,17 @@ TEST_F(Elements, ErrorsAndTheWorstElementAreReported) {
     EXPECT_EQ(result.worst.value().actual, "5");
 }
 
+TEST_F(Elements, EveryChunkOfALargeTensorIsCompared) {
+    const std::vector<float> expected((2 << 20) + 5, 1);
+    std::vector<float> actual = expected;
+    actual.front() = actual[1 << 20] = 2;
+    actual.back() = 3;
+    const Comparison result = compared(actual, expected);
+    EXPECT_EQ(result.wrong_elements, 3);
+    EXPECT_EQ(result.errors.count, std::ssize(expected));
+    EXPECT_EQ(result.worst.value().index, std::vector{std::ssize(expected) - 1});
+}
+
 TEST_F(Elements, NanAndInfinitiesMustBeInTheSamePlaces) {
     EXPECT_TRUE(compared({not_a_number, -infinity, 1}, {not_a_number, -infinity, 1}).passed());
     EXPECT_EQ(compared({not_a_number, 1, infinity, infinity}, {1, not_a_number, -infinity, 1})

@@ -5,6 +5,9 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
+#include <thread>
+#include <vector>
 
 #include "worker/core/device.hpp"
 #include "worker/core/fault.hpp"
@@ -25,10 +28,40 @@ SharedMemory map_file(std::shared_ptr<const Fd> fd, size_t bytes, int protection
     return {{static_cast<std::byte*>(address), unmap}, bytes, std::move(fd)};
 }
 
-template <class Reduction>
-auto reduce_in_order(const Reduction& reduction) {
-    typename Reduction::Result result;
-    for (int64_t index = 0; index < reduction.count(); ++index) reduction.add(index, result);
+// Fixed, so that sums come out the same on any number of cores.
+constexpr int64_t chunk_elements = int64_t{1} << 20;
+
+int64_t chunk_count(int64_t elements) {
+    return (elements + chunk_elements - 1) / chunk_elements;
+}
+
+/// Calls `visit(chunk, first, end)` for each chunk of the elements, on all cores. The threads end
+/// with the call, so that none is left spinning while something is timed.
+template <class Visit>
+void for_each_chunk(int64_t elements, const Visit& visit) {
+    std::atomic<int64_t> next_chunk = 0;
+    const auto work = [&] {
+        for (int64_t chunk = next_chunk++; chunk < chunk_count(elements); chunk = next_chunk++) {
+            visit(chunk, chunk * chunk_elements, std::min((chunk + 1) * chunk_elements, elements));
+        }
+    };
+    static const int64_t cores = std::thread::hardware_concurrency();
+    std::vector<std::jthread> helpers;
+    while (std::ssize(helpers) + 1 < std::min(cores, chunk_count(elements)))
+        helpers.emplace_back(work);
+    work();
+}
+
+template <class Reduction, class Result = typename Reduction::Result>
+Result reduce_in_chunks(const Reduction& reduction) {
+    std::vector<Result> partials(chunk_count(reduction.count()));
+    for_each_chunk(reduction.count(), [&](int64_t chunk, int64_t first, int64_t end) {
+        Result partial;
+        for (int64_t index = first; index < end; ++index) reduction.add(index, partial);
+        partials[chunk] = partial;
+    });
+    Result result;
+    for (const Result& partial : partials) result.merge(partial);
     return result;
 }
 
@@ -63,12 +96,16 @@ class CpuDevice final : public Device {
     void copy_salted(void* to, const void* from, size_t bytes, DType dtype,
                      uint64_t salt) override {
         with_salt(to, from, bytes, dtype, salt, [](const auto salting) {
-            for (int64_t index = 0; index < salting.count; ++index) salting.apply(index);
+            for_each_chunk(salting.count, [&salting](int64_t, int64_t first, int64_t end) {
+                const auto own =
+                    salting;  // which its stores cannot alias, so the loop keeps it in registers
+                for (int64_t index = first; index < end; ++index) own.apply(index);
+            });
         });
     }
 
-    Summary reduce(const Summarize& summarize) override { return reduce_in_order(summarize); }
-    Difference reduce(const Differ& differ) override { return reduce_in_order(differ); }
+    Summary reduce(const Summarize& summarize) override { return reduce_in_chunks(summarize); }
+    Difference reduce(const Differ& differ) override { return reduce_in_chunks(differ); }
 };
 
 }  // namespace
