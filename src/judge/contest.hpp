@@ -1,7 +1,9 @@
 #pragma once
 
 #include <array>
+#include <functional>
 #include <optional>
+#include <vector>
 
 #include "hardware/devices.hpp"
 #include "judge/seeds.hpp"
