@@ -67,6 +67,7 @@ if(WARPJUDGE_CUDA)
 endif()
 
 warpjudge_python_module(_core warpjudge/_worker
+  worker/core/builder.cpp
   worker/core/contestant.cpp worker/core/module.cpp worker/core/oracle.cpp worker/core/python.cpp
   worker/core/runner.cpp worker/core/server.cpp worker/core/torch_bridge.cpp
   worker/core/zygote.cpp)

@@ -31,6 +31,7 @@ struct BuildRecord {
 struct BuildTarget {
     std::optional<std::string> gpu_capability;  ///< unset when judging on the CPU
     std::string cpu_features;
+    bool stock_only = false;  ///< never take the fast path
 };
 
 /// Answers one candidate's `load_inline` calls, from the cache or by running a builder. Builders

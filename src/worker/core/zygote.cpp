@@ -94,13 +94,4 @@ void serve_as_zygote(Channel& channel) {
     }
 }
 
-void serve_as_builder(Channel& channel) {
-    Server server(channel);
-    server.on<Compile>([](const Compile& request) {
-        const python::Object extensions = python::import("warpjudge._worker.extensions");
-        return extensions.attr("build")(request.extension, request.folder).as<Compiled>();
-    });
-    server.run();
-}
-
 }  // namespace warpjudge
