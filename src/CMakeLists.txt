@@ -13,7 +13,7 @@ endfunction()
 
 warpjudge_layer(base
   SOURCES base/fd.cpp base/files.cpp base/sha256.cpp base/shared_library.cpp base/text.cpp
-          base/wait.cpp
+          base/wait.cpp base/cores.cpp base/turn.cpp
   LINKS headers::fmt headers::json OpenSSL::Crypto Threads::Threads ${CMAKE_DL_LIBS})
 target_include_directories(warpjudge_base PUBLIC .)
 target_compile_definitions(warpjudge_base PUBLIC
@@ -33,11 +33,12 @@ warpjudge_layer(build
   LINKS warpjudge_worker)
 
 warpjudge_layer(hardware
-  SOURCES hardware/devices.cpp
+  SOURCES hardware/devices.cpp hardware/station.cpp
   LINKS warpjudge_base)
 
 warpjudge_layer(judge
-  SOURCES judge/blame.cpp judge/check.cpp judge/contest.cpp judge/device_choice.cpp
+  SOURCES judge/blame.cpp judge/contest.cpp judge/court.cpp judge/device_choice.cpp
+          judge/hearing.cpp judge/judge.cpp judge/reserve.cpp
           judge/doctor.cpp judge/findings.cpp judge/seeds.cpp judge/source.cpp
           judge/statistics.cpp judge/timing.cpp judge/timing_plan.cpp judge/trials.cpp
           judge/verdict.cpp
@@ -45,15 +46,18 @@ warpjudge_layer(judge
 
 warpjudge_layer(cli
   SOURCES cli/progress_lines.cpp cli/terminal.cpp cli/verdict_text.cpp
+          cli/file_watch.cpp
   LINKS warpjudge_judge)
 
 add_executable(warpjudge cli/check_command.cpp cli/doctor_command.cpp cli/main.cpp)
 target_link_libraries(warpjudge PRIVATE warpjudge_cli headers::cli11)
+target_sources(warpjudge PRIVATE cli/requests_command.cpp)
 install(TARGETS warpjudge RUNTIME DESTINATION warpjudge/bin COMPONENT wheel)
 
 # The native core that workers load: first the part that needs no Python, then the module.
 warpjudge_layer(device
   SOURCES worker/core/compare.cpp worker/core/cpu_device.cpp worker/core/packed_values.cpp
+          worker/core/activity.cpp
   LINKS warpjudge_worker)
 if(WARPJUDGE_CUDA)
   target_sources(warpjudge_device PRIVATE

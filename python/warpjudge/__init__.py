@@ -1,5 +1,6 @@
 """A judge and workbench for GPU kernels."""
 
 from warpjudge._check import Verdict, check
+from warpjudge._judge import Judge
 
-__all__ = ["Verdict", "check"]
+__all__ = ["Judge", "Verdict", "check"]

@@ -3,9 +3,14 @@
 import json
 import os
 import subprocess
+from collections.abc import Mapping
 from typing import Any
 
 from warpjudge import _program
+
+File = str | os.PathLike[str]
+
+_SWITCHES = ("allow_pytorch", "stock_build")
 
 
 class Verdict(dict[str, Any]):
@@ -22,9 +27,21 @@ class Verdict(dict[str, Any]):
         return bool(self["status"] == "accepted")
 
 
+def flags(options: Mapping[str, object]) -> list[str]:
+    """Keyword arguments as the command's options."""
+    words = []
+    for name, value in options.items():
+        flag = "--" + name.replace("_", "-")
+        if name in _SWITCHES:
+            words += [flag] if value else []
+        elif value is not None:
+            words.append(f"{flag}={value}")
+    return words
+
+
 def check(
-    problem: str | os.PathLike[str],
-    candidate: str | os.PathLike[str],
+    problem: File,
+    candidate: File,
     *,
     device: str | None = None,
     precision: str | None = None,
@@ -32,6 +49,7 @@ def check(
     timeout: float | None = None,
     build_timeout: float | None = None,
     allow_pytorch: bool = False,
+    stock_build: bool = False,
 ) -> Verdict:
     """Judges a candidate file against a problem file, in processes of their own.
 
@@ -43,11 +61,11 @@ def check(
         "precision": precision,
         "seed": seed,
         "timeout": timeout,
-        "build-timeout": build_timeout,
+        "build_timeout": build_timeout,
+        "allow_pytorch": allow_pytorch,
+        "stock_build": stock_build,
     }
-    command = [_program.PATH, "check", "--json"]
-    command += [f"--{name}={value}" for name, value in options.items() if value is not None]
-    command += ["--allow-pytorch"] if allow_pytorch else []
+    command = [_program.PATH, "check", "--json", *flags(options)]
     command += ["--", os.fspath(problem), os.fspath(candidate)]
     done = subprocess.run(command, env=_program.environment(), stdout=subprocess.PIPE, check=False)
     if not done.stdout:

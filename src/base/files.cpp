@@ -19,17 +19,6 @@ namespace {
 constexpr double lock_retry_s = 0.02;
 constexpr const char* in_use_lock_name = ".in-use";
 
-Fd open_lock_file(const fs::path& path) {
-    // Writing is for NFS, which wants it for exclusive locks. Another user's file in /tmp can
-    // only be opened for reading, and without O_CREAT.
-    Fd file(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0644));
-    if (!file && errno == EACCES && fs::exists(path)) {
-        file = Fd(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOFOLLOW));
-    }
-    if (!file) throw_errno("open " + path.string());
-    return file;
-}
-
 void remove_abandoned_folders(const fs::path& parent) {
     // A younger folder may be one whose owner is about to lock it.
     const auto cutoff = fs::file_time_type::clock::now() - std::chrono::minutes(1);
@@ -109,6 +98,17 @@ fs::path cache_folder() {
                                  ": set WARPJUDGE_CACHE to a writable folder");
     }
     return folder;
+}
+
+Fd open_lock_file(const fs::path& path) {
+    // Writing is for NFS, which wants it for exclusive locks. Another user's file in /tmp can
+    // only be opened for reading, and without O_CREAT.
+    Fd file(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0644));
+    if (!file && errno == EACCES && fs::exists(path)) {
+        file = Fd(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOFOLLOW));
+    }
+    if (!file) throw_errno("open " + path.string());
+    return file;
 }
 
 std::optional<FileLock> FileLock::try_acquire(const fs::path& path) {

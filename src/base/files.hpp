@@ -25,6 +25,9 @@ std::optional<fs::path> find_program(const std::string& name);
 /// $WARPJUDGE_CACHE, or `warpjudge` in the user's cache folder. Made if it is missing.
 fs::path cache_folder();
 
+/// Opens a file that is only there to be locked, whoever made it. Makes it if it is missing.
+Fd open_lock_file(const fs::path& path);
+
 /// An exclusive lock between processes. The kernel frees it when its holder dies.
 class FileLock {
   public:

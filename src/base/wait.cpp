@@ -18,6 +18,7 @@ namespace {
 constexpr double longest_sleep_s = 0.2;
 
 std::atomic<int> caught_signal = 0;
+thread_local std::stop_token thread_stop;
 
 }  // namespace
 
@@ -28,14 +29,18 @@ void turn_signals_into_exceptions() {
     }
 }
 
-void wait_readable(std::initializer_list<int> fds, double timeout_s) {
+void interrupt_this_thread_on(std::stop_token stop) {
+    thread_stop = std::move(stop);
+}
+
+bool wait_readable(std::initializer_list<int> fds, double timeout_s) {
     std::vector<pollfd> watched;
     for (const int fd : fds) watched.push_back({fd, POLLIN, 0});
     const double sleep_ms = std::ceil(std::clamp(timeout_s, 0.0, longest_sleep_s) * 1e3);
-    if (poll(watched.data(), watched.size(), static_cast<int>(sleep_ms)) < 0 && errno != EINTR) {
-        throw_errno("wait for a process");
-    }
-    if (caught_signal != 0) throw Interrupted{caught_signal};
+    const int readable = poll(watched.data(), watched.size(), static_cast<int>(sleep_ms));
+    if (readable < 0 && errno != EINTR) throw_errno("wait for a process");
+    if (caught_signal != 0 || thread_stop.stop_requested()) throw Interrupted{caught_signal};
+    return readable > 0;
 }
 
 }  // namespace warpjudge

@@ -1,19 +1,23 @@
 #pragma once
 
 #include <initializer_list>
+#include <stop_token>
 
 namespace warpjudge {
 
 /// Unwinds the program after Ctrl-C. Not a std::exception, so that no handler of faults takes it.
 struct Interrupted {
-    int signal = 0;
+    int signal = 0;  ///< 0 if only this thread was asked to stop
 };
 
 /// From now on SIGINT, SIGTERM and SIGHUP make the next wait throw Interrupted.
 void turn_signals_into_exceptions();
 
+/// From now on the calling thread's waits also throw Interrupted once a stop is requested.
+void interrupt_this_thread_on(std::stop_token stop);
+
 /// Returns once one of `fds` can be read or `timeout_s` has passed, and may return earlier.
-/// Negative descriptors are skipped.
-void wait_readable(std::initializer_list<int> fds, double timeout_s);
+/// Negative descriptors are skipped. Says whether any can be read.
+bool wait_readable(std::initializer_list<int> fds, double timeout_s);
 
 }  // namespace warpjudge

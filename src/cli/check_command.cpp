@@ -1,11 +1,16 @@
+#include "cli/check_command.hpp"
+
 #include <fmt/format.h>
 
 #include <CLI/CLI.hpp>
 #include <charconv>
 
+#include "base/text.hpp"
 #include "cli/commands.hpp"
+#include "cli/file_watch.hpp"
 #include "cli/progress_lines.hpp"
 #include "cli/verdict_text.hpp"
+#include "judge/judge.hpp"
 
 namespace warpjudge {
 namespace {
@@ -13,6 +18,7 @@ namespace {
 struct CheckArguments {
     CheckOptions options;
     bool json = false;
+    bool watch = false;
 };
 
 // CLI11's own conversions let "-1" wrap round, read "010" as octal and accept "nan".
@@ -35,12 +41,14 @@ uint64_t parse_seed(const std::string& text) {
                                "must be a whole number from 0 to 2^64 - 1, not '" + text + "'");
 }
 
-int run(const CheckArguments& arguments) {
+/// Gets a verdict from `judge`, and prints it.
+Verdict report(const CheckArguments& arguments,
+               const std::function<Verdict(const CheckOptions&, Progress&)>& judge) {
     const CheckOptions& options = arguments.options;
     Verdict verdict;
     if (arguments.json) {
         Progress quiet;
-        verdict = check(options, quiet);
+        verdict = judge(options, quiet);
         print(to_json_text(verdict) + "\n");
     } else {
         const Terminal terminal = Terminal::of_stdout();
@@ -48,18 +56,42 @@ int run(const CheckArguments& arguments) {
                           terminal.paint(Tone::strong, options.candidate_path),
                           options.problem_path, options.precision));
         ProgressLines lines(terminal);
-        verdict = check(options, lines);
+        verdict = judge(options, lines);
         print(to_text(verdict, terminal));
     }
-    return exit_code_of(verdict.status());
+    return verdict;
+}
+
+/// Ends only by Interrupted, or on an option that no save can mend.
+Status watch(const CheckArguments& arguments) {
+    Judge judge({.jobs = 1});
+    FileWatch files;
+    std::set<std::string> paths;
+    const auto judge_noting_files = [&](const CheckOptions& options, Progress& progress) {
+        // Those of earlier verdicts stay, as one that fails early does not get to read them.
+        paths.insert({options.problem_path, options.candidate_path});
+        CheckOptions noting = options;
+        noting.on_file_read = [&](const std::string& path) { paths.insert(path); };
+        return judge.check(noting, progress);
+    };
+    const auto say = [&](const std::string& text) {
+        if (!arguments.json) print(Terminal::of_stdout().paint(Tone::faint, text) + "\n");
+    };
+    while (true) {
+        files.begin_work();
+        const Verdict verdict = report(arguments, judge_noting_files);
+        const bool misused = verdict.status() == Status::bad_input &&
+                             verdict.findings.front().code.name == codes::usage.name;
+        if (misused) return verdict.status();
+        files.end_work(paths);
+        say("\nWatching " + count_of(paths.size(), "file") + ". Ctrl-C ends it.");
+        say(printable(files.await_save()) + " was saved.\n");
+    }
 }
 
 }  // namespace
 
-void add_check_command(CLI::App& app, int& exit_code) {
-    const auto arguments = std::make_shared<CheckArguments>();
-    CheckOptions& options = arguments->options;
-    CLI::App& command = *app.add_subcommand("check", "Is the candidate right, and how fast is it?");
+void add_check_options(CLI::App& command, CheckOptions& options) {
     command
         .add_option("PROBLEM", options.problem_path,
                     "Defines Model, get_inputs and get_init_inputs")
@@ -88,8 +120,20 @@ void add_check_command(CLI::App& app, int& exit_code) {
         ->capture_default_str();
     command.add_flag("--allow-pytorch", options.allow_pytorch,
                      "Do not ask for a kernel of its own");
+    command.add_flag("--stock-build", options.stock_build,
+                     "Build load_inline as PyTorch does, without the fast path");
+}
+
+void add_check_command(CLI::App& app, int& exit_code) {
+    const auto arguments = std::make_shared<CheckArguments>();
+    CLI::App& command = *app.add_subcommand("check", "Is the candidate right, and how fast is it?");
+    add_check_options(command, arguments->options);
+    command.add_flag("--watch", arguments->watch, "Judge again whenever one of its files is saved");
     command.add_flag("--json", arguments->json, "Print one JSON object, and nothing else");
-    command.callback([arguments, &exit_code] { exit_code = run(*arguments); });
+    command.callback([arguments, &exit_code] {
+        exit_code =
+            exit_code_of(arguments->watch ? watch(*arguments) : report(*arguments, check).status());
+    });
 }
 
 }  // namespace warpjudge

@@ -8,4 +8,6 @@ namespace warpjudge {
 void add_check_command(CLI::App& app, int& exit_code);
 void add_doctor_command(CLI::App& app, int& exit_code);
 
+void add_requests_command(CLI::App& app);
+
 }  // namespace warpjudge

@@ -36,6 +36,7 @@ int run(std::span<char*> arguments) {
     app.require_subcommand(0, 1);
     add_check_command(app, exit_code);
     add_doctor_command(app, exit_code);
+    add_requests_command(app);
     try {
         app.parse(static_cast<int>(arguments.size()), arguments.data());
     } catch (const CLI::Success& help_or_version) {

@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
-#include <sched.h>
 
 #include <array>
 
@@ -56,14 +55,21 @@ Gpu describe_gpu(const Driver& driver, int index) {
             .visible_as = visible_as(index)};
 }
 
-std::vector<int> allowed_cores() {
-    cpu_set_t allowed;
-    std::vector<int> cores;
-    if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) return cores;
-    for (int core = 0; core < CPU_SETSIZE; ++core) {
-        if (CPU_ISSET(core, &allowed)) cores.push_back(core);
+/// The core and those that share its execution units.
+Cores siblings_of(int core) {
+    Cores siblings{core};
+    try {
+        const std::string ranges = read_file(
+            fmt::format("/sys/devices/system/cpu/cpu{}/topology/thread_siblings_list", core));
+        for (const std::string& range : split(trim(ranges), ',')) {
+            const int last = std::stoi(range.substr(range.find('-') + 1));
+            for (int sibling = std::stoi(range); sibling <= last; ++sibling)
+                siblings.push_back(sibling);
+        }
+    } catch (const std::exception&) {
+        return siblings;  // some containers hide the topology
     }
-    return cores;
+    return siblings;
 }
 
 std::optional<std::string> cpu_info_field(std::string_view name) {
@@ -97,19 +103,28 @@ GpuSurvey survey_gpus() {
     return survey;
 }
 
-FileLock take_turn_on(const Gpu& gpu) {
-    // Not under the cache or TMPDIR, which differ between users and jobs that share the GPU.
-    return FileLock::acquire(fmt::format("/tmp/warpjudge-gpu-{}.lock", gpu.uuid));
-}
-
 std::optional<int> timing_core_for(const Gpu& gpu) {
     // From the last core down, since interrupts favour the first.
-    const std::vector<int> cores = allowed_cores();
+    const Cores& cores = usable_cores();
     if (cores.empty()) return std::nullopt;
     const bool numbered = gpu.visible_as.find_first_not_of("0123456789") == std::string::npos;
     const size_t machine_index =
         numbered ? std::stoul(gpu.visible_as) : std::hash<std::string>()(gpu.uuid);
     return cores[cores.size() - 1 - machine_index % cores.size()];
+}
+
+Cores cores_beside_timing(const Gpu& gpu, const std::vector<Gpu>& all) {
+    Cores cores = usable_cores();
+    const auto set_aside = [&cores](const Gpu& timed) {
+        const std::optional<int> core = timing_core_for(timed);
+        if (!core) return;
+        for (const int sibling : siblings_of(*core)) {
+            if (2 * (cores.size() - 1) >= usable_cores().size()) std::erase(cores, sibling);
+        }
+    };
+    set_aside(gpu);
+    for (const Gpu& other : all) set_aside(other);
+    return cores;
 }
 
 std::string cpu_name() {
@@ -121,7 +136,7 @@ std::string cpu_features() {
 }
 
 size_t cpu_core_count() {
-    return allowed_cores().size();
+    return usable_cores().size();
 }
 
 }  // namespace warpjudge

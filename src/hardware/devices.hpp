@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "base/cores.hpp"
 #include "base/files.hpp"
 
 namespace warpjudge {
@@ -27,11 +28,12 @@ struct GpuSurvey {
 /// Asks the driver, if there is one, without making a context.
 GpuSurvey survey_gpus();
 
-/// Waits until no other warpjudge on this machine is using the GPU.
-FileLock take_turn_on(const Gpu& gpu);
-
 /// The CPU core that both sides' calls to this GPU are timed on.
 std::optional<int> timing_core_for(const Gpu& gpu);
+
+/// The cores for everything else in a verdict on `gpu`: not its timing core, that core's
+/// hyperthreads, or those of the other GPUs, as long as half of all cores are left.
+Cores cores_beside_timing(const Gpu& gpu, const std::vector<Gpu>& all);
 
 std::string cpu_name();
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 
@@ -16,6 +17,10 @@ struct CheckOptions {
     double timeout_s = 120;        ///< for each stage that runs the candidate
     double build_timeout_s = 900;  ///< for all its builds together
     bool allow_pytorch = false;
+    bool stock_build = false;  ///< build as PyTorch does, without the fast path
+    /// If set, is told of the user's other files that the problem, the candidate or a build read or
+    /// looked for.
+    std::function<void(const std::string& path)> on_file_read = nullptr;
 };
 
 /// Hears of a verdict's stages as they pass. This one keeps quiet.
@@ -30,7 +35,8 @@ class Progress {
     virtual void finished(const Verdict& /*verdict*/) {}
 };
 
-/// The whole verdict. Every failure becomes a finding; only Interrupted is thrown.
+/// The whole verdict, from a Judge that ends with it. Every failure becomes a finding; only
+/// Interrupted is thrown.
 Verdict check(const CheckOptions& options, Progress& progress);
 
 }  // namespace warpjudge

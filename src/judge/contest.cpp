@@ -10,30 +10,12 @@ double problem_timeout_s(double timeout_s) {
     return std::max(30.0, 5 * timeout_s);
 }
 
-Seat take_seat(Pool& pool, Role role, const std::optional<Gpu>& gpu, const fs::path& scratch,
-               double timeout_s) {
-    // What one candidate compiles by itself must not reach a later one.
-    Variables private_caches{{"TRITON_CACHE_DIR", scratch / "triton"},
-                             {"TORCH_EXTENSIONS_DIR", scratch / "extensions"},
-                             {"TORCHINDUCTOR_CACHE_DIR", scratch / "inductor"}};
-    const auto visible_gpu = gpu ? std::optional(gpu->visible_as) : std::nullopt;
-    return {pool.fork(role, visible_gpu, std::move(private_caches)), {timeout_s}};
-}
-
 }  // namespace
 
-Contest::Contest(Pool& pool, const std::optional<Gpu>& gpu, Seeds seeds, double timeout_s)
-    : scratch_(cache_folder() / "scratch"),
-      gpu(gpu),
-      seeds(seeds),
-      oracle(take_seat(pool, Role::oracle, gpu, scratch_.path() / "oracle",
-                       problem_timeout_s(timeout_s))),
-      candidate(take_seat(pool, Role::candidate, gpu, scratch_.path() / "candidate", timeout_s)),
-      reference(take_seat(pool, Role::reference, gpu, scratch_.path() / "reference",
-                          problem_timeout_s(timeout_s))) {}
-
-Contest::~Contest() {
-    for (Seat* seat : seats()) seat->worker.dismiss();
+Contest::Contest(Team team, std::optional<Gpu> gpu, Seeds seeds, double timeout_s)
+    : Team(std::move(team)), gpu(std::move(gpu)), seeds(seeds) {
+    candidate.budget = {timeout_s};
+    oracle.budget = reference.budget = {problem_timeout_s(timeout_s)};
 }
 
 void Contest::renew_budgets() {

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <vector>
 
@@ -13,6 +14,7 @@ namespace warpjudge {
 
 /// A worker, and the time that it has left in the current stage.
 struct Seat {
+    std::unique_ptr<ScratchFolder> scratch;  // first, so that it outlives the worker
     Worker worker;
     Budget budget;
 
@@ -22,13 +24,18 @@ struct Seat {
     }
 };
 
+struct Team {
+    Seat oracle;
+    Seat candidate;
+    Seat reference;
+    bool oracle_is_used = false;  ///< it has served an earlier verdict
+};
+
 /// The three workers of one verdict, and what the stages hand on to each other.
-class Contest {
+class Contest : public Team {
   public:
     /// `timeout_s` is the candidate's time for each stage.
-    Contest(Pool& pool, const std::optional<Gpu>& gpu, Seeds seeds, double timeout_s);
-    Contest(const Contest&) = delete;
-    ~Contest();
+    Contest(Team team, std::optional<Gpu> gpu, Seeds seeds, double timeout_s);
 
     std::array<Seat*, 3> seats() { return {&oracle, &candidate, &reference}; }
 
@@ -47,14 +54,10 @@ class Contest {
 
     size_t fresh_call_count_ = 0;
     std::vector<Call> last_fresh_calls_;
-    ScratchFolder scratch_;  // first, so that it outlives the workers that write to it
 
   public:
     const std::optional<Gpu> gpu;
     const Seeds seeds;
-    Seat oracle;
-    Seat candidate;
-    Seat reference;
     Traits traits;
     Parcel inputs;            ///< the oracle's current ones
     size_t output_bytes = 0;  ///< of the candidate's last trial

@@ -30,6 +30,9 @@ struct Block {
     double cost_s = 0;  ///< of one call with its preparation
 };
 
+/// A block came back without device times.
+struct IncompleteTrace {};
+
 class Timekeeper {
   public:
     explicit Timekeeper(Contest& contest)
@@ -98,6 +101,7 @@ class Timekeeper {
         const std::vector<Call> calls = contest_.fresh_calls(call_count);
         const Stopwatch outside;
         const std::vector<double> times_us = seat.ask(TimeBlock{calls, timer, core_}).times_us;
+        if (timer == Timer::device && times_us.empty()) throw IncompleteTrace{};
         const double least_us = timer == Timer::call ? 1e-3 : 0;
         const bool possible =
             times_us.size() == call_count &&
@@ -145,10 +149,15 @@ std::optional<Race> race_on_device(Contest& contest, Timekeeper& timekeeper, Ver
             return std::nullopt;
         }
     }
-    Race race = timekeeper.race(Timer::device);
-    if (!race.speedup)
-        unmeasured("There is no device speedup, as one side did no work on the GPU.");
-    return race;
+    try {
+        Race race = timekeeper.race(Timer::device);
+        if (!race.speedup)
+            unmeasured("There is no device speedup, as one side did no work on the GPU.");
+        return race;
+    } catch (const IncompleteTrace&) {
+        unmeasured("Device time was not measured: CUPTI's trace is incomplete.");
+        return std::nullopt;
+    }
 }
 
 void note_limits(const Traits& traits, const Speedup& speedup, Verdict& verdict) {

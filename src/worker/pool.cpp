@@ -7,6 +7,7 @@ namespace {
 
 // Importing torch from a cold network file system can take minutes.
 constexpr double import_patience_s = 600;
+constexpr double fork_patience_s = 30;
 
 // The empty entry that -c adds would let files in the working folder shadow real modules.
 constexpr const char* zygote_program =
@@ -30,6 +31,7 @@ Worker start_zygote() {
         {"HF_HUB_OFFLINE", "1"},
         {"PYTHONUNBUFFERED", "1"},
     };
+    const CorePin everywhere(usable_cores());  // PyTorch counts them as it is imported
     FdPair channel = make_socket_pair();
     Process process = spawn({python, "-c", zygote_program}, variables, channel.far);
     return {Role::zygote, std::move(process), std::move(channel.near)};
@@ -40,22 +42,61 @@ Worker start_zygote() {
 Pool::Pool() : zygote_(start_zygote()) {}
 
 const Software& Pool::software() {
-    Budget budget{import_patience_s};
-    if (!software_) software_ = zygote_.ask(DescribeSoftware{}, budget);
+    const std::lock_guard lock(mutex_);
+    if (!software_) ready_zygote();
     return *software_;
 }
 
 Worker Pool::fork(Role role, const std::optional<std::string>& visible_gpu, Variables variables) {
+    variables["CUDA_VISIBLE_DEVICES"] = visible_gpu.value_or("");
+    const Fork request{role, visible_gpu.has_value(), std::move(variables), current_cores(), {}};
+    const std::lock_guard lock(mutex_);
+    try {
+        return fork_once(request);
+    } catch (const WorkerError&) {
+        if (!zygote_ready_) throw;
+        drop_zygote();
+        return fork_once(request);
+    }
+}
+
+size_t Pool::zygotes_lost() {
+    const std::lock_guard lock(mutex_);
+    if (zygote_ready_ && !zygote_->is_alive()) drop_zygote();
+    return zygotes_lost_;
+}
+
+void Pool::drop_zygote() {
+    zygote_ready_ = false;
+    zygote_.reset();
+    ++zygotes_lost_;
+}
+
+Worker& Pool::ready_zygote() {
+    if (zygote_ready_) return *zygote_;
+    if (!zygote_) zygote_.emplace(start_zygote());
+    try {
+        Budget budget{import_patience_s};
+        Software software = zygote_->ask(DescribeSoftware{}, budget);
+        if (!software_) software_ = std::move(software);  // others may be reading it
+    } catch (...) {
+        zygote_.reset();
+        throw;
+    }
+    zygote_ready_ = true;
+    return *zygote_;
+}
+
+Worker Pool::fork_once(Fork request) {
     FdPair channel = make_socket_pair();
     FdPair lifeline = make_socket_pair();
     FdPair output = make_output_pipe();
-    variables["CUDA_VISIBLE_DEVICES"] = visible_gpu.value_or("");
-    Message message = encode(Fork::op, Fork{role, visible_gpu.has_value(), std::move(variables)});
     for (FdPair* pair : {&channel, &lifeline, &output}) {
-        message.fds.push_back(std::make_shared<Fd>(std::move(pair->far)));
+        request.fds.push_back(std::make_shared<Fd>(std::move(pair->far)));
     }
-    zygote_.tell(message);
-    return {role, Process(std::move(lifeline.near), std::move(output.near)),
+    Budget budget{fork_patience_s};
+    ready_zygote().ask(request, budget);
+    return {request.role, Process(std::move(lifeline.near), std::move(output.near)),
             std::move(channel.near)};
 }
 

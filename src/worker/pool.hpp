@@ -1,5 +1,6 @@
 #pragma once
 
+#include <mutex>
 #include <optional>
 
 #include "base/files.hpp"
@@ -8,7 +9,8 @@
 namespace warpjudge {
 
 /// Makes workers by forking a zygote: a Python process that has imported torch, which takes
-/// seconds, and has not touched CUDA, which does not survive a fork.
+/// seconds, and has not touched CUDA, which does not survive a fork. A zygote that dies or hangs is
+/// replaced. Safe to use from several threads.
 class Pool {
   public:
     /// Starts the zygote without waiting for it.
@@ -18,11 +20,21 @@ class Pool {
     const Software& software();
 
     /// `visible_gpu` is the worker's CUDA_VISIBLE_DEVICES, so its GPU is always `cuda:0`; without
-    /// one it sees none.
+    /// one it sees none. It runs on the calling thread's cores.
     Worker fork(Role role, const std::optional<std::string>& visible_gpu, Variables variables = {});
 
+    /// How many zygotes have ended so far. Each took all its workers along.
+    size_t zygotes_lost();
+
   private:
-    Worker zygote_;
+    void drop_zygote();
+    Worker& ready_zygote();
+    Worker fork_once(Fork request);
+
+    std::mutex mutex_;
+    std::optional<Worker> zygote_;
+    bool zygote_ready_ = false;
+    size_t zygotes_lost_ = 0;
     std::optional<Software> software_;
 };
 

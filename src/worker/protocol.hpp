@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "base/cores.hpp"
 #include "base/json.hpp"
 #include "worker/build_protocol.hpp"
 #include "worker/channel.hpp"
@@ -80,14 +81,17 @@ struct DescribeSoftware {
 
 enum class Role : uint8_t { zygote, oracle, candidate, reference, builder };
 
-/// Comes with the worker's ends of its channel, lifeline and output pipe, and gets no reply.
 struct Fork {
     static constexpr const char* op = "fork";
+    using Reply = Done;
     Role role = Role::builder;
     bool on_gpu = false;
     std::map<std::string, std::string> variables;
+    Cores cores;
+    /// The worker's ends of its channel, lifeline and output pipe.
+    std::vector<std::shared_ptr<const Fd>> fds;
 };
-WARPJUDGE_JSON(Fork, role, on_gpu, variables)
+WARPJUDGE_JSON(Fork, role, on_gpu, variables, cores)
 
 // ---- Oracle and contestants ----
 
@@ -111,8 +115,10 @@ struct LoadModel {
     std::optional<Source> candidate;
     DType precision = DType::float32;
     uint64_t seed = 0;
+    std::optional<std::string>
+        read_log;  ///< where to list the user's files that it goes on to read
 };
-WARPJUDGE_JSON(LoadModel, problem, candidate, precision, seed)
+WARPJUDGE_JSON(LoadModel, problem, candidate, precision, seed, read_log)
 
 /// What decides one call of `forward`, beside the current inputs.
 struct Call {
@@ -123,6 +129,9 @@ WARPJUDGE_JSON(Call, seed, salt)
 
 /// With fewer bytes of inputs and outputs than this, a call's time depends on their addresses.
 constexpr size_t small_call_bytes = size_t{256} << 10;
+
+/// From this size of inputs up, memory that one worker keeps may be missed by another.
+constexpr size_t large_input_bytes = size_t{256} << 20;
 
 struct Delivery {
     Parcel parcel;
@@ -172,6 +181,17 @@ struct Compare {
 };
 WARPJUDGE_JSON(Compare, parcel)
 
+struct Unloaded {
+    bool as_before = false;  ///< the problem has left no trace that could change a later verdict
+};
+WARPJUDGE_JSON(Unloaded, as_before)
+
+/// Forgets the problem's module, model and tensors, so that LoadModel may come again.
+struct Unload {
+    static constexpr const char* op = "unload";
+    using Reply = Unloaded;
+};
+
 // ---- Contestants ----
 
 struct TakeInputs {
@@ -212,7 +232,7 @@ struct StartTracing {
 };
 
 struct BlockTimes {
-    std::vector<double> times_us;
+    std::vector<double> times_us;  ///< empty if the GPU's trace of the block is incomplete
 };
 WARPJUDGE_JSON(BlockTimes, times_us)
 
@@ -267,6 +287,7 @@ Message encode(const char* op, const Body& body) {
     Message message{op, {}, {}};
     if constexpr (!std::is_empty_v<Body>) message.body = body;
     if constexpr (requires { body.parcel; }) message.fds = {body.parcel.memory};
+    if constexpr (requires { body.fds; }) message.fds = body.fds;
     return message;
 }
 

@@ -27,6 +27,12 @@ void Worker::tell(const Message& message) {
     if (!channel_.send(message)) fail_as_dead();
 }
 
+bool Worker::is_alive() {
+    process_.watch(0);
+    // The channel closes first, before the keeper has ended the process's descendants.
+    return !channel_.try_receive() && !channel_.closed() && !process_.exit_status();
+}
+
 void Worker::freeze() {
     if (!std::exchange(frozen_, true)) process_.signal(SIGSTOP);
 }

@@ -37,8 +37,8 @@ class Worker {
         }
     }
 
-    /// Sends a message that gets no reply.
-    void tell(const Message& message);
+    /// For a worker that is not being asked anything. Never waits.
+    bool is_alive();
 
     void on_build_request(BuildHandler handler) { build_ = std::move(handler); }
 
@@ -51,6 +51,7 @@ class Worker {
     [[noreturn]] void fail(Fault fault, std::string message) const;
 
   private:
+    void tell(const Message& message);
     Message exchange(const Message& request, Budget& budget);
     Message receive(Budget& budget);
     [[noreturn]] void fail_as_dead();

@@ -1,5 +1,6 @@
 """Runs a problem file, and a candidate file after it, the way KernelBench does."""
 
+import gc
 import linecache
 import os
 import random
@@ -78,6 +79,14 @@ class Program:
     def _random_state(self) -> object:
         torch_states = [generator.get_state().tolist() for generator in self._generators]
         return torch_states, random.getstate(), np.random.random()
+
+
+def unload(on_gpu: bool) -> None:
+    """Frees what the problem file made, once the last Program is gone."""
+    del sys.modules["warpjudge_problem"]
+    gc.collect()
+    if on_gpu:
+        torch.cuda.empty_cache()
 
 
 def _run_file(source: Source, module_name: str, names: dict[str, object]) -> dict[str, Any]:

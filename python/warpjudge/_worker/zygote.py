@@ -15,11 +15,15 @@ from pathlib import Path
 import torch
 
 from warpjudge._worker import _core
+from warpjudge.shims import problem_globals
 
 
 def main() -> None:
-    for shared in ("failures", "observe", "program", "tensors"):
+    _import_extension_builder()
+    for shared in ("extensions", "failures", "observe", "program", "reads", "tensors", "traces"):
         importlib.import_module(f"warpjudge._worker.{shared}")
+    importlib.import_module("numpy.random")
+    problem_globals()
     gc.freeze()  # or each worker's first collection would copy every page that holds an object
     _core.serve()
 
@@ -45,6 +49,16 @@ def become_worker(variables: dict[str, str], on_gpu: bool) -> None:
     torch.set_grad_enabled(False)
     if on_gpu:
         torch.cuda.synchronize()  # makes the context, or says why it cannot
+
+
+def _import_extension_builder() -> None:
+    """Its import asks whether there is a GPU, only to log a warning, and asking starts CUDA."""
+    is_available = torch.cuda.is_available
+    vars(torch.cuda).update(is_available=lambda: True)
+    try:
+        importlib.import_module("torch.utils.cpp_extension")
+    finally:
+        vars(torch.cuda).update(is_available=is_available)
 
 
 def _installed_version(distribution: str) -> str | None:

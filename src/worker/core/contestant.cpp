@@ -1,8 +1,6 @@
 // A contestant runs and times one model: the candidate, or the reference that it is timed against.
 // It never sees an input seed or an expected output, and it decides nothing.
 
-#include <sched.h>
-
 #include "base/clock.hpp"
 #include "worker/core/roles.hpp"
 #include "worker/core/runner.hpp"
@@ -12,26 +10,6 @@ namespace warpjudge {
 namespace {
 
 using python::Object;
-
-/// Keeps the calling thread on one core for a while, if the system allows it.
-class CorePin {
-  public:
-    explicit CorePin(std::optional<int> core) {
-        if (!core || sched_getaffinity(0, sizeof usual_, &usual_) != 0) return;
-        cpu_set_t only;
-        CPU_ZERO(&only);
-        CPU_SET(*core, &only);
-        pinned_ = sched_setaffinity(0, sizeof only, &only) == 0;
-    }
-    CorePin(const CorePin&) = delete;
-    ~CorePin() {
-        if (pinned_) sched_setaffinity(0, sizeof usual_, &usual_);
-    }
-
-  private:
-    cpu_set_t usual_{};
-    bool pinned_ = false;
-};
 
 class Contestant {
   public:
@@ -63,12 +41,16 @@ class Contestant {
     Tracing start_tracing(const StartTracing&) { return {device_.start_tracing()}; }
 
     BlockTimes time_block(const TimeBlock& request) {
-        const CorePin pin(request.core);
+        const CorePin pin(request.core ? Cores{*request.core} : Cores{});
         still_allocated_.clear();
         BlockTimes block;
         for (const Call& call : request.calls) {
             block.times_us.push_back(time_call_us(call, request.timer, block.times_us.size()));
         }
+        if (request.timer == Timer::call) return block;
+        // Once a block, since collecting the trace takes far longer than a small call.
+        block.times_us = spans_between_marks_us(device_.take_activity().value());
+        if (block.times_us.size() != request.calls.size()) block.times_us.clear();
         return block;
     }
 
@@ -86,7 +68,7 @@ class Contestant {
         const Object arguments = runner_.prepare(request.call);
         const bool tracing = device_.take_activity().has_value();
         const Object take_launches = python::make_function([this](const Object&) {
-            return python::to_object(device_.take_activity().value().kernels);
+            return python::to_object(count_kernels(device_.take_activity().value()));
         });
         return observe_
             .attr("find_own_code")(runner_.model, arguments,
@@ -98,15 +80,15 @@ class Contestant {
     double time_call_us(const Call& call, Timer timer, size_t slot) {
         const Object arguments = runner_.prepare(call);
         device_.forget_history(call.seed);
-        device_.take_activity();  // waits, and forgets our own work
+        if (timer == Timer::device) device_.mark_trace();
+        device_.synchronize();
 
         const Stopwatch stopwatch;
         const Object result = runner_.model.apply(arguments);
         device_.synchronize();
         const double call_us = stopwatch.elapsed_us();
 
-        const double time_us =
-            timer == Timer::call ? call_us : device_.take_activity().value().span_us;
+        if (timer == Timer::device) device_.mark_trace();
         const LiveValues output = runner_.finish(result);
         capture(slot, output);
         // Kept until the block ends, so that each call gets other addresses.
@@ -114,7 +96,7 @@ class Contestant {
             small_call_bytes) {
             still_allocated_.insert(still_allocated_.end(), {arguments, result});
         }
-        return time_us;
+        return call_us;
     }
 
     void capture(size_t slot, const LiveValues& output) {

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "base/fd.hpp"
+#include "worker/core/activity.hpp"
 #include "worker/core/elements.hpp"
 
 namespace warpjudge {
@@ -14,12 +15,6 @@ struct SharedMemory {
     std::shared_ptr<std::byte> data;  ///< unmapped with the last copy
     size_t size_bytes = 0;
     std::shared_ptr<const Fd> fd;
-};
-
-/// Kernels, copies and memsets that ran on the device, on any stream.
-struct Activity {
-    int64_t kernels = 0;
-    double span_us = 0;  ///< from the first start to the last end
 };
 
 /// What a worker does natively on the device that it judges on. Work may still be running when a
@@ -57,6 +52,9 @@ class Device {
 
     /// Returns why it could not, if so.
     virtual std::optional<std::string> start_tracing() { return "this is not a GPU"; }
+
+    /// Runs a kernel that shows in the trace as a mark.
+    virtual void mark_trace() {}
 
     /// Waits for all work, and returns what ran since the last call. Empty if tracing is off.
     virtual std::optional<Activity> take_activity() { return std::nullopt; }

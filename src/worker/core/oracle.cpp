@@ -13,9 +13,6 @@
 namespace warpjudge {
 namespace {
 
-// From this size up, memory that the oracle's allocator keeps may be missed by the contestants.
-constexpr size_t large_input_bytes = size_t{256} << 20;
-
 void require_supported(const Values& values, const char* name) {
     for (const Node& node : values) {
         if (node.kind != Kind::foreign) continue;
@@ -32,6 +29,16 @@ class Oracle {
         precision_ = request.precision;
         runner_.load(request);
         return {};
+    }
+
+    Unloaded unload(const Unload&) {
+        expected_ = {};
+        runner_.inputs = {};
+        runner_.model = {};
+        runner_.program = {};
+        python::import("warpjudge._worker.program").attr("unload")(device_.is_gpu());
+        device_.synchronize();
+        return {snapshot().attr("__eq__")(when_new_).as<bool>()};
     }
 
     Delivery draw_inputs(const DrawInputs& request) {
@@ -88,6 +95,10 @@ class Oracle {
     }
 
   private:
+    static python::Object snapshot() {
+        return python::import("warpjudge._worker.traces").attr("snapshot")();
+    }
+
     LiveValues draw(uint64_t seed) {
         LiveValues inputs = runner_.finish(runner_.program.attr("draw_inputs")(seed));
         require_supported(inputs.values, "get_inputs()");
@@ -159,6 +170,7 @@ class Oracle {
 
     Device& device_;
     Runner runner_;
+    python::Object when_new_ = snapshot();
     DType precision_ = DType::float32;
     bool may_use_float64_ = false;
     Call call_;
@@ -171,6 +183,7 @@ void serve_as_oracle(Channel& channel, Device& device) {
     Oracle oracle(device);
     Server server(channel);
     server.on<AwaitReady>([](const AwaitReady&) { return Done{}; });
+    server.on(oracle, &Oracle::unload);
     server.on(oracle, &Oracle::load);
     server.on(oracle, &Oracle::draw_inputs);
     server.on(oracle, &Oracle::audit);

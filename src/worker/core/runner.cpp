@@ -10,6 +10,8 @@ constexpr size_t most_held_bytes = size_t{1} << 30;
 }  // namespace
 
 void Runner::load(const LoadModel& request) {
+    if (request.read_log)
+        python::import("warpjudge._worker.reads").attr("log_to")(request.read_log);
     program = python::import("warpjudge._worker.program")
                   .attr("Program")(request.problem, request.candidate, request.precision,
                                    device.is_gpu(), request.seed);

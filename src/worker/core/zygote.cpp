@@ -73,6 +73,7 @@ void serve(const Fork& request, Channel& channel) {
 void fork_worker(const Message& message) {
     const auto request = decode<Fork>(message);
     Fd lifeline(dup(message.fds.at(1)->get()));
+    move_to(request.cores);  // here, so that the keeper and the work of forking keep to them too
     PyOS_BeforeFork();
     if (fork_kept(std::move(lifeline)) == 0) {
         become_worker(request, message.fds.at(0)->get(), message.fds.at(2)->get());
@@ -87,6 +88,7 @@ void serve_as_zygote(Channel& channel) {
     while (const std::optional<Message> message = channel.receive()) {
         if (message->op == Fork::op) {
             fork_worker(*message);
+            if (!channel.send(encode(reply_op, Done{}))) return;
             continue;
         }
         const auto software = zygote_module().attr("describe_software")().as<Software>();

@@ -86,6 +86,11 @@ class GpuDevice final : public Device {
         }
     }
 
+    void mark_trace() override {
+        kernels::mark();
+        check(cudaGetLastError());
+    }
+
     std::optional<Activity> take_activity() override {
         synchronize();
         if (!tracer_) return std::nullopt;

@@ -2,6 +2,8 @@
 
 #include <cub/block/block_reduce.cuh>
 
+extern "C" __global__ void warpjudge_trace_mark() {}
+
 namespace warpjudge::kernels {
 namespace {
 
@@ -70,6 +72,10 @@ void shuffle_placement(uint64_t seed) {
     for (uint64_t launch = mix(seed) % most_launches + 1; launch > 0; --launch) {
         empty_kernel<<<mix(seed + launch) % most_blocks + 1, 32>>>();
     }
+}
+
+void mark() {
+    warpjudge_trace_mark<<<1, 32>>>();
 }
 
 }  // namespace warpjudge::kernels

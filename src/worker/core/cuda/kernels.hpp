@@ -2,6 +2,8 @@
 
 // The judge's own kernels. Each is launched on the default stream, and the caller checks it.
 
+#include <string_view>
+
 #include "worker/core/elements.hpp"
 
 namespace warpjudge::kernels {
@@ -22,5 +24,9 @@ void read_through_cache(void* zeros, size_t bytes);
 /// the launches before it, so an unchanging loop always uses the same multiprocessors, and other
 /// ones in each process. On Hopper that alone moves a 2 µs kernel by 4%.
 void shuffle_placement(uint64_t seed);
+
+/// Launches an empty kernel that a trace knows by this name.
+void mark();
+constexpr std::string_view mark_name = "warpjudge_trace_mark";
 
 }  // namespace warpjudge::kernels

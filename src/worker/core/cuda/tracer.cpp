@@ -3,45 +3,40 @@
 #include <cupti.h>
 #include <fmt/format.h>
 
-#include <algorithm>
-#include <limits>
 #include <mutex>
 #include <stdexcept>
+
+#include "worker/core/cuda/kernels.hpp"
 
 namespace warpjudge {
 namespace {
 
 constexpr size_t buffer_bytes = size_t{1} << 20;
 
-struct Seen {
-    int64_t kernels = 0;
-    uint64_t first_start_ns = std::numeric_limits<uint64_t>::max();
-    uint64_t last_end_ns = 0;
+template <class Record>
+DeviceWork work_of(const CUpti_Activity* activity, DeviceWork::Kind kind) {
+    const auto* record = reinterpret_cast<const Record*>(activity);
+    return {kind, record->start, record->end};
+}
 
-    template <class Record>
-    void cover(const CUpti_Activity* activity) {
-        const auto* record = reinterpret_cast<const Record*>(activity);
-        if (record->start == 0) return;  // CUPTI could not stamp it
-        first_start_ns = std::min(first_start_ns, record->start);
-        last_end_ns = std::max(last_end_ns, record->end);
+// Newer versions of these records only append fields.
+void add_record(const CUpti_Activity* record, Activity& activity) {
+    using Kind = DeviceWork::Kind;
+    if (record->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) {
+        const char* name = reinterpret_cast<const CUpti_ActivityKernel9*>(record)->name;
+        const bool is_mark = name != nullptr && name == kernels::mark_name;
+        activity.push_back(
+            work_of<CUpti_ActivityKernel9>(record, is_mark ? Kind::mark : Kind::kernel));
+    } else if (record->kind == CUPTI_ACTIVITY_KIND_MEMCPY) {
+        activity.push_back(work_of<CUpti_ActivityMemcpy5>(record, Kind::transfer));
+    } else if (record->kind == CUPTI_ACTIVITY_KIND_MEMSET) {
+        activity.push_back(work_of<CUpti_ActivityMemset4>(record, Kind::transfer));
     }
-
-    // Newer versions of these records only append fields.
-    void add(const CUpti_Activity* activity) {
-        if (activity->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) {
-            ++kernels;
-            cover<CUpti_ActivityKernel9>(activity);
-        } else if (activity->kind == CUPTI_ACTIVITY_KIND_MEMCPY) {
-            cover<CUpti_ActivityMemcpy5>(activity);
-        } else if (activity->kind == CUPTI_ACTIVITY_KIND_MEMSET) {
-            cover<CUpti_ActivityMemset4>(activity);
-        }
-    }
-};
+}
 
 // CUPTI's callbacks carry no user data, and may run on its own thread.
 std::mutex seen_mutex;
-Seen seen;
+Activity seen;
 decltype(cuptiActivityGetNextRecord)* next_record = nullptr;
 
 void lend_buffer(uint8_t** buffer, size_t* size, size_t* most_records) {
@@ -54,7 +49,7 @@ void read_buffer(CUcontext, uint32_t, uint8_t* buffer, size_t, size_t filled_byt
     const std::unique_ptr<uint8_t[]> returned(buffer);
     const std::lock_guard lock(seen_mutex);
     CUpti_Activity* record = nullptr;
-    while (next_record(buffer, filled_bytes, &record) == CUPTI_SUCCESS) seen.add(record);
+    while (next_record(buffer, filled_bytes, &record) == CUPTI_SUCCESS) add_record(record, seen);
 }
 
 SharedLibrary open_cupti() {
@@ -88,9 +83,7 @@ Activity Tracer::take() {
     check_cupti(cupti_, WARPJUDGE_FUNCTION(
                             cupti_, cuptiActivityFlushAll)(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED));
     const std::lock_guard lock(seen_mutex);
-    const Seen taken = std::exchange(seen, {});
-    const uint64_t span_ns = taken.last_end_ns - std::min(taken.first_start_ns, taken.last_end_ns);
-    return {taken.kernels, static_cast<double>(span_ns) / 1e3};
+    return std::exchange(seen, {});
 }
 
 }  // namespace warpjudge

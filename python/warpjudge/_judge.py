@@ -1,0 +1,132 @@
+"""A judge that stays warm between verdicts."""
+
+from __future__ import annotations
+
+import concurrent.futures
+import contextlib
+import inspect
+import itertools
+import json
+import os
+import subprocess
+import threading
+from concurrent.futures import Future
+from typing import IO, TYPE_CHECKING, TypedDict, cast
+
+from warpjudge import _check, _program
+from warpjudge._check import File, Verdict
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
+class CheckOptions(TypedDict, total=False):
+    """The keywords of `warpjudge.check`."""
+
+    device: str | None
+    precision: str | None
+    seed: int | None
+    timeout: float | None
+    build_timeout: float | None
+    allow_pytorch: bool
+    stock_build: bool
+
+
+class Judge:
+    """Imports PyTorch once, and keeps workers ready, in a program of its own.
+
+    Up to `jobs` verdicts go on at once: by default half the cores, and from 2 to 8. Any thread may
+    use it. Close it, or use it in a `with` block, to end its processes.
+    """
+
+    def __init__(self, jobs: int | None = None) -> None:
+        if jobs is not None and (not isinstance(jobs, int) or jobs < 1):
+            raise ValueError(f"jobs must be a positive whole number, not {jobs!r}")
+        self._folder = os.getcwd()
+        self._process = subprocess.Popen(
+            [_program.PATH, "requests", *([] if jobs is None else [f"--jobs={jobs}"])],
+            env=_program.environment(),
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            start_new_session=True,  # Ctrl-C is for the caller, who may want to go on
+        )
+        self._requests = cast(IO[bytes], self._process.stdin)
+        self._lock = threading.Lock()
+        self._ids = itertools.count()
+        self._unanswered: dict[int, Future[Verdict]] = {}
+        self._closed = False
+        self._reader = threading.Thread(target=self._read_answers, name="warpjudge", daemon=True)
+        self._reader.start()
+
+    @property
+    def pid(self) -> int:
+        """The id of the judge's own process."""
+        return self._process.pid
+
+    def check(self, problem: File, candidate: File, **options: Unpack[CheckOptions]) -> Verdict:
+        """Like `warpjudge.check`."""
+        return self.submit(problem, candidate, **options).result()
+
+    def submit(
+        self, problem: File, candidate: File, **options: Unpack[CheckOptions]
+    ) -> Future[Verdict]:
+        """Queues a check. The files are read when its turn comes, and it cannot be cancelled."""
+        inspect.signature(_check.check).bind(problem, candidate, **options)
+        files = [self._path(problem), self._path(candidate)]
+        return self._send(["check", *_check.flags(options), "--", *files])
+
+    def close(self, *, wait: bool = True) -> None:
+        """Ends the judge after the queued verdicts, or at once, which makes their futures raise."""
+        with self._lock:
+            self._closed = True
+            unanswered = list(self._unanswered.values())
+        try:
+            if wait:
+                concurrent.futures.wait(unanswered)
+        finally:
+            # Closing the pipe would not do if the caller has forked, and a child holds it too.
+            with self._lock, contextlib.suppress(BrokenPipeError, ValueError), self._requests:
+                self._requests.write(b"\n")
+            self._reader.join()
+
+    def __enter__(self) -> Judge:
+        return self
+
+    def __exit__(self, exception_type: type[BaseException] | None, *_: object) -> None:
+        self.close(wait=exception_type is None)
+
+    def _path(self, file: File) -> str:
+        """The judge stays in the folder that it was started in."""
+        return os.fspath(file) if os.getcwd() == self._folder else os.path.abspath(file)
+
+    def _send(self, arguments: list[str]) -> Future[Verdict]:
+        future: Future[Verdict] = Future()
+        future.set_running_or_notify_cancel()
+        with self._lock:
+            if self._closed:
+                raise RuntimeError("this judge is closed")
+            request_id = next(self._ids)
+            request = {"id": request_id, "arguments": arguments}
+            line = json.dumps(request, ensure_ascii=False).encode() + b"\n"
+            self._unanswered[request_id] = future
+            with contextlib.suppress(BrokenPipeError):  # the reader reports its end
+                self._requests.write(line)
+                self._requests.flush()
+        return future
+
+    def _read_answers(self) -> None:
+        with cast(IO[bytes], self._process.stdout) as answers:
+            for line in answers:
+                if line.endswith(b"\n"):  # or it was killed as it wrote
+                    answer = json.loads(line)
+                    with self._lock:
+                        future = self._unanswered.pop(answer["id"])
+                    future.set_result(Verdict(answer["verdict"]))
+        status = self._process.wait()
+        with self._lock:
+            self._closed = True
+            abandoned, self._unanswered = self._unanswered, {}
+        for future in abandoned.values():
+            future.set_exception(
+                RuntimeError(f"warpjudge ended without a verdict, with status {status}")
+            )

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "base/slots.hpp"
+#include "judge/check.hpp"
+#include "judge/court.hpp"
+
+namespace warpjudge {
+
+/// Half the cores, and from 2 to 8: a build keeps two or three busy, and eight fill one GPU.
+size_t default_jobs();
+
+struct JudgeOptions {
+    size_t jobs = default_jobs();  ///< how many verdicts go on at once
+    bool keep_warm = true;         ///< whether to keep workers ready for the next verdict
+};
+
+/// Gives any number of verdicts, to any number of threads. It imports PyTorch once, and keeps
+/// workers ready with their device open. Every candidate still gets a process of its own.
+class Judge {
+  public:
+    explicit Judge(const JudgeOptions& options = {});
+
+    /// The whole verdict, once fewer than `jobs` others are going on. Every failure becomes a
+    /// finding; only Interrupted is thrown.
+    Verdict check(const CheckOptions& options, Progress& progress);
+
+  private:
+    Slots slots_;
+    Court court_;
+};
+
+}  // namespace warpjudge
