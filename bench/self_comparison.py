@@ -27,8 +27,12 @@ def main() -> None:
         print(describe(verdict), flush=True)
 
     print(f"\n{verdict.hardware['gpu'] or verdict.hardware['cpu']}, {verdict.timing['inputs']}")
+    summarize(timings)
+
+
+def summarize(timings: list[dict]) -> None:
     for key, name, allowed in RATIOS:
-        if verdict.timing[key] is not None:
+        if timings[0][key] is not None:
             ratios = [timing[key] for timing in timings]
             intervals = [timing[f"{key}_interval"] for timing in timings]
             print(

@@ -1,0 +1,74 @@
+#include "base/turn.hpp"
+
+#include <gtest/gtest.h>
+
+#include <future>
+
+#include "base/wait.hpp"
+#include "judge/reserve.hpp"
+
+namespace warpjudge {
+namespace {
+
+class Turns : public testing::Test {
+  protected:
+    std::optional<Turn> join(Turn::Kind kind) { return Turn(folder_.path() / "queue", kind); }
+
+  private:
+    ScratchFolder folder_{fs::temp_directory_path() / "warpjudge-tests"};
+};
+
+TEST_F(Turns, ComeInTheOrderOfAsking) {
+    auto first = join(Turn::Kind::alone);
+    auto second = join(Turn::Kind::alone);
+    auto third = join(Turn::Kind::alone);
+    EXPECT_TRUE(first->has_come());
+    EXPECT_FALSE(second->has_come());
+    first.reset();
+    first = join(Turn::Kind::alone);
+    EXPECT_TRUE(second->has_come());
+    EXPECT_FALSE(first->has_come());
+    second.reset();
+    EXPECT_TRUE(third->has_come());
+    EXPECT_FALSE(first->has_come());
+}
+
+TEST_F(Turns, SharedOnesGoTogetherButDoNotOvertake) {
+    auto early = join(Turn::Kind::shared);
+    auto beside = join(Turn::Kind::shared);
+    auto alone = join(Turn::Kind::alone);
+    const auto late = join(Turn::Kind::shared);
+    EXPECT_TRUE(beside->has_come());
+    early.reset();
+    EXPECT_FALSE(alone->has_come());
+    beside.reset();
+    EXPECT_TRUE(alone->has_come());
+    EXPECT_FALSE(late->has_come());
+    alone.reset();
+    EXPECT_TRUE(late->has_come());
+}
+
+TEST_F(Turns, AWaitCanBeCalledOff) {
+    const auto held = join(Turn::Kind::alone);
+    std::stop_source stop;
+    auto waiting = std::async(std::launch::async, [&] {
+        interrupt_this_thread_on(stop.get_token());
+        join(Turn::Kind::shared)->await();
+    });
+    stop.request_stop();
+    EXPECT_THROW(waiting.get(), Interrupted);
+}
+
+TEST(Reserve, KeepsFewerWorkersOnASmallGpu) {
+    const auto kept = [](uint64_t gibibytes) {
+        Gpu gpu;
+        gpu.memory_bytes = gibibytes << 30;
+        return reserve_limits(8, gpu).contestants;
+    };
+    EXPECT_EQ(kept(140), 8);
+    EXPECT_EQ(kept(24), 2);
+    EXPECT_EQ(kept(4), 1);
+}
+
+}  // namespace
+}  // namespace warpjudge
