@@ -28,16 +28,27 @@ warpjudge_layer(worker
           worker/worker.cpp
   LINKS warpjudge_sandbox)
 
+warpjudge_layer(split
+  SOURCES build/split/cuda_source.cpp build/split/declarations.cpp build/split/halves.cpp
+          build/split/implicit_headers.cpp build/split/launches.cpp build/split/local_headers.cpp
+          build/split/rewriter.cpp build/split/tokens.cpp
+  LINKS warpjudge_base)
+
 warpjudge_layer(build
-  SOURCES build/build_service.cpp build/cache.cpp build/diagnostics.cpp build/toolchain.cpp
-  LINKS warpjudge_worker)
+  SOURCES build/build_service.cpp build/cache.cpp build/diagnostics.cpp build/explanation.cpp
+          build/fast_build.cpp build/fidelity.cpp build/flags.cpp build/kits.cpp
+          build/source_lines.cpp build/symbols.cpp build/toolchain.cpp build/vocabulary.cpp
+          build/workshop.cpp
+  LINKS warpjudge_worker warpjudge_split)
+# Sources that the fast path compiles on the user's machine, against the user's PyTorch.
+install(DIRECTORY build/support DESTINATION warpjudge COMPONENT wheel)
 
 warpjudge_layer(hardware
   SOURCES hardware/devices.cpp hardware/station.cpp
   LINKS warpjudge_base)
 
 warpjudge_layer(judge
-  SOURCES judge/blame.cpp judge/contest.cpp judge/court.cpp judge/device_choice.cpp
+  SOURCES judge/blame.cpp judge/compile.cpp judge/contest.cpp judge/court.cpp judge/device_choice.cpp
           judge/hearing.cpp judge/judge.cpp judge/reserve.cpp
           judge/doctor.cpp judge/findings.cpp judge/seeds.cpp judge/source.cpp
           judge/statistics.cpp judge/timing.cpp judge/timing_plan.cpp judge/trials.cpp
@@ -49,7 +60,7 @@ warpjudge_layer(cli
           cli/file_watch.cpp
   LINKS warpjudge_judge)
 
-add_executable(warpjudge cli/check_command.cpp cli/doctor_command.cpp cli/main.cpp)
+add_executable(warpjudge cli/check_command.cpp cli/compile_command.cpp cli/doctor_command.cpp cli/main.cpp)
 target_link_libraries(warpjudge PRIVATE warpjudge_cli headers::cli11)
 target_sources(warpjudge PRIVATE cli/requests_command.cpp)
 install(TARGETS warpjudge RUNTIME DESTINATION warpjudge/bin COMPONENT wheel)

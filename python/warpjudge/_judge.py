@@ -75,6 +75,26 @@ class Judge:
         files = [self._path(problem), self._path(candidate)]
         return self._send(["check", *_check.flags(options), "--", *files])
 
+    def compile(
+        self,
+        candidate: File,
+        *,
+        arch: str | None = None,
+        problem: File | None = None,
+        timeout: float | None = None,
+        build_timeout: float | None = None,
+        stock_build: bool = False,
+    ) -> Verdict:
+        """Like `warpjudge compile`: a verdict on the builds alone."""
+        options = {
+            "arch": arch,
+            "problem": None if problem is None else self._path(problem),
+            "timeout": timeout,
+            "build_timeout": build_timeout,
+            "stock_build": stock_build,
+        }
+        return self._send(["compile", *_check.flags(options), "--", self._path(candidate)]).result()
+
     def close(self, *, wait: bool = True) -> None:
         """Ends the judge after the queued verdicts, or at once, which makes their futures raise."""
         with self._lock:

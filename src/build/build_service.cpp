@@ -4,7 +4,8 @@
 #include <cctype>
 
 #include "base/text.hpp"
-#include "build/diagnostics.hpp"
+#include "build/explanation.hpp"
+#include "build/split/cuda_source.hpp"
 #include "build/toolchain.hpp"
 
 namespace warpjudge {
@@ -14,6 +15,9 @@ namespace {
 constexpr size_t most_requests = 256;
 // A failure with less room than this is put down to the disk, whatever the compiler said.
 constexpr uintmax_t least_free_bytes = uintmax_t{16} << 20;
+
+// The largest kit takes a minute, so a short --build-timeout must not end it.
+constexpr double least_kit_limit_s = 900;
 
 constexpr const char* architectures_variable = "TORCH_CUDA_ARCH_LIST";
 
@@ -39,30 +43,69 @@ Variables compiler_variables(const Variables& environment) {
     return variables;
 }
 
+BuildRecord refusal(BuildOutcome outcome, std::string why) {
+    BuildRecord record;
+    record.outcome = outcome;
+    record.library.errors = std::move(why);
+    return record;
+}
+
+std::optional<std::string> why_stock_only(const Extension& extension, const Variables& variables) {
+    if (extension.no_implicit_headers) return "it sets no_implicit_headers";
+    for (const char* name : {"NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"}) {
+        if (variables.contains(name)) return std::string(name) + " is set";
+    }
+    return std::nullopt;
+}
+
+/// The end of a log in which no error was recognised.
+CompileError unexplained_failure(std::string_view log) {
+    std::string text;
+    for (const std::string& line : split(log, '\n')) {
+        if (!line.empty() && !starts_with_any(line, {"[", "ninja: ", "FAILED: "})) text = line;
+    }
+    return {"", 0, text.empty() ? "the compiler failed without a message" : text};
+}
+
+void refuse_if_disk_is_full() {
+    if (fs::space(cache_folder()).available >= least_free_bytes) return;
+    throw MissingTool("The cache's disk is full.", "Free some space, or set WARPJUDGE_CACHE.");
+}
+
 }  // namespace
 
 BuildService::BuildService(Pool& pool, BuildTarget target, double limit_s, Announce announce)
-    : pool_(pool), target_(std::move(target)), budget_{limit_s}, announce_(std::move(announce)) {}
+    : pool_(pool),
+      target_(std::move(target)),
+      budget_{limit_s},
+      kit_budget_{std::max(limit_s, least_kit_limit_s)},
+      announce_(std::move(announce)) {}
 
 BuildRecord BuildService::build(const RequestBuild& request) {
     if (++requests_ > most_requests) {
         throw ProtocolError("It called load_inline more than " + count_of(most_requests, "time"));
     }
     const Stopwatch stopwatch;
-    const auto [outcome, library] = find_or_compile(request);
-    return {shorten(request.extension.name, 200), outcome, stopwatch.elapsed_s(), library};
+    BuildRecord record;
+    try {
+        record = find_or_compile(request);
+    } catch (const std::exception&) {
+        refuse_if_disk_is_full();
+        throw;
+    }
+    record.name = shorten(request.extension.name, 200);
+    record.elapsed_s = stopwatch.elapsed_s();
+    return record;
 }
 
-std::pair<BuildOutcome, BuiltLibrary> BuildService::find_or_compile(const RequestBuild& request) {
+BuildRecord BuildService::find_or_compile(const RequestBuild& request) {
     const Extension& extension = request.extension;
     if (!is_identifier(extension.name)) {
-        return {BuildOutcome::failed,
-                {std::nullopt, "its name may hold only letters, digits and underscores"}};
+        return refusal(BuildOutcome::failed, "its name may hold only letters, digits and underscores");
     }
     const bool uses_cuda = extension.with_cuda || !extension.cuda_sources.empty();
     if (uses_cuda && !target_.gpu_capability) {
-        return {BuildOutcome::needs_gpu,
-                {std::nullopt, "it holds CUDA code, and the device is the CPU"}};
+        return refusal(BuildOutcome::needs_gpu, "it holds CUDA code, and the device is the CPU");
     }
     // Left to itself, PyTorch would ask the GPU, which a builder does not see.
     Variables variables = compiler_variables(request.environment);
@@ -71,53 +114,109 @@ std::pair<BuildOutcome, BuiltLibrary> BuildService::find_or_compile(const Reques
     if (uses_cuda && (architectures.empty() || architectures == "native"))
         architectures = *target_.gpu_capability;
 
-    const CacheEntry entry(cache_folder(), recipe_for(extension, variables));
-    if (const auto path = entry.find()) return {BuildOutcome::cached, {path->string(), ""}};
+    const CacheEntry entry(Cache::of_user(), recipe_for(extension, variables));
+    if (auto library = entry.find()) return record_of(std::move(*library), BuildOutcome::cached);
     announce_(extension.name);
-    const BuiltLibrary library = compile(extension, variables, entry);
-    return {library.path ? BuildOutcome::built : BuildOutcome::failed, library};
+    return compile(extension, variables, entry);
+}
+
+Json BuildService::software_identity() {
+    const Software& software = pool_.software();
+    return {WARPJUDGE_VERSION, software.python, software.torch, software.torch_folder};
 }
 
 std::string BuildService::recipe_for(const Extension& extension, const Variables& variables) {
-    const Software& software = pool_.software();
     Json recipe{{"extension", extension},
-                {"python", software.python},
-                {"torch", {software.torch, software.torch_folder}},
+                {"software", software_identity()},
+                {"stock_only", target_.stock_only},
                 {"variables", variables}};
     recipe["c++"] = identity_of(find_host_compiler(),
                                 {"There is no working C++ compiler.", "Install g++, or set CXX."});
     if (!variables.at(architectures_variable).empty()) {
         recipe["nvcc"] = identity_of(find_nvcc(), {"There is no working nvcc.",
                                                    "Install the CUDA toolkit, or set CUDA_HOME."});
+        if (const auto clang = find_compiler("clang++")) recipe["clang"] = clang->version;
     }
     if (contains(dump(recipe["extension"]), "=native")) recipe["cpu"] = target_.cpu_features;
     return dump(recipe);
 }
 
-BuiltLibrary BuildService::compile(const Extension& extension, const Variables& variables,
-                                   const CacheEntry& entry) {
-    if (!pool_.software().has_ninja) throw MissingTool("There is no ninja.", "pip install ninja");
+BuildRecord BuildService::compile(const Extension& extension, const Variables& variables,
+                                  const CacheEntry& entry) {
     if (!pool_.software().has_python_headers) {
         throw MissingTool("Python's headers are missing.", "Install python3-dev.");
     }
-    const ScratchFolder scratch(cache_folder() / "scratch");
-    const std::string folder = scratch.path();
-    Variables confined = variables;
-    confined["TMPDIR"] = folder;
-    Compiled compiled =
-        pool_.fork(Role::builder, std::nullopt, confined).ask(Compile{extension, folder}, budget_);
-    if (!compiled.succeeded) {
-        if (fs::space(folder).available < least_free_bytes) {
-            throw MissingTool("The cache's disk is full.",
-                              "Free some space, or set WARPJUDGE_CACHE.");
-        }
-        return {std::nullopt, extract_errors(compiled.log, folder)};
+    Workshop workshop(variables, budget_);
+    const std::optional<StockPlan> plan =
+        pool_.fork(Role::builder, std::nullopt, variables).ask(PlanBuild{extension, workshop.path("")}, budget_);
+    Attempt attempt = climb_ladder(extension, plan, variables, workshop);
+    for (const CompileError& error : attempt.errors) {
+        if (error.file.starts_with('/')) attempt.dependencies.insert(error.file);
     }
-    std::erase_if(compiled.dependencies,
-                  [&](const std::string& path) { return path.starts_with(folder); });
-    return {
-        entry.publish(scratch.path() / (extension.name + ".so"), compiled.dependencies).string(),
-        ""};
+    std::copy_if(attempt.dependencies.begin(), attempt.dependencies.end(),
+                 std::back_inserter(attempt.report.user_files), std::not_fn(is_library_file));
+    if (attempt.errors.empty()) {
+        const Products products{{workshop.path("library.so")}, attempt.dependencies, attempt.report};
+        return record_of(entry.publish(products), BuildOutcome::built);
+    }
+    refuse_if_disk_is_full();
+    BuildRecord record;
+    record.report = std::move(attempt.report);
+    record.errors = std::move(attempt.errors);
+    record.plan = plan.value_or(StockPlan());
+    record.library.errors = explain(record.errors, record.plan, {}).errors;
+    return record;
+}
+
+Attempt BuildService::climb_ladder(const Extension& extension, const std::optional<StockPlan>& plan,
+                                   const Variables& variables, Workshop& workshop) {
+    std::optional<std::string> reason = why_stock_only(extension, variables);
+    if (!plan) reason = "the fast path cannot read its arguments";
+    if (plan && !reason && !target_.stock_only) {
+        try {
+            Json software = software_identity();
+            if (contains(dump(Json(extension)), "=native")) software.push_back(target_.cpu_features);
+            Kits kits(*plan, software, variables, kit_budget_, announce_);
+            return build_fast(*plan, kits, workshop, !variables.contains("CXX"));
+        } catch (const NeedsStockBuild& refused) {
+            reason = refused.what();
+            announce_(extension.name + " the slow way: " + *reason);
+        }
+    }
+    Attempt attempt = build_stock(extension, variables, workshop);
+    attempt.report.fallback_reason = target_.stock_only ? std::nullopt : reason;
+    return attempt;
+}
+
+Attempt BuildService::build_stock(const Extension& extension, Variables variables, const Workshop& workshop) {
+    if (!pool_.software().has_ninja) throw MissingTool("There is no ninja.", "pip install ninja");
+    const fs::path folder = workshop.path("stock");
+    fs::create_directory(folder);
+    variables["TMPDIR"] = folder;
+    variables["LC_ALL"] = "C";
+    const Compiled compiled =
+        pool_.fork(Role::builder, std::nullopt, variables).ask(Compile{extension, folder}, budget_);
+    Attempt attempt;
+    if (!compiled.succeeded) {
+        attempt.errors = parse_errors(compiled.log, folder / "");
+        if (attempt.errors.empty()) attempt.errors = {unexplained_failure(compiled.log)};
+        return attempt;
+    }
+    attempt.report.kernels = parse_resources(compiled.log);
+    for (const std::string& file : compiled.dependencies) {
+        if (!file.starts_with(folder.string())) attempt.dependencies.insert(file);
+    }
+    fs::rename(folder / (extension.name + ".so"), workshop.path("library.so"));
+    return attempt;
+}
+
+BuildRecord BuildService::record_of(Stored library, BuildOutcome outcome) {
+    BuildRecord record;
+    record.outcome = outcome;
+    record.library.path = library.folder / "library.so";
+    record.report = library.details.get<BuildReport>();
+    in_use_.push_back(std::move(library));
+    return record;
 }
 
 }  // namespace warpjudge

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "build/cache.hpp"
+#include "build/fast_build.hpp"
 #include "worker/pool.hpp"
 
 namespace warpjudge {
@@ -24,8 +24,14 @@ struct BuildRecord {
     BuildOutcome outcome = BuildOutcome::failed;
     double elapsed_s = 0;
     BuiltLibrary library;
+    BuildReport report;  ///< of the build that made it, also when it is cached
+
+    // If it failed:
+    std::vector<CompileError> errors;
+    StockPlan plan;  ///< holds the sources that the errors point into
 
     bool succeeded() const { return library.path.has_value(); }
+    bool reached_compiler() const { return succeeded() || !errors.empty(); }
 };
 
 struct BuildTarget {
@@ -34,11 +40,11 @@ struct BuildTarget {
     bool stock_only = false;  ///< never take the fast path
 };
 
-/// Answers one candidate's `load_inline` calls, from the cache or by running a builder. Builders
-/// write only to their scratch folder; the supervisor publishes what they made.
+/// Answers one candidate's `load_inline` calls, from the cache, by the fast path or by the stock
+/// build. Compilers write only to a scratch folder; the supervisor publishes what they made.
 class BuildService {
   public:
-    /// Told the name of an extension that is not in the cache, before it is compiled.
+    /// Told what is about to be compiled: an extension's name, or a kit.
     using Announce = std::function<void(const std::string& name)>;
 
     BuildService(Pool& pool, BuildTarget target, double limit_s, Announce announce);
@@ -47,16 +53,23 @@ class BuildService {
     BuildRecord build(const RequestBuild& request);
 
   private:
-    std::pair<BuildOutcome, BuiltLibrary> find_or_compile(const RequestBuild& request);
+    BuildRecord find_or_compile(const RequestBuild& request);
     std::string recipe_for(const Extension& extension, const Variables& variables);
-    BuiltLibrary compile(const Extension& extension, const Variables& variables,
-                         const CacheEntry& entry);
+    Json software_identity();
+    BuildRecord compile(const Extension& extension, const Variables& variables,
+                        const CacheEntry& entry);
+    Attempt climb_ladder(const Extension& extension, const std::optional<StockPlan>& plan,
+                         const Variables& variables, Workshop& workshop);
+    Attempt build_stock(const Extension& extension, Variables variables, const Workshop& workshop);
+    BuildRecord record_of(Stored library, BuildOutcome outcome);
 
     Pool& pool_;
     BuildTarget target_;
     Budget budget_;
+    Budget kit_budget_;  ///< apart, since what it pays for serves every later candidate
     Announce announce_;
     size_t requests_ = 0;
+    std::vector<Stored> in_use_;
 };
 
 }  // namespace warpjudge

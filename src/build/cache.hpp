@@ -1,34 +1,67 @@
 #pragma once
 
+// Built files, shared by every warpjudge process that has the same cache folder. An entry is a
+// folder under `builds`, named by the hash of its recipe, that holds the files and entry.json:
+//
+//     {"format": 2, "recipe": "...", "files": {name: fingerprint},
+//      "dependencies": {path: stamp}, "details": ...}
+//
+// It appears and goes by one rename, so it is whole or absent. A damaged entry, one of another
+// format, or one whose dependencies have changed is a miss. Past the size limit, the entries that
+// were used longest ago are removed.
+
+#include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "base/files.hpp"
+#include "base/json.hpp"
 
 namespace warpjudge {
 
-/// One build's place in the cache, locked while this object lives, so that two processes never
-/// build the same thing at once. An entry is a folder named by the hash of its recipe:
-///
-///     library.so
-///     entry.json    {"format": 1, "recipe": ..., "library_sha256": ..., "dependencies": {path:
-///     stamp}}
-///
-/// It appears by one rename, so it is whole or absent. A damaged entry, one of another format, or
-/// one whose dependencies have changed is a miss.
+struct Cache {
+    /// Where the user's variables say. Throws if $WARPJUDGE_CACHE_GB is not a size.
+    static Cache of_user();
+
+    fs::path folder;
+    uintmax_t limit_bytes = 0;
+};
+
+/// An entry that is not removed to make room while a copy of this lives.
+struct Stored {  // NOLINT(bugprone-exception-escape): Json's destructor allocates
+    /// Makes it a miss from now on.
+    void discard() const;
+
+    fs::path folder;
+    Json details;
+    std::shared_ptr<const Fd> lease;
+};
+
+/// What a build has made.
+struct Products {  // NOLINT(bugprone-exception-escape)
+    std::vector<fs::path> files;          ///< on the cache's file system; they are moved
+    std::set<std::string> dependencies;  ///< the files that were read
+    Json details;
+};
+
+/// One recipe's place in the cache, locked while this lives, so that whoever else wants the same
+/// thing waits for it instead of building it too.
 class CacheEntry {
   public:
-    /// `recipe` is text that spells out everything that decides the library but the files that the
-    /// build reads.
-    CacheEntry(const fs::path& cache, std::string recipe);
+    /// `recipe` spells out everything that decides the products, but the files that are read.
+    CacheEntry(Cache cache, std::string recipe);
+    CacheEntry(const CacheEntry&) = delete;
+    ~CacheEntry();
 
-    std::optional<fs::path> find() const;
-
-    /// Stores a copy of the library, and returns the copy's path.
-    fs::path publish(const fs::path& library, const std::vector<std::string>& dependencies) const;
+    std::optional<Stored> find() const;
+    Stored publish(const Products& products) const;
 
   private:
+    Json manifest_for(const Products& products) const;
+
+    Cache cache_;
     std::string recipe_;
     fs::path folder_;
     FileLock lock_;

@@ -1,13 +1,51 @@
 #pragma once
 
+// Reads what GCC, clang, nvcc and the linker print.
+
+#include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
+
+#include "base/json.hpp"
 
 namespace warpjudge {
 
-/// The first few errors in a ninja log, each with its quoted source line, without command lines
-/// or the name of the build folder.
-std::string extract_errors(std::string_view log, const std::string& build_folder);
+struct CompileError {
+    std::string file;  ///< "main.cpp", "cuda.cu", a path, or empty if the tool named no place
+    int line = 0;
+    std::string message;
+
+    bool operator==(const CompileError&) const = default;
+};
+
+/// Each error once, in order. One that lies in a library's header is placed at the author's line
+/// that led there, if the compiler names it. `folder` is where the build ran.
+std::vector<CompileError> parse_errors(std::string_view log, const std::string& folder);
+
+/// The name that an error says is not declared, without its qualifiers.
+std::optional<std::string> unknown_name_in(const std::string& message);
+
+/// Whether a file is the system's, PyTorch's or warpjudge's, rather than the author's.
+bool is_library_file(std::string_view path);
+
+struct KernelResources {
+    std::string name;
+    std::string architecture;
+    int registers = 0;
+    int shared_bytes = 0;  ///< static; a launch may add more
+    int stack_bytes = 0;
+    int spill_store_bytes = 0;
+    int spill_load_bytes = 0;
+};
+WARPJUDGE_JSON(KernelResources, name, architecture, registers, shared_bytes, stack_bytes,
+               spill_store_bytes, spill_load_bytes)
+
+/// From the output of `ptxas -v`, by name.
+std::vector<KernelResources> parse_resources(std::string_view log);
+
+/// The symbol itself if it is not a mangled name.
+std::string demangle(const std::string& symbol);
 
 /// The readable name of the symbol in a loader's "undefined symbol: ..." message.
 std::string undefined_symbol_in(std::string_view message);

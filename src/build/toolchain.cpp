@@ -1,5 +1,7 @@
 #include "build/toolchain.hpp"
 
+#include <mutex>
+
 #include "base/text.hpp"
 #include "sandbox/process.hpp"
 
@@ -8,33 +10,59 @@ namespace {
 
 constexpr double version_patience_s = 30;
 
-/// Takes as the version the first line of `--version` that holds `marker`.
-std::optional<Compiler> identify(std::vector<std::string> command, std::string_view marker) {
-    const auto path = command.empty() ? std::nullopt : find_program(command.front());
-    if (!path) return std::nullopt;
-    command.front() = *path;
+std::optional<std::string> ask_version(std::vector<std::string> command) {
     command.emplace_back("--version");
     Process process = spawn(command);
     process.await_exit(version_patience_s);
     const auto& status = process.exit_status();
-    if (!status || status->code != 0 || status->signal != 0) return std::nullopt;
-    for (const std::string& line : split(process.output_tail(), '\n')) {
-        if (contains(line, marker)) return Compiler{*path, trim(line)};
+    const std::vector<std::string> lines = split(process.output_tail(), '\n');
+    if (!status || status->code != 0 || status->signal != 0 || lines.empty()) return std::nullopt;
+    for (const std::string& line : lines) {
+        if (line.starts_with("Cuda compilation tools")) return trim(line);
     }
-    return std::nullopt;
+    return trim(lines.front());
+}
+
+std::optional<Compiler> identify(std::vector<std::string> command) {
+    const auto path = command.empty() ? std::nullopt : find_program(command.front());
+    if (!path) return std::nullopt;
+    command.front() = *path;
+
+    // Asking takes longer than finding a build in the cache, so each file is asked once.
+    static std::mutex mutex;
+    static std::map<std::pair<std::vector<std::string>, fs::file_time_type>, std::string> versions;
+    const std::lock_guard lock(mutex);
+    const std::pair key(command, fs::last_write_time(*path));
+    if (!versions.contains(key)) {
+        const auto version = ask_version(command);
+        if (!version) return std::nullopt;
+        versions[key] = *version;
+    }
+    return Compiler{*path, versions[key]};
 }
 
 }  // namespace
 
+std::optional<Compiler> find_compiler(const std::string& name) {
+    return identify({name});
+}
+
 std::optional<Compiler> find_host_compiler() {
-    return identify(split(environment_variable("CXX").value_or("c++"), ' '), "");
+    return identify(split(environment_variable("CXX").value_or("c++"), ' '));
 }
 
 std::optional<Compiler> find_nvcc() {
     auto home = environment_variable("CUDA_HOME");
     if (!home) home = environment_variable("CUDA_PATH");
-    if (!home && find_program("nvcc")) return identify({"nvcc"}, "release");
-    return identify({home.value_or("/usr/local/cuda") + "/bin/nvcc"}, "release");
+    if (!home && find_program("nvcc")) return identify({"nvcc"});
+    return identify({home.value_or("/usr/local/cuda") + "/bin/nvcc"});
+}
+
+std::optional<std::string> fast_linker_flag() {
+    for (const std::string linker : {"lld", "gold"}) {
+        if (find_program("ld." + linker)) return "-fuse-ld=" + linker;
+    }
+    return std::nullopt;
 }
 
 }  // namespace warpjudge

@@ -10,10 +10,18 @@ namespace warpjudge {
 struct Compiler {
     fs::path path;
     std::string version;
+
+    bool is_clang() const { return version.find("clang") != std::string::npos; }
 };
 
-// Each is the compiler that PyTorch's extension builder would pick, if it exists and runs.
+/// `name` is a path or is on PATH. Empty unless it runs.
+std::optional<Compiler> find_compiler(const std::string& name);
+
+// Each is the compiler that PyTorch's extension builder would pick.
 std::optional<Compiler> find_host_compiler();
 std::optional<Compiler> find_nvcc();
+
+/// The flag that picks the fastest linker there is, if that is not the default one.
+std::optional<std::string> fast_linker_flag();
 
 }  // namespace warpjudge

@@ -91,6 +91,19 @@ Status watch(const CheckArguments& arguments) {
 
 }  // namespace
 
+void add_build_options(CLI::App& command, double& timeout_s, double& build_timeout_s, bool& stock_build) {
+    command.add_option("--timeout", timeout_s, "For each stage that runs the candidate")
+        ->type_name("SECONDS")
+        ->check(check_seconds)
+        ->capture_default_str();
+    command.add_option("--build-timeout", build_timeout_s, "For all its builds together")
+        ->type_name("SECONDS")
+        ->check(check_seconds)
+        ->capture_default_str();
+    command.add_flag("--stock-build", stock_build,
+                     "Build load_inline as PyTorch does, without the fast path");
+}
+
 void add_check_options(CLI::App& command, CheckOptions& options) {
     command
         .add_option("PROBLEM", options.problem_path,
@@ -110,18 +123,9 @@ void add_check_options(CLI::App& command, CheckOptions& options) {
             "--seed", [&options](const std::string& text) { options.seed = parse_seed(text); },
             "Repeats an earlier verdict's inputs; fresh by default")
         ->type_name("NUMBER");
-    command.add_option("--timeout", options.timeout_s, "For each stage that runs the candidate")
-        ->type_name("SECONDS")
-        ->check(check_seconds)
-        ->capture_default_str();
-    command.add_option("--build-timeout", options.build_timeout_s, "For all its builds together")
-        ->type_name("SECONDS")
-        ->check(check_seconds)
-        ->capture_default_str();
     command.add_flag("--allow-pytorch", options.allow_pytorch,
                      "Do not ask for a kernel of its own");
-    command.add_flag("--stock-build", options.stock_build,
-                     "Build load_inline as PyTorch does, without the fast path");
+    add_build_options(command, options.timeout_s, options.build_timeout_s, options.stock_build);
 }
 
 void add_check_command(CLI::App& app, int& exit_code) {

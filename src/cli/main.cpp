@@ -35,6 +35,7 @@ int run(std::span<char*> arguments) {
         "error.");
     app.require_subcommand(0, 1);
     add_check_command(app, exit_code);
+    add_compile_command(app, exit_code);
     add_doctor_command(app, exit_code);
     add_requests_command(app);
     try {
@@ -47,7 +48,7 @@ int run(std::span<char*> arguments) {
         return fail({codes::judge_failed, error.what()}, arguments);
     }
     if (app.get_subcommands().empty())
-        return fail({codes::usage, "Name a command: check or doctor."}, arguments);
+        return fail({codes::usage, "Name a command: check, compile or doctor."}, arguments);
     return exit_code;
 }
 

@@ -6,6 +6,7 @@
 #include <array>
 
 #include "base/text.hpp"
+#include "cli/verdict_text.hpp"
 
 namespace warpjudge {
 namespace {
@@ -22,10 +23,7 @@ std::string describe_machine(const Hardware& hardware, const Software& software)
 std::string describe_builds(const std::vector<BuildRecord>& builds) {
     std::vector<std::string> parts;
     for (const BuildRecord& build : builds) {
-        const char* how = build.outcome == BuildOutcome::cached ? "from the cache"
-                          : build.succeeded()                   ? "compiled"
-                                                                : "failed";
-        parts.push_back(fmt::format("{} {}", printable(build.name), how));
+        parts.push_back(describe_build(build));
     }
     return shorten(fmt::to_string(fmt::join(parts, ", ")), 70);
 }

@@ -14,6 +14,7 @@
 #include "base/wait.hpp"
 #include "cli/check_command.hpp"
 #include "cli/commands.hpp"
+#include "cli/compile_command.hpp"
 #include "cli/terminal.hpp"
 #include "judge/judge.hpp"
 
@@ -36,6 +37,10 @@ Verdict answer(Judge& judge, const Request& request) {
     CLI::App& check = *app.add_subcommand("check");
     add_check_options(check, check_options);
     check.callback([&] { verdict = judge.check(check_options, quiet); });
+    CompileOptions compile_options;
+    CLI::App& compile = *app.add_subcommand("compile");
+    add_compile_options(compile, compile_options);
+    compile.callback([&] { verdict = judge.compile(compile_options, quiet); });
     try {
         app.parse(std::vector(request.arguments.rbegin(), request.arguments.rend()));
     } catch (const CLI::ParseError& error) {

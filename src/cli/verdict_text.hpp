@@ -10,4 +10,10 @@ namespace warpjudge {
 /// The verdict for a person: the status, the figures, and each finding with what to do about it.
 std::string to_text(const Verdict& verdict, const Terminal& terminal);
 
+/// The same for a verdict of `compile`: each build, and what its kernels need.
+std::string builds_to_text(const Verdict& verdict, const Terminal& terminal);
+
+/// "my_kernel compiled (light)".
+std::string describe_build(const BuildRecord& build);
+
 }  // namespace warpjudge

@@ -7,7 +7,7 @@
 #include <cstdlib>
 
 #include "base/text.hpp"
-#include "build/diagnostics.hpp"
+#include "build/explanation.hpp"
 #include "judge/source.hpp"
 
 namespace warpjudge {
@@ -86,7 +86,8 @@ Finding blame_candidate(const WorkerError& error, const Circumstances& at,
     const auto failed = std::find_if(builds.rbegin(), builds.rend(),
                                      [](const BuildRecord& build) { return !build.succeeded(); });
     if (failed != builds.rend() && error.failure.fault == Fault::build_error) {
-        return located(build_finding(*failed), error, at.candidate);
+        const Finding finding = build_finding(*failed, at.candidate);
+        return finding.location ? finding : located(finding, error, at.candidate);
     }
     return located({candidate_code(error.failure.fault), account(error, "The candidate", at.stage)},
                    error, at.candidate);
@@ -152,13 +153,25 @@ Finding blame(const WorkerError& error, const Circumstances& at,
     return error.role == Role::builder ? blame_builder(error, at) : blame_problem(error, at);
 }
 
-Finding build_finding(const BuildRecord& build) {
-    if (build.outcome == BuildOutcome::needs_gpu) {
-        return {codes::needs_gpu,
+Finding blame_machine(const std::exception& error) {
+    const auto* missing = dynamic_cast<const MissingTool*>(&error);
+    if (missing == nullptr) return {codes::judge_failed, std::string("The judge failed: ") + error.what()};
+    Finding finding(codes::missing_tool, missing->what());
+    finding.fix = missing->fix;
+    return finding;
+}
+
+Finding build_finding(const BuildRecord& build, const Source& author) {
+    if (build.errors.empty()) {
+        return {build.outcome == BuildOutcome::needs_gpu ? codes::needs_gpu : codes::compile_error,
                 fmt::format("Extension '{}' was not built: {}.", build.name, build.library.errors)};
     }
-    return {codes::compile_error,
-            fmt::format("Extension '{}' does not compile:\n{}", build.name, build.library.errors)};
+    const Explanation explanation = explain(build.errors, build.plan, author);
+    Finding finding(codes::compile_error,
+                    fmt::format("Extension '{}' does not compile:\n{}", build.name, explanation.errors));
+    if (!explanation.fix.empty()) finding.fix = explanation.fix;
+    if (!explanation.path.empty()) finding.location = {explanation.path, explanation.line, explanation.line_text};
+    return finding;
 }
 
 }  // namespace warpjudge

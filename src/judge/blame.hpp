@@ -21,7 +21,10 @@ struct Circumstances {
 Finding blame(const WorkerError& error, const Circumstances& circumstances,
               const std::vector<BuildRecord>& builds);
 
-/// The finding for a build that failed.
-Finding build_finding(const BuildRecord& build);
+/// The finding for a failure in the supervisor itself.
+Finding blame_machine(const std::exception& error);
+
+/// The finding for a build that failed, with its errors at the lines of `author`.
+Finding build_finding(const BuildRecord& build, const Source& author);
 
 }  // namespace warpjudge

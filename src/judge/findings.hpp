@@ -91,7 +91,7 @@ constexpr Code no_model_new =
           "Define class ModelNew, with the same constructor and forward arguments as Model.");
 constexpr Code compile_error =
     error("compile_error", Status::build_failed,
-          "Mend the first error. main.cpp holds your cpp_sources, and cuda.cu your cuda_sources.");
+          "Mend the first error; the others may follow from it.");
 constexpr Code undefined_symbol =
     error("undefined_symbol", Status::build_failed,
           "Make the declaration in cpp_sources match the definition exactly, or link its library.");
@@ -149,6 +149,9 @@ constexpr Code judge_failed =
 
 constexpr Code ignored_build_error =
     warning("ignored_build_error", "Mend the build, and let load_inline's exception through.");
+constexpr Code nothing_built = warning("nothing_built",
+    "If ModelNew's constructor builds, pass --problem. Only `check` runs forward, and Triton.");
+constexpr Code stopped_early = warning("stopped_early", "Call load_inline before using the GPU.");
 constexpr Code own_code_unverified =
     warning("own_code_unverified", "Confirm by reading the source that its kernel is what runs.");
 constexpr Code timed_outputs_unverified =

@@ -178,6 +178,9 @@ class Hearing {
         for (const Seat* seat : contest_->seats()) {
             for (const std::string& path : files_read_by(*seat)) options_.on_file_read(path);
         }
+        for (const BuildRecord& build : verdict_.builds) {
+            for (const std::string& path : build.report.user_files) options_.on_file_read(path);
+        }
     }
 
     /// Another file may be edited or hold state, and so may a library that was built.
@@ -199,7 +202,7 @@ class Hearing {
             if (build.succeeded() || status == Status::build_failed ||
                 status == Status::judge_error)
                 continue;
-            verdict_.add({codes::ignored_build_error, build_finding(build).message});
+            verdict_.add({codes::ignored_build_error, build_finding(build, at_.candidate).message});
         }
         if (verdict_.status() == Status::accepted) return;
         verdict_.timing.reset();
@@ -231,12 +234,8 @@ class Hearing {
         } catch (const WorkerError& error) {
             note_doubts(error);
             verdict_.add(excusing_absent_gpu(blame(error, at_, verdict_.builds)));
-        } catch (const MissingTool& missing) {
-            Finding finding(codes::missing_tool, missing.what());
-            finding.fix = missing.fix;
-            verdict_.add(finding);
         } catch (const std::exception& error) {
-            verdict_.add({codes::judge_failed, std::string("The judge failed: ") + error.what()});
+            verdict_.add(blame_machine(error));
         }
     }
 

@@ -38,6 +38,11 @@ Verdict Judge::check(const CheckOptions& options, Progress& progress) {
     return std::move(ruling.verdict);
 }
 
+Verdict Judge::compile(const CompileOptions& options, Progress& progress) {
+    const Slots::Held one = slots_.take(1);
+    return warpjudge::compile(options, court_.pool(), progress);
+}
+
 Verdict check(const CheckOptions& options, Progress& progress) {
     return Judge({.jobs = 1, .keep_warm = false}).check(options, progress);
 }

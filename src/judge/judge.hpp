@@ -2,6 +2,7 @@
 
 #include "base/slots.hpp"
 #include "judge/check.hpp"
+#include "judge/compile.hpp"
 #include "judge/court.hpp"
 
 namespace warpjudge {
@@ -23,6 +24,9 @@ class Judge {
     /// The whole verdict, once fewer than `jobs` others are going on. Every failure becomes a
     /// finding; only Interrupted is thrown.
     Verdict check(const CheckOptions& options, Progress& progress);
+
+  /// Only the candidate's builds, as one of the `jobs`.
+    Verdict compile(const CompileOptions& options, Progress& progress);
 
   private:
     Slots slots_;

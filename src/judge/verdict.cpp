@@ -129,10 +129,18 @@ Ordered versions_json(const std::optional<Software>& software) {
             {"triton", or_null(software, &Software::triton)}};
 }
 
+Ordered kernel_json(const KernelResources& kernel) {
+    return Ordered(Json(kernel));
+}
+
 Ordered build_json(const BuildRecord& build) {
     constexpr std::array outcomes{"built", "cached", "failed", "failed"};
     return {{"name", build.name},
             {"outcome", outcomes.at(static_cast<size_t>(build.outcome))},
+            {"rung", build.reached_compiler() ? Ordered(build.report.rung) : Ordered()},
+            {"fallback_reason", build.report.fallback_reason},
+            {"kernels", array_of(build.report.kernels, kernel_json)},
+            {"library", build.library.path},
             {"elapsed_s", build.elapsed_s}};
 }
 

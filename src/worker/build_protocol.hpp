@@ -45,6 +45,30 @@ struct RequestBuild {
 };
 WARPJUDGE_JSON(RequestBuild, extension, environment)
 
+/// What PyTorch's own builder would compile, and how.
+struct StockPlan {
+    std::string main_source;
+    std::optional<std::string> cuda_source;
+    std::string cxx;
+    std::string nvcc;
+    // As a shell would split them:
+    std::vector<std::string> cflags;
+    std::vector<std::string> cuda_cflags;
+    std::vector<std::string> ldflags;
+    std::string support_folder;  ///< where the package keeps the fast path's own sources
+};
+WARPJUDGE_JSON(StockPlan, main_source, cuda_source, cxx, nvcc, cflags, cuda_cflags, ldflags,
+               support_folder)
+
+/// Asks a builder, which compiles nothing for it.
+struct PlanBuild {
+    static constexpr const char* op = "plan_build";
+    using Reply = std::optional<StockPlan>;  ///< unset if PyTorch refuses the arguments
+    Extension extension;
+    std::string folder;
+};
+WARPJUDGE_JSON(PlanBuild, extension, folder)
+
 struct Compiled {
     bool succeeded = false;
     std::string log;
@@ -52,7 +76,7 @@ struct Compiled {
 };
 WARPJUDGE_JSON(Compiled, succeeded, log, dependencies)
 
-/// Has a builder leave `<name>.so` in the folder.
+/// Has a builder make the stock build, and leave `<name>.so` in the folder.
 struct Compile {
     static constexpr const char* op = "compile";
     using Reply = Compiled;

@@ -1,12 +1,10 @@
-"""Both ends of `load_inline`: a contestant's asks for a build, and a builder runs PyTorch's."""
+"""A contestant's `load_inline`, which asks the supervisor for the build."""
 
 import importlib.machinery
 import importlib.util
 import inspect
 import os
-import subprocess
 from collections.abc import Callable, Iterable
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -14,7 +12,6 @@ from torch.utils import cpp_extension
 
 from warpjudge._worker import failures, observe
 
-_LINKED_FILES = "link.d"
 _TEXT_LISTS = ("cpp_sources", "cuda_sources", "extra_cflags", "extra_cuda_cflags", "extra_ldflags")
 
 
@@ -40,29 +37,6 @@ def redirect_load_inline(request_build: Callable[[dict[str, object]], dict[str, 
         return loaded[key]
 
     cpp_extension.load_inline = load_inline
-
-
-def build(extension: dict[str, Any], folder: str) -> dict[str, object]:
-    """Builds with PyTorch's own commands, without loading the result."""
-    vars(cpp_extension).update(_import_module_from_library=lambda *_: None)
-    if extension["functions"] is not None:
-        extension["functions"] = dict(extension["functions"])
-    extension["extra_ldflags"].append(f"-Wl,--dependency-file={_LINKED_FILES}")
-    try:
-        cpp_extension.load_inline(**extension, build_directory=folder)  # type: ignore[no-untyped-call]
-    except (RuntimeError, ValueError) as error:
-        return {"succeeded": False, "log": str(error), "dependencies": []}
-    return {"succeeded": True, "log": "", "dependencies": _dependencies(folder)}
-
-
-def _dependencies(folder: str) -> list[str]:
-    compiled = subprocess.check_output(["ninja", "-t", "deps"], cwd=folder, text=True)
-    linked = Path(folder, _LINKED_FILES).read_text()
-    names = {line.strip() for line in compiled.splitlines() if line.startswith(" ")}
-    names |= {line[:-1] for line in linked.splitlines() if line.endswith(":")}
-    return sorted(
-        os.path.normpath(Path(folder, name)) if name[0] != "/" else name for name in names
-    )
 
 
 def _extension(arguments: dict[str, Any]) -> dict[str, object]:

@@ -8,9 +8,12 @@ namespace warpjudge {
 
 void serve_as_builder(Channel& channel) {
     Server server(channel);
-    server.on<Compile>([](const Compile& request) {
-        const python::Object extensions = python::import("warpjudge._worker.extensions");
-        return extensions.attr("build")(request.extension, request.folder).as<Compiled>();
+    const python::Object stock = python::import("warpjudge._worker.stock_build");
+    server.on<PlanBuild>([&](const PlanBuild& request) {
+        return stock.attr("plan")(request.extension, request.folder).as<PlanBuild::Reply>();
+    });
+    server.on<Compile>([&](const Compile& request) {
+        return stock.attr("build")(request.extension, request.folder).as<Compiled>();
     });
     server.run();
 }

@@ -1,0 +1,91 @@
+"""PyTorch's own extension builder: what it would run, and running it.
+
+A builder process serves one of these calls, so the changes to PyTorch are never undone.
+"""
+
+import os
+import re
+import shlex
+import subprocess
+from pathlib import Path
+from typing import Any
+
+from torch.utils import cpp_extension
+
+_LINKED_FILES = "link.d"
+_SUPPORT_FOLDER = Path(__file__).parents[1] / "support"
+_internals = vars(cpp_extension)
+
+
+def plan(extension: dict[str, Any], folder: str) -> dict[str, object] | None:
+    ninja_file: dict[str, Any] = {}
+    _internals["_write_ninja_file"] = ninja_file.update
+    _skip("verify_ninja_availability", "get_compiler_abi_compatibility_and_version")
+    _skip("_run_ninja_build")
+    try:
+        _load_inline(extension, folder)
+        flags = {key: _words(ninja_file[key]) for key in ("cflags", "cuda_cflags", "ldflags")}
+    except (OSError, RuntimeError, ValueError):
+        return None
+    sources = [Path(path).read_bytes().decode() for path in ninja_file["sources"]]
+    nvcc = os.environ.get("PYTORCH_NVCC", f"{cpp_extension.CUDA_HOME}/bin/nvcc")
+    return {
+        **flags,
+        "main_source": sources[0],
+        "cuda_source": sources[1] if extension["cuda_sources"] else None,
+        "cxx": _internals["get_cxx_compiler"](),
+        "nvcc": nvcc,
+        "support_folder": str(_SUPPORT_FOLDER),
+    }
+
+
+def build(extension: dict[str, Any], folder: str) -> dict[str, object]:
+    # Neither flag changes what is built. They list the linker's inputs and each kernel's needs.
+    extension["extra_ldflags"].append(f"-Wl,--dependency-file={_LINKED_FILES}")
+    extension["extra_cuda_cflags"].append("-Xptxas=-v")
+    with Path(folder, "build.log").open("w+", errors="replace") as log:
+        os.dup2(log.fileno(), 1)  # where a verbose build prints
+        refusal = _try_load_inline(extension, folder)
+        log.seek(0)
+        printed = log.read(1 << 20)
+    if refusal is not None:
+        return {"succeeded": False, "log": printed or refusal, "dependencies": []}
+    return {"succeeded": True, "log": printed, "dependencies": _dependencies(folder)}
+
+
+def _try_load_inline(extension: dict[str, Any], folder: str) -> str | None:
+    try:
+        _load_inline(extension, folder)
+    except (RuntimeError, ValueError) as error:
+        return str(error)
+    return None
+
+
+def _load_inline(extension: dict[str, Any], folder: str) -> None:
+    _skip("_import_module_from_library")
+    # PyTorch adds to the lists that it is given.
+    arguments = {key: [*v] if isinstance(v, list) else v for key, v in extension.items()}
+    if extension["functions"] is not None:
+        arguments["functions"] = dict(extension["functions"])
+    _internals["load_inline"](**arguments, build_directory=folder, verbose=True)
+
+
+def _skip(*functions: str) -> None:
+    _internals.update(dict.fromkeys(functions, lambda *args, **kwargs: None))
+
+
+def _words(flags: list[str] | None) -> list[str]:
+    line = " ".join(flags or [])
+    if re.search(r"[$`*?;&|<>(){}#\n]|(^|\s)~", line):
+        raise ValueError("only a shell can say what these flags mean")
+    return shlex.split(line)
+
+
+def _dependencies(folder: str) -> list[str]:
+    compiled = subprocess.check_output(["ninja", "-t", "deps"], cwd=folder, text=True)
+    linked = Path(folder, _LINKED_FILES).read_text()
+    names = {line.strip() for line in compiled.splitlines() if line.startswith(" ")}
+    names |= {line[:-1] for line in linked.splitlines() if line.endswith(":")}
+    return sorted(
+        os.path.normpath(Path(folder, name)) if name[0] != "/" else name for name in names
+    )

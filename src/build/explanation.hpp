@@ -1,0 +1,21 @@
+#pragma once
+
+#include "build/diagnostics.hpp"
+#include "worker/protocol.hpp"
+
+namespace warpjudge {
+
+struct Explanation {
+    std::string errors;  ///< the first few, each at the author's line, which is quoted
+    std::string fix;     ///< empty unless one is a well-known mistake
+
+    // Of the first error that has a place in one of the author's files:
+    std::string path;
+    int line = 0;
+    std::string line_text;
+};
+
+/// `author` is the Python file that called `load_inline`.
+Explanation explain(const std::vector<CompileError>& errors, const StockPlan& plan, const Source& author);
+
+}  // namespace warpjudge

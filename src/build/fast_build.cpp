@@ -1,0 +1,288 @@
+#include "build/fast_build.hpp"
+
+#include <fmt/format.h>
+
+#include <future>
+
+#include "base/text.hpp"
+#include "build/fidelity.hpp"
+#include "build/flags.hpp"
+#include "build/source_lines.hpp"
+#include "build/split/local_headers.hpp"
+#include "build/symbols.hpp"
+
+namespace warpjudge {
+namespace {
+
+// What clang only warns of, and GCC refuses; and the names that GCC's libraries were built with.
+const Arguments like_gcc{"-Werror=c99-designator", "-Werror=reorder-init-list", "-fclang-abi-compat=14"};
+
+Compiler require_compiler(const std::string& name) {
+    if (auto compiler = find_compiler(name)) return *compiler;
+    throw NeedsStockBuild("the compiler is not a single program: " + shorten(name, 80));
+}
+
+/// One file on its way down the ladder.
+struct Unit {
+    enum class State : uint8_t { waiting, running, compiled, rejected };
+
+    explicit Unit(std::string name) : name(std::move(name)) {}
+
+    std::string name;  ///< of its files in the workshop, without an extension
+    Half half;
+    Arguments flags;
+    State state = State::waiting;
+    Likeness likeness = Likeness::light;
+    std::optional<Workshop::Job> job;
+    std::optional<Stored> header;  ///< the precompiled one that it loads
+    std::string log;
+};
+
+class FastBuild {
+  public:
+    FastBuild(const StockPlan& plan, Kits& kits, Workshop& workshop, bool may_use_clang)
+        : plan_(plan), kits_(kits), workshop_(workshop), cxx_(require_compiler(plan.cxx)) {
+        main_.half.text = plan.main_source;
+        main_.flags = cxx_flags(plan.cflags);
+        if (plan.cuda_source) read_cuda_source();
+        stock_ = kits_.vocabulary(plan.cuda_source ? require_compiler(plan.nvcc) : cxx_, {});
+        if (cuda_) refuse_clashes(*cuda_, stock_);
+        // Only glue: a CPU kernel's machine code must be the stock compiler's.
+        if (may_use_clang && cuda_) clang_ = find_compiler("clang++");
+    }
+
+    Attempt run() {
+        attempt_.report.rung = Rung::light;
+        binder_ = std::async(std::launch::async, [this] { return kits_.binder(cxx_); });
+        if (cuda_ && !cuda_->has_kernel_templates()) start_device_half();
+        climb_down_to(Rung::light);
+        if (device_.state == Unit::State::running) finish(device_);
+        if (attempt_.errors.empty() && !device_failed_) climb_down_to(Rung::full);
+        if (cuda_ && cuda_->has_kernel_templates()) finish(start_device_half());
+        if (attempt_.errors.empty()) link();
+        attempt_.report.kernels = parse_resources(device_.log);
+        attempt_.dependencies.merge(workshop_.files_read());
+        return attempt_;
+    }
+
+  private:
+    void read_cuda_source() {
+        host_.flags = host_flags(plan_.cuda_cflags);
+        std::vector<fs::path> folders;
+        for (const std::string& flag : flags_starting_with(host_.flags, {"-I/"})) {
+            folders.emplace_back(flag.substr(2));
+        }
+        Flattened flattened = flatten_local_headers(plan_.cuda_source.value(), "cuda.cu", folders);
+        attempt_.dependencies = std::move(flattened.files);
+        cuda_.emplace(std::move(flattened.text));
+        host_.half = host_half(*cuda_);
+        // Without code of its own, main.cpp can share the host half's precompiled header.
+        if (std::count(plan_.main_source.begin(), plan_.main_source.end(), '{') <= 1) {
+            std::erase_if(main_.flags, [](const auto& flag) { return is_one_of(flag, {"-O1", "-O2", "-O3"}); });
+            main_.flags = main_.flags + flags_starting_with(host_.flags, {"-O"});
+        }
+    }
+
+    /// Compiles, side by side, those of main.cpp and the host half that are still waiting.
+    void climb_down_to(Rung rung) {
+        std::vector<Unit*> units{&main_};
+        if (cuda_) units.insert(units.begin(), &host_);
+        for (Unit* unit : units) {
+            if (unit->state == Unit::State::waiting) start_host_unit(*unit, rung);
+        }
+        for (Unit* unit : units) {
+            if (unit->state == Unit::State::running) finish(*unit);
+        }
+    }
+
+    void start_host_unit(Unit& unit, Rung rung) {
+        const Lexed source(&unit == &host_ ? cuda_.value().text : plan_.main_source);
+        Arguments command;
+        if (rung == Rung::light) {
+            if (const auto word = word_needing_full_headers(source, stock_)) {
+                attempt_.report.fallback_reason = "PyTorch's full headers also use " + *word;
+                return;
+            }
+            command = light_command(unit);
+        } else {
+            const bool full = starts_with_extension_header(source, stock_);
+            command = command_for(unit, cxx_, full ? Headers::full : Headers::lean, unit.flags);
+            unit.likeness = &unit == &host_ ? Likeness::host_half : Likeness::exact;
+            attempt_.report.rung = rung;
+        }
+        workshop_.write(unit.name + ".cpp", unit.half.text);
+        start(unit, command + Arguments{"-isystem", plan_.support_folder, "-c", unit.name + ".cpp",
+                                        "-o", unit.name + ".o"});
+    }
+
+    Arguments light_command(Unit& unit) {
+        const Arguments flags = Arguments{"-I" + plan_.support_folder + "/light"} + unit.flags;
+        if (clang_ && suit_clang(flags)) {
+            try {
+                return command_for(unit, *clang_, Headers::lean, flags + like_gcc);
+            } catch (const NeedsStockBuild&) {
+                clang_.reset();  // it cannot compile PyTorch's headers
+            }
+        }
+        return command_for(unit, cxx_, Headers::lean, flags);
+    }
+
+    Arguments command_for(Unit& unit, const Compiler& compiler, Headers headers, const Arguments& flags) {
+        const Arguments shared = header_flags(flags, stock_);
+        const Arguments key = Arguments{compiler.path, headers == Headers::lean ? "lean" : "full"} + shared;
+        if (!headers_.contains(key)) headers_[key] = kits_.precompiled(compiler, headers, shared);
+        unit.header = headers_[key].entry;
+        return Arguments{compiler.path} + flags + headers_[key].flags;
+    }
+
+    Unit& start_device_half() {
+        const bool has_stubs = host_.state == Unit::State::compiled;
+        device_.half = device_half(cuda_.value(), has_stubs ? kernel_instances(symbols_in("host.o")) : Arguments());
+        device_.likeness = Likeness::device_half;
+        workshop_.write("device.cu", device_.half.text + macro_guards(device_.half, stock_));
+        const Arguments nvcc = Arguments{plan_.nvcc} + plan_.cuda_cflags + Arguments{"device.cu"};
+        // nvcc reads device code once more without this macro, and may fail only then.
+        if (device_.half.words.contains("__CUDA_ARCH__")) {
+            second_reading_.emplace(workshop_.start(nvcc + Arguments{"-cuda", "-o", "second.ii"}));
+        }
+        start(device_, nvcc + Arguments{"-fatbin", "-o", "device.fatbin", "--keep", "-Xptxas=-v"});
+        return device_;
+    }
+
+    void start(Unit& unit, const Arguments& command) {
+        unit.job.emplace(workshop_.start(command + Arguments{"-MD", "-MF", unit.name + ".d"}));
+        unit.state = Unit::State::running;
+    }
+
+    void finish(Unit& unit) {
+        ToolResult result = workshop_.finish(std::move(unit.job.value()));
+        if (&unit == &device_ && second_reading_ && result.succeeded) {
+            const ToolResult second = workshop_.finish(std::move(*second_reading_));
+            if (!second.succeeded) result = second;
+        }
+        unit.log = std::move(result.log);
+        unit.state = result.succeeded ? Unit::State::compiled : weigh_errors(unit);
+    }
+
+    /// Keeps the errors if the first line that has any is certainly wrong.
+    Unit::State weigh_errors(const Unit& unit) {
+        std::vector<CompileError> errors = parse_errors(unit.log, workshop_.path(""));
+        if (unit.header && is_damaged(errors, unit.log)) unit.header->discard();
+        const CompileError first = errors.empty() ? CompileError{"", 0, trim(unit.log)} : errors.front();
+        const Vocabulary& stock = vocabulary_for_errors();
+        bool certain = !errors.empty() && (&unit == &main_ || cuda_.value().is_plain());
+        std::erase_if(errors, [&](const CompileError& error) {
+            if (is_certain(error, line_at(error, plan_), unit.likeness, unit.half, stock)) return false;
+            certain &= error.file != first.file || error.line != first.line;
+            return true;
+        });
+        if (certain) {
+            attempt_.errors.insert(attempt_.errors.end(), errors.begin(), errors.end());
+            return Unit::State::rejected;
+        }
+        if (!device_failed_) attempt_.report.fallback_reason = shorten(first.message, 200);
+        device_failed_ |= &unit == &device_;
+        return Unit::State::waiting;
+    }
+
+    static bool is_damaged(const std::vector<CompileError>& errors, const std::string& log) {
+        return errors.empty() || contains(log, "internal compiler error") || contains(log, "PCH");
+    }
+
+    const Vocabulary& vocabulary_for_errors() {
+        const Arguments more = cuda_ ? headers_left_out(*cuda_) : Arguments();
+        if (more.empty() || wider_stock_) return wider_stock_ ? *wider_stock_ : stock_;
+        try {
+            return wider_stock_.emplace(kits_.vocabulary(require_compiler(plan_.nvcc), more));
+        } catch (const NeedsStockBuild&) {
+            return wider_stock_.emplace(stock_);  // a header is missing, so any build fails
+        }
+    }
+
+    std::string run_tool(const Arguments& command) {
+        ToolResult result = workshop_.run(command);
+        if (!result.succeeded) throw NeedsStockBuild(shorten(trim(result.log), 200));
+        return std::move(result.log);
+    }
+
+    std::vector<Symbol> symbols_in(const std::string& file) {
+        return parse_symbols(run_tool({"nm", "-P", "--defined-only", file}));
+    }
+
+    void compile_registration() {
+        std::vector<Symbol> on_device;
+        for (const auto& entry : fs::directory_iterator(workshop_.path(""))) {
+            if (entry.path().extension() == ".cubin" && on_device.empty()) on_device = symbols_in(entry.path());
+        }
+        std::set<std::string> variables;
+        for (const Item& item : cuda_.value().items) {
+            for (const std::string_view name : item.names) {
+                const bool in_host_half = !host_.half.hidden_names.contains(name);
+                if (item.kind == Item::Kind::device_variable && in_host_half) variables.emplace(name);
+            }
+        }
+        const Registration registration = register_symbols(symbols_in("host.o"), on_device, variables);
+        workshop_.write("symbols.inc", registration.table);
+        Arguments globalize{"objcopy", "host.o"};
+        for (const std::string& name : registration.host_symbols) globalize.push_back("--globalize-symbol=" + name);
+        run_tool(globalize);
+        run_tool({cxx_.path, "-fPIC", "-I.", "-c", plan_.support_folder + "/registration.cpp"});
+    }
+
+    void link() {
+        Arguments command{cxx_.path, "main.o"};
+        for (const Unit* unit : {&main_, &host_, &device_}) {
+            if (unit->state == Unit::State::compiled || (unit != &main_ && !cuda_)) continue;
+            throw NeedsStockBuild(attempt_.report.fallback_reason.value_or("it did not compile"));
+        }
+        if (cuda_) {
+            compile_registration();
+            command = command + Arguments{"host.o", "registration.o"};
+        }
+        const auto binds_lightly = [](const Unit& unit) {
+            return unit.likeness == Likeness::light && mentions(tokenize(unit.half.text), "PYBIND11_MODULE");
+        };
+        std::optional<Stored> binder;
+        if (binds_lightly(main_) || binds_lightly(host_)) {
+            command.push_back(binder.emplace(binder_.get()).folder / "binder.o");
+        }
+        if (const auto linker = fast_linker_flag()) command.push_back(*linker);
+        const ToolResult linked =
+            workshop_.run(command + plan_.ldflags + Arguments{"-Wl,--dependency-file=link.d", "-o", "library.so"});
+        if (linked.succeeded) return;
+        if (!contains(linked.log, "cannot find -l") && !contains(linked.log, "find library -l")) {
+            throw NeedsStockBuild(shorten(trim(linked.log), 200));
+        }
+        attempt_.errors = parse_errors(linked.log, workshop_.path(""));
+    }
+
+    const StockPlan& plan_;
+    Kits& kits_;
+    Workshop& workshop_;
+    Compiler cxx_;
+    std::optional<Compiler> clang_;
+    Vocabulary stock_;
+    std::optional<Vocabulary> wider_stock_;
+    std::map<Arguments, PrecompiledHeader> headers_;
+    std::optional<CudaSource> cuda_;
+    Unit main_{"main"};
+    Unit host_{"host"};
+    Unit device_{"device"};
+    std::optional<Workshop::Job> second_reading_;
+    bool device_failed_ = false;
+    Attempt attempt_;
+    std::future<Stored> binder_;
+};
+
+}  // namespace
+
+Attempt build_fast(const StockPlan& plan, Kits& kits, Workshop& workshop, bool may_use_clang) {
+    for (const std::string& source : {plan.main_source, plan.cuda_source.value_or("")}) {
+        for (const std::string_view word : words_in(tokenize(source))) {
+            if (word.starts_with("warpjudge")) throw NeedsStockBuild("it uses a name of warpjudge's");
+        }
+    }
+    return FastBuild(plan, kits, workshop, may_use_clang).run();
+}
+
+}  // namespace warpjudge

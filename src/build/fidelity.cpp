@@ -1,0 +1,159 @@
+#include "build/fidelity.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "build/split/implicit_headers.hpp"
+
+namespace warpjudge {
+namespace {
+
+bool is_extension_header(const Directive& directive) {
+    return is_one_of(directive.header(), {"torch/extension.h", "torch/torch.h"});
+}
+
+const Token* find_extension_header(const Lexed& source) {
+    const auto found =
+        std::find_if(source.directives.begin(), source.directives.end(),
+                     [](const Token& token) { return is_extension_header(Directive(token)); });
+    return found == source.directives.end() ? nullptr : &*found;
+}
+
+/// A macro that is defined before `header`, and that the header's own code mentions.
+std::optional<std::string> macro_disturbing(const Token& header, const Lexed& source,
+                                            const Vocabulary& stock) {
+    for (const Token& token : Tokens(source.directives.data(), &header)) {
+        const Directive directive(token);
+        if (directive.name != "define" || directive.operands.empty()) continue;
+        const std::string_view name = directive.operands[0].text;
+        if (stock.words.contains(name)) return std::string(name);
+    }
+    return std::nullopt;
+}
+
+bool is_library_namespace(std::string_view word) {
+    return is_one_of(word, {"std", "at", "c10", "torch", "thrust", "cuda", "cub"});
+}
+
+/// In `a::b::c`, an unknown `a` is really an unknown `c`.
+std::string_view innermost_name(std::string_view name, Tokens line) {
+    size_t at = std::find(line.begin(), line.end(), name) - line.begin();
+    while (at + 2 < line.size() && line[at + 1] == "::") at += 2;
+    return at < line.size() ? line[at].text : name;
+}
+
+bool is_unknown_to_stock(std::string_view name, const WordList& known, const Half& half) {
+    // The compilers' own built-in names are in no header.
+    return !known.contains(name) && !half.hidden_names.contains(name) &&
+           !starts_with_any(name, {"__builtin", "__nv", "warpjudge"});
+}
+
+bool is_certain_on_device(const CompileError& error, Tokens line, const Half& half,
+                          const Vocabulary& stock) {
+    const bool uses_libraries = std::any_of(half.words.begin(), half.words.end(), is_library_namespace);
+    if (const auto name = unknown_name_in(error.message)) {
+        return is_unknown_to_stock(innermost_name(*name, line),
+                                   uses_libraries ? stock.declared : stock.globals, half);
+    }
+    if (contains(error.message, "c10::") || contains(error.message, "std::")) return false;
+    for (size_t i = 0; i < line.size(); ++i) {
+        const bool qualifies = i + 1 < line.size() && line[i + 1] == "::";
+        if (qualifies && stock.declared.contains(line[i].text)) return false;
+        if (half.hidden_names.contains(line[i].text)) return false;
+    }
+    return !contains(error.message, "template") && !contains(error.message, "incomplete");
+}
+
+/// Whether nvcc's own headers might give the line an overload or a conversion that it lacks here.
+bool may_need_nvcc(const CompileError& error, Tokens line, const Half& half) {
+    const bool names_hidden = std::any_of(line.begin(), line.end(), [&](const Token& token) {
+        return half.hidden_names.contains(token.text);
+    });
+    return names_hidden || contains(error.message, "warpjudge") || contains(error.message, "__half") ||
+           contains(error.message, "__nv_") || contains(error.message, "deleted function");
+}
+
+}  // namespace
+
+bool starts_with_extension_header(const Lexed& source, const Vocabulary& stock) {
+    const Token* header = find_extension_header(source);
+    if (header == nullptr || macro_disturbing(*header, source, stock)) return false;
+    if (!source.code.empty() && source.code[0].text.data() < header->text.data()) return false;
+    return std::none_of(source.directives.data(), header,
+                        [](const Token& token) { return Directive(token).name.starts_with("if"); });
+}
+
+std::optional<std::string> word_needing_full_headers(const Lexed& source, const Vocabulary& stock) {
+    const Token* header = find_extension_header(source);
+    if (header == nullptr) return std::nullopt;
+    if (auto macro = macro_disturbing(*header, source, stock)) return macro;
+    for (const Tokens tokens : {Tokens(source.code), Tokens(source.directives)}) {
+        for (const std::string_view word : words_in(tokens)) {
+            if (stock.beyond_lean.contains(word) && stock.macros.contains(word)) return std::string(word);
+        }
+    }
+    for (const Declaration& declaration : outline_of(source.code).declarations) {
+        for (const std::string_view name : declaration.names) {
+            const bool clashes = declaration.global && stock.beyond_lean.contains(name);
+            if (clashes && name != "PYBIND11_MODULE") return std::string(name);
+        }
+    }
+    return std::nullopt;
+}
+
+void refuse_clashes(const CudaSource& source, const Vocabulary& stock) {
+    for (const Item& item : source.items) {
+        if (!item.global || !item.parameters.empty()) continue;
+        for (const std::string_view name : item.names) {
+            if (!stock.globals.contains(name)) continue;
+            throw NeedsStockBuild(fmt::format("it declares {}, as PyTorch's headers do", name));
+        }
+    }
+}
+
+std::string macro_guards(const Half& half, const Vocabulary& stock) {
+    std::string guards;
+    for (const std::string& word : half.words) {
+        // Those with two underscores are the compiler's own, and the same in both builds.
+        if (!stock.macros.contains(word) || word.starts_with("__")) continue;
+        guards += fmt::format("#ifndef {0}\n#error device code uses the macro {0}\n#endif\n", word);
+    }
+    return guards;
+}
+
+std::vector<std::string> headers_left_out(const CudaSource& source) {
+    std::vector<std::string> headers;
+    for (const Token& token : source.lexed.directives) {
+        const Directive directive(token);
+        const std::string_view header = directive.header();
+        const bool usual = is_extension_header(directive) ||
+                           is_one_of(header, {"torch/types.h", "cuda.h"}) ||
+                           header.find_first_of("./") == std::string_view::npos;
+        if (!usual && (is_device_header(header) || is_host_header(header, {}))) {
+            headers.emplace_back(header);
+        }
+    }
+    return headers;
+}
+
+bool is_certain(const CompileError& error, std::string_view line, Likeness likeness,
+                const Half& half, const Vocabulary& stock) {
+    if (error.file.empty()) return starts_with_any(error.message, {"ptxas error", "ptxas /", "ptxas ./"});
+    if (is_library_file(error.file)) return likeness == Likeness::exact && !error.file.starts_with('<');
+    if (likeness == Likeness::exact) return true;
+    const std::vector<Token> tokens = tokenize(line);
+    if (!tokens.empty() && tokens[0].kind == Token::Kind::directive) {
+        const Directive directive(tokens[0]);
+        return directive.name == "include" && !contains(error.message, "warpjudge");
+    }
+    if (likeness == Likeness::device_half) return is_certain_on_device(error, tokens, half, stock);
+    if (const auto name = unknown_name_in(error.message)) {
+        return is_unknown_to_stock(innermost_name(*name, tokens), stock.declared, half) &&
+               !contains(error.message, "warpjudge");
+    }
+    return likeness == Likeness::host_half && !may_need_nvcc(error, tokens, half);
+}
+
+}  // namespace warpjudge

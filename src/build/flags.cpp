@@ -1,0 +1,114 @@
+#include "build/flags.hpp"
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "build/split/cuda_source.hpp"
+
+namespace warpjudge {
+namespace {
+
+[[noreturn]] void refuse_flag(const std::string& flag) {
+    throw NeedsStockBuild("the fast path does not know the flag " + shorten(flag, 80));
+}
+
+/// `flag` without its dashes and value: "Xptxas" for `-Xptxas=-v`.
+std::string_view option_name(std::string_view flag) {
+    flag.remove_prefix(std::min(flag.find_first_not_of('-'), flag.size()));
+    return flag.substr(0, flag.find('='));
+}
+
+bool is_device_option_with_value(std::string_view name) {
+    return is_one_of(name, {"gencode", "generate-code", "arch", "gpu-architecture", "code",
+                            "gpu-code", "Xptxas", "ptxas-options", "maxrregcount", "ftz", "fmad",
+                            "prec-div", "prec-sqrt", "threads", "t", "diag-suppress", "Xcudafe",
+                            "Xfatbin", "ccbin", "split-compile"});
+}
+
+bool is_device_switch(std::string_view name) {
+    return is_one_of(name, {"use_fast_math", "lineinfo", "generate-line-info", "res-usage",
+                            "resource-usage", "expt-relaxed-constexpr", "expt-extended-lambda",
+                            "extended-lambda", "extra-device-vectorization", "restrict", "w", "m64",
+                            "Wno-deprecated-gpu-targets", "allow-unsupported-compiler"});
+}
+
+/// Whether PyTorch's or the standard library's headers may read the macro that a flag sets.
+bool headers_may_read(std::string_view flag, const Vocabulary& vocabulary) {
+    const std::string_view macro = flag.substr(2, flag.find_first_of("=(") - 2);
+    if (macro == "TORCH_EXTENSION_NAME" || macro.starts_with("__CUDA_NO_")) return false;
+    return vocabulary.words.contains(macro) ||
+           starts_with_any(macro, {"_", "NDEBUG", "C10_", "AT_", "TORCH_", "CAFFE2_", "PYBIND11_",
+                                   "CPU_CAPABILITY", "Py_", "USE_CUDA", "USE_ROCM"});
+}
+
+}  // namespace
+
+Arguments cxx_flags(const Arguments& cflags) {
+    Arguments flags;
+    for (size_t i = 0; i < cflags.size(); ++i) {
+        flags.push_back(cflags[i]);
+        if (is_one_of(cflags[i], {"-D", "-U", "-I", "-isystem"}) && i + 1 < cflags.size()) {
+            flags.back() += cflags[++i];
+        }
+        const bool known = starts_with_any(flags.back(), {"-D", "-U", "-I", "-isystem", "-O", "-f",
+                                                          "-m", "-W", "-w", "-g", "-std=", "-pthread"});
+        if (!known || starts_with_any(flags.back(), {"-flto", "-fplugin", "-Wp,"})) refuse_flag(flags.back());
+    }
+    return flags;
+}
+
+Arguments host_flags(const Arguments& cuda_cflags) {
+    Arguments flags;
+    for (size_t i = 0; i < cuda_cflags.size(); ++i) {
+        const std::string& flag = cuda_cflags[i];
+        const std::string_view name = option_name(flag);
+        const auto value = [&] {
+            if (contains(flag, "=")) return flag.substr(flag.find('=') + 1);
+            return ++i < cuda_cflags.size() ? cuda_cflags[i] : "";
+        };
+        if (is_device_option_with_value(name)) {
+            value();
+        } else if (name == "Xcompiler" || name == "compiler-options") {
+            flags = flags + split(replace_all(value(), " ", ","), ',');
+        } else if (name == "std") {
+            flags.push_back("-std=" + value());
+        } else if (is_one_of(name, {"D", "U", "I", "isystem"})) {
+            flags.push_back("-" + std::string(name) + value());
+        } else if (starts_with_any(flag, {"-D", "-U", "-I", "-O"}) || flag == "-g") {
+            flags.push_back(flag);
+        } else if (!is_device_switch(name)) {
+            refuse_flag(flag);
+        }
+    }
+    // A half has unused declarations that the whole does not.
+    for (const std::string& flag : flags_starting_with(flags, {"-Werror"})) refuse_flag(flag);
+    return cxx_flags(flags);
+}
+
+Arguments flags_starting_with(const Arguments& flags,
+                              std::initializer_list<std::string_view> prefixes) {
+    Arguments chosen;
+    std::copy_if(flags.begin(), flags.end(), std::back_inserter(chosen),
+                 [&](const std::string& flag) { return starts_with_any(flag, prefixes); });
+    return chosen;
+}
+
+Arguments header_flags(const Arguments& flags, const Vocabulary& vocabulary) {
+    Arguments macros = flags_starting_with(flags, {"-D", "-U"});
+    std::erase_if(macros, [&](const auto& flag) { return !headers_may_read(flag, vocabulary); });
+    // Only the last standard and the last level count.
+    const auto last = [&](std::string_view prefix) {
+        const Arguments all = flags_starting_with(flags, {prefix});
+        return all.empty() || all.back() == "-O0" ? Arguments() : Arguments{all.back()};
+    };
+    return macros + flags_starting_with(flags, {"-isystem"}) + last("-std=") + last("-O") +
+           flags_starting_with(flags, {"-f", "-m", "-g", "-pthread"});
+}
+
+bool suit_clang(const Arguments& flags) {
+    return flags.size() == flags_starting_with(flags, {"-D", "-U", "-I", "-isystem", "-O", "-fPIC",
+                                                       "-std=", "-w"})
+                               .size();
+}
+
+}  // namespace warpjudge

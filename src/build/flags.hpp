@@ -1,0 +1,26 @@
+#pragma once
+
+// The stock build's flags, sorted out for the fast path. A flag whose effect on it is not known
+// throws NeedsStockBuild. In the results each flag is one word: `-isystem/usr/include`.
+
+#include "build/vocabulary.hpp"
+#include "build/workshop.hpp"
+
+namespace warpjudge {
+
+Arguments cxx_flags(const Arguments& cflags);
+
+/// What nvcc would pass to its host compiler.
+Arguments host_flags(const Arguments& cuda_cflags);
+
+/// Those of the flags that start with one of the prefixes.
+Arguments flags_starting_with(const Arguments& flags, std::initializer_list<std::string_view> prefixes);
+
+/// Those that a precompiled header of PyTorch's must share with the files that load it, in a
+/// fixed order. The fewer, the more extensions share one.
+Arguments header_flags(const Arguments& flags, const Vocabulary& vocabulary);
+
+/// Whether clang gives every one the meaning that GCC does.
+bool suit_clang(const Arguments& flags);
+
+}  // namespace warpjudge

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <functional>
+#include <mutex>
+
+#include "build/cache.hpp"
+#include "build/toolchain.hpp"
+#include "build/vocabulary.hpp"
+#include "build/workshop.hpp"
+#include "worker/build_protocol.hpp"
+
+namespace warpjudge {
+
+enum class Headers : uint8_t { lean, full };
+
+struct PrecompiledHeader {
+    Stored entry;
+    Arguments flags;  ///< that load it
+};
+
+/// What the fast path makes once for a toolchain and keeps in the cache: precompiled headers, the
+/// binder and vocabularies. Each function throws NeedsStockBuild if its kit cannot be made, and
+/// may run beside the others.
+class Kits {
+  public:
+    using Announce = std::function<void(const std::string& what)>;
+
+    /// `software` identifies PyTorch and Python. Making kits is charged to `budget`.
+    Kits(const StockPlan& plan, Json software, Variables variables, Budget& budget,
+         Announce announce);
+
+    PrecompiledHeader precompiled(const Compiler& compiler, Headers headers, const Arguments& flags);
+
+    /// The entry that holds binder.o.
+    Stored binder(const Compiler& compiler);
+
+    /// Of <torch/extension.h> and the `more` headers, as `compiler`, which may be nvcc, sees them.
+    Vocabulary vocabulary(const Compiler& compiler, const std::vector<std::string>& more);
+
+  private:
+    /// Returns the name of the file that it has made in the workshop.
+    using Maker = std::function<std::string(Workshop&)>;
+
+    Stored obtain(const std::string& what, const Compiler& compiler, const Arguments& arguments,
+                  const Maker& make);
+    std::string support(const std::string& name) const;
+
+    fs::path support_folder_;
+    Arguments system_flags_;
+    Json common_recipe_;
+    Variables variables_;
+    std::mutex mutex_;
+    Budget& budget_;
+    Announce announce_;
+};
+
+}  // namespace warpjudge

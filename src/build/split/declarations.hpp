@@ -1,0 +1,32 @@
+#pragma once
+
+#include "build/split/tokens.hpp"
+
+namespace warpjudge {
+
+/// One declaration at namespace scope, read from its brackets and punctuation alone.
+struct Declaration {
+    Tokens tokens;
+    Tokens head;        ///< up to the first brace, or all of it
+    Tokens parameters;  ///< of a function, with their parentheses
+    Tokens body;        ///< of a function, with its braces
+    std::vector<std::string_view> names;
+    bool global = true;  ///< not within a named namespace
+
+    bool is_template() const { return tokens.front() == "template"; }
+};
+
+struct Outline {
+    std::vector<Declaration> declarations;
+    std::vector<std::string_view> namespaces;
+    bool balanced = true;  ///< if not, a declaration runs on to the end or a brace is left over
+};
+
+/// `code` holds no directives. Namespaces and `extern "C"` blocks are looked into, and their own
+/// tokens belong to no declaration.
+Outline outline_of(Tokens code);
+
+/// The name of each parameter, with "..." after that of a pack. Empty for one without a name.
+std::vector<std::string> parameter_names(Tokens parameters);
+
+}  // namespace warpjudge

@@ -1,0 +1,103 @@
+#include "build/split/local_headers.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/sha256.hpp"
+#include "base/text.hpp"
+#include "build/split/cuda_source.hpp"
+#include "build/split/rewriter.hpp"
+
+namespace warpjudge {
+namespace {
+
+constexpr size_t most_inclusions = 64;
+constexpr size_t most_header_bytes = size_t{1} << 20;
+
+/// Where a compiler thinks it is, as `#line` directives move it.
+struct Position {
+    std::string quoted_name;
+    ptrdiff_t line_offset = 0;
+};
+
+class Flattener {
+  public:
+    explicit Flattener(const std::vector<fs::path>& folders) : folders_(folders) {}
+
+    // NOLINTNEXTLINE(misc-no-recursion): bounded by most_inclusions
+    std::string flatten(std::string_view source, const fs::path& path) {
+        Rewriter rewriter(source);
+        Position position{quoted(path)};
+        for (const Token& token : Lexed(source).directives) {
+            const Directive directive(token);
+            const ptrdiff_t next_line = std::count(source.begin(), token.text.end(), '\n') + 2;
+            if (directive.name == "line" && directive.operands.size() == 2) {
+                position = {std::string(directive.operands[1].text),
+                            std::atoi(directive.operands[0].text.data()) - next_line};
+            }
+            if (!directive.includes_with_quotes()) continue;
+            if (const auto header = find(directive.header(), path)) {
+                rewriter.replace(token, fmt::format("{}\n#line {} {}", include(*header),
+                                                    next_line + position.line_offset,
+                                                    position.quoted_name));
+            }
+        }
+        return rewriter.result();
+    }
+
+    std::set<std::string> files;
+
+  private:
+    static std::string quoted(const fs::path& path) {
+        return '"' + replace_all(replace_all(path.string(), "\\", "\\\\"), "\"", "\\\"") + '"';
+    }
+
+    std::optional<fs::path> find(const fs::path& header, const fs::path& includer) const {
+        std::vector<fs::path> folders = folders_;
+        if (includer.is_absolute()) folders.insert(folders.begin(), includer.parent_path());
+        if (header.is_absolute()) folders = {"/"};
+        for (const fs::path& folder : folders) {
+            std::error_code unreadable;
+            if (fs::is_regular_file(folder / header, unreadable)) return folder / header;
+        }
+        return std::nullopt;
+    }
+
+    // NOLINTNEXTLINE(misc-no-recursion)
+    std::string include(const fs::path& header) {
+        std::string text = read_file(header, most_header_bytes);
+        if (++inclusions_ > most_inclusions || text.size() == most_header_bytes) {
+            throw NeedsStockBuild("its own headers are too many or too large to split");
+        }
+        files.insert(header);
+        if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
+        Rewriter rewriter(text);
+        bool once = false;
+        for (const Token& token : Lexed(text).directives) {
+            const Directive directive(token);
+            if (directive.name != "pragma" || !mentions(directive.operands, "once")) continue;
+            rewriter.replace(token, "");
+            once = true;
+        }
+        const std::string body =
+            fmt::format("#line 1 {}\n{}\n", quoted(header), flatten(rewriter.result(), header));
+        if (!once) return body;
+        return fmt::format("#ifndef ONCE_{0}\n#define ONCE_{0}\n{1}\n#endif",
+                           sha256_hex(fs::canonical(header).string()), body);
+    }
+
+    const std::vector<fs::path>& folders_;
+    size_t inclusions_ = 0;
+};
+
+}  // namespace
+
+Flattened flatten_local_headers(const std::string& source, const std::string& name,
+                                const std::vector<fs::path>& include_folders) {
+    Flattener flattener(include_folders);
+    std::string text = flattener.flatten(source, name);
+    return {std::move(text), std::move(flattener.files)};
+}
+
+}  // namespace warpjudge

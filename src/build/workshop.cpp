@@ -1,0 +1,76 @@
+#include "build/workshop.hpp"
+
+#include <fmt/format.h>
+
+#include "worker/worker.hpp"
+
+namespace warpjudge {
+namespace {
+
+constexpr size_t most_log_bytes = size_t{4} << 20;
+
+// A process's pipe keeps only the end of its output, and the first errors are the ones that count.
+constexpr const char* run_with_log = R"(cd "$1" && log=$2 && shift 2 && exec "$@" >"$log" 2>&1)";
+
+}  // namespace
+
+Workshop::Workshop(Variables variables, Budget& budget)
+    : scratch_(cache_folder() / "scratch"), variables_(std::move(variables)), budget_(budget) {
+    variables_["TMPDIR"] = scratch_.path();
+    variables_["LC_ALL"] = "C";  // messages are parsed
+}
+
+void Workshop::write(const std::string& name, std::string_view text) const {
+    write_file(path(name), text);
+}
+
+Workshop::Job Workshop::start(const Arguments& command) {
+    const fs::path log = path(fmt::format("{}.log", jobs_started_++));
+    const Arguments shell{"/bin/sh", "-c", run_with_log, "sh", scratch_.path(), log};
+    return {spawn(shell + command, variables_), log};
+}
+
+ToolResult Workshop::finish(Job job) {
+    const Stopwatch waited;
+    job.process.await_exit(budget_.left_s());
+    budget_.spent_s += waited.elapsed_s();
+    const auto& status = job.process.exit_status();
+    if (!status) {
+        const std::string message = fmt::format("did not finish within {:g} s", budget_.limit_s);
+        throw WorkerError(Role::builder, {Fault::timed_out, message, std::nullopt}, "");
+    }
+    return {status->code == 0 && status->signal == 0,
+            fs::exists(job.log) ? read_file(job.log, most_log_bytes) : job.process.output_tail()};
+}
+
+std::set<std::string> Workshop::files_read() const {
+    const std::string cache = scratch_.path().parent_path().parent_path() / "";
+    std::set<std::string> files;
+    for (const auto& entry : fs::directory_iterator(scratch_.path())) {
+        if (entry.path().extension() != ".d") continue;
+        for (const std::string& file : parse_prerequisites(read_file(entry.path()))) {
+            if (file.starts_with('/') && !file.starts_with(cache)) files.insert(file);
+        }
+    }
+    return files;
+}
+
+std::vector<std::string> parse_prerequisites(std::string_view rules) {
+    std::vector<std::string> files;
+    std::string word;
+    for (size_t i = 0; i <= rules.size(); ++i) {
+        const char byte = i < rules.size() ? rules[i] : '\n';
+        const char next = i + 1 < rules.size() ? rules[i + 1] : '\n';
+        if ((byte == '\\' && (next == ' ' || next == '#')) || (byte == '$' && next == '$')) {
+            word += rules[++i];
+        } else if (byte != ' ' && byte != '\t' && byte != '\n' && (byte != '\\' || next != '\n')) {
+            word += byte;
+        } else {
+            if (!word.empty() && !word.ends_with(':')) files.push_back(word);
+            word.clear();
+        }
+    }
+    return files;
+}
+
+}  // namespace warpjudge

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <set>
+
+#include "base/clock.hpp"
+#include "base/files.hpp"
+#include "sandbox/process.hpp"
+
+namespace warpjudge {
+
+using Arguments = std::vector<std::string>;
+
+inline Arguments operator+(Arguments first, const Arguments& second) {
+    first.insert(first.end(), second.begin(), second.end());
+    return first;
+}
+
+struct ToolResult {
+    bool succeeded = false;
+    std::string log;
+};
+
+/// A scratch folder in which compilers run, several at a time, within a budget.
+class Workshop {
+  public:
+    struct Job {
+        Process process;
+        fs::path log;
+    };
+
+    Workshop(Variables variables, Budget& budget);
+
+    fs::path path(const std::string& name) const { return scratch_.path() / name; }
+    void write(const std::string& name, std::string_view text) const;
+
+    Job start(const Arguments& command);
+
+    /// Charges the wait to the budget. Throws WorkerError once that is spent.
+    ToolResult finish(Job job);
+
+    ToolResult run(const Arguments& command) { return finish(start(command)); }
+
+    /// The files outside the cache that the tools have listed in `*.d` files here.
+    std::set<std::string> files_read() const;
+
+  private:
+    ScratchFolder scratch_;
+    Variables variables_;
+    Budget& budget_;
+    size_t jobs_started_ = 0;
+};
+
+/// The prerequisites in a dependency file, which has the syntax of a makefile.
+std::vector<std::string> parse_prerequisites(std::string_view rules);
+
+}  // namespace warpjudge

@@ -1,0 +1,130 @@
+#include "judge/compile.hpp"
+
+#include <regex>
+
+#include "judge/blame.hpp"
+#include "judge/source.hpp"
+
+namespace warpjudge {
+namespace {
+
+constexpr const char* usual_capability = "9.0";
+
+// Candidates may use their problem's imports, and nearly every problem has these.
+constexpr const char* empty_problem =
+    "import torch\nimport torch.nn as nn\nModel = nn.Module\n"
+    "get_inputs = get_init_inputs = list\n";
+
+/// "9.0a" for "sm_90a".
+std::string capability_of(const std::string& architecture) {
+    std::smatch parts;
+    if (std::regex_match(architecture, parts, std::regex(R"(sm_(\d{1,2})(\da?))"))) {
+        return parts.str(1) + "." + parts.str(2);
+    }
+    throw Rejection{{codes::usage, "--arch must look like sm_90, not '" + architecture + "'."}};
+}
+
+class Compilation {
+  public:
+    Compilation(const CompileOptions& options, Pool& pool, Progress& progress)
+        : options_(options), pool_(pool), progress_(progress) {}
+
+    Verdict run() {
+        const Stopwatch stopwatch;
+        try {
+            read_files();
+            load_candidate();
+        } catch (const Rejection& rejection) {
+            verdict_.add(rejection.finding);
+        } catch (const WorkerError& error) {
+            if (!ends_harmlessly(error)) verdict_.add(blame(error, at_, verdict_.builds));
+        } catch (const std::exception& error) {
+            verdict_.add(blame_machine(error));
+        }
+        conclude();
+        verdict_.elapsed_s = stopwatch.elapsed_s();
+        return verdict_;
+    }
+
+  private:
+    void read_files() {
+        verdict_.candidate = {options_.candidate_path, std::nullopt};
+        SourceFile candidate = read_source(options_.candidate_path);
+        verdict_.candidate->sha256 = candidate.sha256;
+        at_.candidate = std::move(candidate.source);
+        at_.problem = {"<no problem>", empty_problem};
+        if (!options_.problem_path) return;
+        SourceFile problem = read_source(*options_.problem_path);
+        verdict_.problem = {*options_.problem_path, problem.sha256};
+        at_.problem = std::move(problem.source);
+    }
+
+    std::string choose_capability() const {
+        if (options_.architecture) return capability_of(*options_.architecture);
+        const std::vector<Gpu> gpus = survey_gpus().gpus;
+        return gpus.empty() ? usual_capability : gpus.front().capability;
+    }
+
+    void load_candidate() {
+        const std::string capability = choose_capability();
+        at_.stage = "build";
+        progress_.working(at_.stage, "starting PyTorch");
+        verdict_.software = pool_.software();
+        BuildService builds(pool_, {capability, cpu_features(), options_.stock_build},
+                            options_.build_timeout_s, [this](const std::string& what) {
+                                progress_.working(at_.stage, "compiling " + what);
+                            });
+        const ScratchFolder scratch(cache_folder() / "scratch");
+        Variables variables{{"TRITON_CACHE_DIR", scratch.path()}, {"TORCH_EXTENSIONS_DIR", scratch.path()}};
+        if (options_.architecture) variables["TORCH_CUDA_ARCH_LIST"] = capability;
+        const auto load = [&](Role role, const std::optional<Source>& candidate) {
+            Worker worker = pool_.fork(role, std::nullopt, variables);
+            worker.on_build_request([&](const RequestBuild& request) {
+                return verdict_.builds.emplace_back(builds.build(request)).library;
+            });
+            Budget budget{options_.timeout_s};
+            worker.ask(AwaitReady{}, budget);
+            at_.user_code_started = true;
+            worker.ask(LoadModel{at_.problem, candidate, DType::float32, 0, std::nullopt}, budget);
+        };
+        if (options_.problem_path) load(Role::reference, std::nullopt);  // its faults are its own
+        load(Role::candidate, at_.candidate);
+    }
+
+    /// The file has run, or has run as far as it can, but the model cannot be made here.
+    bool ends_harmlessly(const WorkerError& error) {
+        const Failure& failure = error.failure;
+        if (error.role != Role::candidate) return false;
+        if (failure.fault == Fault::needs_gpu && !verdict_.builds.empty()) {
+            Finding finding(codes::stopped_early, "It needs a GPU here, so any later extension was not built.");
+            if (failure.line) finding.location = locate(at_.candidate, *failure.line);
+            verdict_.add(finding);
+            return true;
+        }
+        return failure.fault == Fault::exception && !failure.line && !options_.problem_path &&
+               failure.message.starts_with("TypeError: ModelNew.__init__() missing");
+    }
+
+    void conclude() {
+        for (const BuildRecord& build : verdict_.builds) {
+            if (!build.succeeded()) verdict_.add(build_finding(build, at_.candidate));
+        }
+        if (verdict_.builds.empty() && verdict_.status() == Status::accepted) {
+            verdict_.add({codes::nothing_built, "It did not call load_inline."});
+        }
+    }
+
+    const CompileOptions& options_;
+    Pool& pool_;
+    Progress& progress_;
+    Verdict verdict_;
+    Circumstances at_;
+};
+
+}  // namespace
+
+Verdict compile(const CompileOptions& options, Pool& pool, Progress& progress) {
+    return Compilation(options, pool, progress).run();
+}
+
+}  // namespace warpjudge
