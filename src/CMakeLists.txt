@@ -55,13 +55,17 @@ warpjudge_layer(judge
           judge/verdict.cpp
   LINKS warpjudge_build warpjudge_hardware)
 
+warpjudge_layer(init
+  SOURCES init/entry_point.cpp init/reference.cpp init/scaffold.cpp
+  LINKS warpjudge_split warpjudge_worker)
+
 warpjudge_layer(cli
   SOURCES cli/progress_lines.cpp cli/terminal.cpp cli/verdict_text.cpp
           cli/file_watch.cpp
   LINKS warpjudge_judge)
 
-add_executable(warpjudge cli/check_command.cpp cli/compile_command.cpp cli/doctor_command.cpp cli/main.cpp)
-target_link_libraries(warpjudge PRIVATE warpjudge_cli headers::cli11)
+add_executable(warpjudge cli/check_command.cpp cli/compile_command.cpp cli/init_command.cpp cli/doctor_command.cpp cli/main.cpp)
+target_link_libraries(warpjudge PRIVATE warpjudge_cli warpjudge_init headers::cli11)
 target_sources(warpjudge PRIVATE cli/requests_command.cpp)
 install(TARGETS warpjudge RUNTIME DESTINATION warpjudge/bin COMPONENT wheel)
 

@@ -86,6 +86,7 @@ BuildRecord BuildService::build(const RequestBuild& request) {
         throw ProtocolError("It called load_inline more than " + count_of(most_requests, "time"));
     }
     const Stopwatch stopwatch;
+    const double kits_before_s = kit_budget_.spent_s;
     BuildRecord record;
     try {
         record = find_or_compile(request);
@@ -95,13 +96,15 @@ BuildRecord BuildService::build(const RequestBuild& request) {
     }
     record.name = shorten(request.extension.name, 200);
     record.elapsed_s = stopwatch.elapsed_s();
+    record.setup_s = kit_budget_.spent_s - kits_before_s;
     return record;
 }
 
 BuildRecord BuildService::find_or_compile(const RequestBuild& request) {
     const Extension& extension = request.extension;
     if (!is_identifier(extension.name)) {
-        return refusal(BuildOutcome::failed, "its name may hold only letters, digits and underscores");
+        return refusal(BuildOutcome::failed,
+                       "its name may hold only letters, digits and underscores");
     }
     const bool uses_cuda = extension.with_cuda || !extension.cuda_sources.empty();
     if (uses_cuda && !target_.gpu_capability) {
@@ -148,7 +151,8 @@ BuildRecord BuildService::compile(const Extension& extension, const Variables& v
     }
     Workshop workshop(variables, budget_);
     const std::optional<StockPlan> plan =
-        pool_.fork(Role::builder, std::nullopt, variables).ask(PlanBuild{extension, workshop.path("")}, budget_);
+        pool_.fork(Role::builder, std::nullopt, variables)
+            .ask(PlanBuild{extension, workshop.path("")}, budget_);
     Attempt attempt = climb_ladder(extension, plan, variables, workshop);
     for (const CompileError& error : attempt.errors) {
         if (error.file.starts_with('/')) attempt.dependencies.insert(error.file);
@@ -156,7 +160,8 @@ BuildRecord BuildService::compile(const Extension& extension, const Variables& v
     std::copy_if(attempt.dependencies.begin(), attempt.dependencies.end(),
                  std::back_inserter(attempt.report.user_files), std::not_fn(is_library_file));
     if (attempt.errors.empty()) {
-        const Products products{{workshop.path("library.so")}, attempt.dependencies, attempt.report};
+        const Products products{
+            {workshop.path("library.so")}, attempt.dependencies, attempt.report};
         return record_of(entry.publish(products), BuildOutcome::built);
     }
     refuse_if_disk_is_full();
@@ -175,7 +180,8 @@ Attempt BuildService::climb_ladder(const Extension& extension, const std::option
     if (plan && !reason && !target_.stock_only) {
         try {
             Json software = software_identity();
-            if (contains(dump(Json(extension)), "=native")) software.push_back(target_.cpu_features);
+            if (contains(dump(Json(extension)), "=native"))
+                software.push_back(target_.cpu_features);
             Kits kits(*plan, software, variables, kit_budget_, announce_);
             return build_fast(*plan, kits, workshop, !variables.contains("CXX"));
         } catch (const NeedsStockBuild& refused) {
@@ -188,7 +194,8 @@ Attempt BuildService::climb_ladder(const Extension& extension, const std::option
     return attempt;
 }
 
-Attempt BuildService::build_stock(const Extension& extension, Variables variables, const Workshop& workshop) {
+Attempt BuildService::build_stock(const Extension& extension, Variables variables,
+                                  const Workshop& workshop) {
     if (!pool_.software().has_ninja) throw MissingTool("There is no ninja.", "pip install ninja");
     const fs::path folder = workshop.path("stock");
     fs::create_directory(folder);

@@ -23,6 +23,7 @@ struct BuildRecord {
     std::string name;
     BuildOutcome outcome = BuildOutcome::failed;
     double elapsed_s = 0;
+    double setup_s = 0;  ///< the part of it that went into making kits, or waiting for them
     BuiltLibrary library;
     BuildReport report;  ///< of the build that made it, also when it is cached
 

@@ -106,7 +106,8 @@ void make_room(const Cache& cache, uintmax_t bytes) {
     const FileLock lock = FileLock::acquire(lock_path_of(tally));
     const std::string text = fs::exists(tally) ? read_file(tally, 32) : "";
     uintmax_t total = 0;
-    const bool known = std::from_chars(text.data(), text.data() + text.size(), total).ec == std::errc();
+    const bool known =
+        std::from_chars(text.data(), text.data() + text.size(), total).ec == std::errc();
     if (!known || total + bytes > cache.limit_bytes) {
         const auto wanted =
             static_cast<uintmax_t>(share_after_removal * static_cast<double>(cache.limit_bytes));
@@ -164,7 +165,7 @@ Json CacheEntry::manifest_for(const Products& products) const {
     Json manifest{{"format", entry_format},
                   {"recipe", recipe_},
                   {"files", Json::object()},
-{"dependencies", Json::object()},
+                  {"dependencies", Json::object()},
                   {"details", products.details}};
     for (const fs::path& file : products.files) {
         manifest["files"][file.filename()] = fingerprint_of(file);

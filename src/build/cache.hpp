@@ -40,8 +40,8 @@ struct Stored {  // NOLINT(bugprone-exception-escape): Json's destructor allocat
 };
 
 /// What a build has made.
-struct Products {  // NOLINT(bugprone-exception-escape)
-    std::vector<fs::path> files;          ///< on the cache's file system; they are moved
+struct Products {                        // NOLINT(bugprone-exception-escape)
+    std::vector<fs::path> files;         ///< on the cache's file system; they are moved
     std::set<std::string> dependencies;  ///< the files that were read
     Json details;
 };

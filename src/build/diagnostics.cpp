@@ -109,10 +109,12 @@ std::optional<std::string> unknown_name_in(const std::string& message) {
 }
 
 bool is_library_file(std::string_view path) {
-    return starts_with_any(path, {"<", "/usr/", "/lib"}) || contains(path, "/site-packages/") ||
-           contains(path, "/dist-packages/") || contains(path, "/warpjudge/support/") ||
-           contains(path, "/include/c++/") || contains(path, "/include/python3") ||
-           contains(path, "-linux/include/") || contains(path, "/cuda/include/");
+    return starts_with_any(path, {"<", "/lib/", "/lib64/", "/usr/bin/", "/usr/include/", "/usr/lib",
+                                  "/usr/local/cuda", "/usr/local/lib"}) ||
+           contains(path, "/site-packages/") || contains(path, "/dist-packages/") ||
+           contains(path, "/warpjudge/support/") || contains(path, "/include/c++/") ||
+           contains(path, "/include/python3") || contains(path, "-linux/include/") ||
+           contains(path, "/cuda/include/");
 }
 
 std::vector<KernelResources> parse_resources(std::string_view log) {

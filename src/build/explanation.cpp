@@ -48,7 +48,8 @@ std::string_view header_declaring(std::string_view name) {
 std::optional<std::string> bound_function(const CompileError& error, std::string_view line,
                                           const Source& author) {
     constexpr std::string_view start = "m.def(\"";
-    if (error.file != "main.cpp" || !line.starts_with(start) || contains(author.text, line)) return std::nullopt;
+    if (error.file != "main.cpp" || !line.starts_with(start) || contains(author.text, line))
+        return std::nullopt;
     return std::string(line.substr(start.size(), line.find('"', start.size()) - start.size()));
 }
 
@@ -56,54 +57,66 @@ std::string advise_declaration(const std::string& function, const StockPlan& pla
     const std::string source = plan.cuda_source.value_or("");
     const Lexed lexed(source);
     for (const Declaration& declaration : outline_of(lexed.code).declarations) {
-        if (declaration.body.empty() || declaration.names != std::vector<std::string_view>{function}) continue;
+        if (declaration.body.empty() ||
+            declaration.names != std::vector<std::string_view>{function})
+            continue;
         if (mentions(declaration.head, "__global__")) {
-            return fmt::format("{} is a kernel. In functions, list a host function that launches it.", function);
+            return fmt::format(
+                "{} is a kernel. In functions, list a host function that launches it.", function);
         }
-        std::string head;
-        for (const Token& token : declaration.head) {
-            const bool apart = !head.empty() && (&token - 1)->text.end() != token.text.begin();
-            head.append(apart ? " " : "").append(token.text);
-        }
-        return fmt::format("Add to cpp_sources: {};", shorten(head, 400));
+        return fmt::format("Add to cpp_sources: {};", shorten(spell(declaration.head), 400));
     }
     return fmt::format("functions lists {}: define it, and declare it in cpp_sources.", function);
 }
 
-std::string advise(const CompileError& error, std::string_view line, const StockPlan& plan, const Source& author) {
+std::string advise(const CompileError& error, std::string_view line, const StockPlan& plan,
+                   const Source& author) {
     const std::string name = unknown_name_in(error.message).value_or("");
     const auto says = [&](std::string_view part) { return contains(error.message, part); };
     if (name == bound_function(error, line, author)) return advise_declaration(name, plan);
-    const char* sources = error.file == "main.cpp" ? "cpp_sources" : error.file == "cuda.cu" ? "cuda_sources" : "that file";
-    for (const std::string_view word : words_in(tokenize(name.empty() ? "" : name + " " + std::string(line)))) {
+    const char* sources = error.file == "main.cpp"  ? "cpp_sources"
+                          : error.file == "cuda.cu" ? "cuda_sources"
+                                                    : "that file";
+    for (const std::string_view word :
+         words_in(tokenize(name.empty() ? "" : name + " " + std::string(line)))) {
         const std::string_view header = header_declaring(word);
         const bool is_the_name = word == name || contains(line, name + "::" + std::string(word));
-        if (!header.empty() && is_the_name) return fmt::format("Add #include <{}> to {}.", header, sources);
+        if (!header.empty() && is_the_name)
+            return fmt::format("Add #include <{}> to {}.", header, sources);
     }
     if (error.file == "main.cpp" && (contains(line, "__global__") || contains(line, "<<<"))) {
         return "Kernels and launches belong in cuda_sources; cpp_sources is not compiled by nvcc.";
     }
-    if (name.starts_with("CHECK_")) return name + " is not PyTorch's: define it, or use TORCH_CHECK.";
+    if (name.starts_with("CHECK_"))
+        return name + " is not PyTorch's: define it, or use TORCH_CHECK.";
     if (says("redefinition") && (says("PyInit_") || says("pybind11_"))) {
         return "Either pass functions or write PYBIND11_MODULE, not both.";
     }
     if (says("__half") || says("__nv_bfloat16")) {
-        return "PyTorch turns off half's operators and conversions: use __half2float, __hadd and their kin.";
+        return "PyTorch turns off half's operators and conversions: use __half2float, __hadd and "
+               "their kin.";
     }
     if (says("DeprecatedTypeProperties")) return "Pass x.scalar_type(), not x.type().";
-    if (says("calling a __host__ function")) return "Mark that function __device__, or call CUDA's own.";
-    if (says("too much shared data")) return "Past 48 KiB, shared memory must be dynamic: use extern __shared__ and cudaFuncSetAttribute.";
+    if (says("calling a __host__ function"))
+        return "Mark that function __device__, or call CUDA's own.";
+    if (says("too much shared data"))
+        return "Past 48 KiB, shared memory must be dynamic: use extern __shared__ and "
+               "cudaFuncSetAttribute.";
     return "";
 }
 
 /// The same error at the author's own line, where that can be found.
-CompileError at_authors_line(CompileError error, std::string_view line, const StockPlan& plan, const Source& author) {
+CompileError at_authors_line(CompileError error, std::string_view line, const StockPlan& plan,
+                             const Source& author) {
     std::optional<int> found;
     if (const auto function = bound_function(error, line, author)) {
-        const size_t at = std::min(author.text.find('"' + *function + '"'), author.text.find('\'' + *function + '\''));
-        if (at != std::string::npos) found = 1 + std::count(author.text.data(), &author.text[at], '\n');
+        const size_t at = std::min(author.text.find('"' + *function + '"'),
+                                   author.text.find('\'' + *function + '\''));
+        if (at != std::string::npos)
+            found = 1 + std::count(author.text.data(), &author.text[at], '\n');
     } else if (error.file == "main.cpp" || error.file == "cuda.cu") {
-        const std::string source = error.file == "main.cpp" ? plan.main_source : plan.cuda_source.value_or("");
+        const std::string source =
+            error.file == "main.cpp" ? plan.main_source : plan.cuda_source.value_or("");
         found = find_in_python(source, error.line, author.text);
     }
     return found ? CompileError{author.path, *found, error.message} : error;
@@ -111,30 +124,37 @@ CompileError at_authors_line(CompileError error, std::string_view line, const St
 
 }  // namespace
 
-Explanation explain(const std::vector<CompileError>& errors, const StockPlan& plan, const Source& author) {
+Explanation explain(const std::vector<CompileError>& errors, const StockPlan& plan,
+                    const Source& author) {
     Explanation explanation;
     std::vector<std::string> shown;
     std::vector<std::string> fixes;
     std::set<std::pair<std::string, int>> places;
     for (const CompileError& error : errors) {
         // Further errors on a line mostly follow from the first.
-        if (!places.emplace(error.file.empty() ? error.message : error.file, error.line).second) continue;
+        if (!places.emplace(error.file.empty() ? error.message : error.file, error.line).second)
+            continue;
         if (places.size() > most_errors) continue;
         const std::string line = line_at(error, plan);
         const CompileError placed = at_authors_line(error, line, plan, author);
         const std::string message = shorten(error.message, most_error_bytes);
-        shown.push_back(placed.file.empty() ? message : fmt::format("{}:{}: {}", placed.file, placed.line, message));
+        shown.push_back(placed.file.empty()
+                            ? message
+                            : fmt::format("{}:{}: {}", placed.file, placed.line, message));
         const std::string quote = placed.file == author.path && bound_function(error, line, author)
-                                      ? trim(split(author.text, '\n').at(placed.line - 1)) : line;
+                                      ? trim(split(author.text, '\n').at(placed.line - 1))
+                                      : line;
         if (!quote.empty()) shown.push_back("    " + shorten(quote, most_quote_bytes));
-        const bool authors = placed.file == author.path || (placed.file.starts_with('/') && !is_library_file(placed.file));
+        const bool authors = placed.file == author.path ||
+                             (placed.file.starts_with('/') && !is_library_file(placed.file));
         if (authors && explanation.path.empty()) {
             explanation = {"", "", placed.file, placed.line, shorten(quote, most_quote_bytes)};
         }
         const std::string fix = advise(error, line, plan, author);
         if (!fix.empty() && std::count(fixes.begin(), fixes.end(), fix) == 0) fixes.push_back(fix);
     }
-    if (places.size() > most_errors) shown.push_back("... and " + count_of(places.size() - most_errors, "more error"));
+    if (places.size() > most_errors)
+        shown.push_back("... and " + count_of(places.size() - most_errors, "more error"));
     explanation.errors = fmt::to_string(fmt::join(shown, "\n"));
     explanation.fix = fmt::to_string(fmt::join(fixes, " "));
     return explanation;

@@ -16,6 +16,7 @@ struct Explanation {
 };
 
 /// `author` is the Python file that called `load_inline`.
-Explanation explain(const std::vector<CompileError>& errors, const StockPlan& plan, const Source& author);
+Explanation explain(const std::vector<CompileError>& errors, const StockPlan& plan,
+                    const Source& author);
 
 }  // namespace warpjudge

@@ -15,11 +15,23 @@ namespace warpjudge {
 namespace {
 
 // What clang only warns of, and GCC refuses; and the names that GCC's libraries were built with.
-const Arguments like_gcc{"-Werror=c99-designator", "-Werror=reorder-init-list", "-fclang-abi-compat=14"};
+const Arguments like_gcc{"-Werror=c99-designator", "-Werror=reorder-init-list",
+                         "-fclang-abi-compat=14"};
 
 Compiler require_compiler(const std::string& name) {
     if (auto compiler = find_compiler(name)) return *compiler;
     throw NeedsStockBuild("the compiler is not a single program: " + shorten(name, 80));
+}
+
+/// Whether main.cpp has nothing but prototypes and a module, and no header of its own.
+bool only_declares(const Lexed& source) {
+    const auto is_light = [](const Token& token) {
+        return is_one_of(Directive(token).header(),
+                         {"torch/extension.h", "vector", "tuple", "string"});
+    };
+    return std::count(source.code.begin(), source.code.end(), "{") ==
+               (mentions(source.code, "PYBIND11_MODULE") ? 1 : 0) &&
+           std::all_of(source.directives.begin(), source.directives.end(), is_light);
 }
 
 /// One file on its way down the ladder.
@@ -42,8 +54,8 @@ class FastBuild {
   public:
     FastBuild(const StockPlan& plan, Kits& kits, Workshop& workshop, bool may_use_clang)
         : plan_(plan), kits_(kits), workshop_(workshop), cxx_(require_compiler(plan.cxx)) {
-        main_.half.text = plan.main_source;
         main_.flags = cxx_flags(plan.cflags);
+        main_.half.text = with_local_headers(plan.main_source, "main.cpp", main_.flags);
         if (plan.cuda_source) read_cuda_source();
         stock_ = kits_.vocabulary(plan.cuda_source ? require_compiler(plan.nvcc) : cxx_, {});
         if (cuda_) refuse_clashes(*cuda_, stock_);
@@ -57,34 +69,41 @@ class FastBuild {
         if (cuda_ && !cuda_->has_kernel_templates()) start_device_half();
         climb_down_to(Rung::light);
         if (device_.state == Unit::State::running) finish(device_);
-        if (attempt_.errors.empty() && !device_failed_) climb_down_to(Rung::full);
+        climb_down_to(Rung::full);
         if (cuda_ && cuda_->has_kernel_templates()) finish(start_device_half());
         if (attempt_.errors.empty()) link();
-        attempt_.report.kernels = parse_resources(device_.log);
+
         attempt_.dependencies.merge(workshop_.files_read());
         return attempt_;
     }
 
   private:
-    void read_cuda_source() {
-        host_.flags = host_flags(plan_.cuda_cflags);
+    std::string with_local_headers(const std::string& source, const std::string& name,
+                                   const Arguments& flags) {
         std::vector<fs::path> folders;
-        for (const std::string& flag : flags_starting_with(host_.flags, {"-I/"})) {
+        for (const std::string& flag : flags_starting_with(flags, {"-I/"})) {
             folders.emplace_back(flag.substr(2));
         }
-        Flattened flattened = flatten_local_headers(plan_.cuda_source.value(), "cuda.cu", folders);
-        attempt_.dependencies = std::move(flattened.files);
-        cuda_.emplace(std::move(flattened.text));
-        host_.half = host_half(*cuda_);
-        // Without code of its own, main.cpp can share the host half's precompiled header.
-        if (std::count(plan_.main_source.begin(), plan_.main_source.end(), '{') <= 1) {
-            std::erase_if(main_.flags, [](const auto& flag) { return is_one_of(flag, {"-O1", "-O2", "-O3"}); });
-            main_.flags = main_.flags + flags_starting_with(host_.flags, {"-O"});
+        Flattened flattened = flatten_local_headers(source, name, folders);
+        attempt_.dependencies.merge(flattened.files);
+        return std::move(flattened.text);
+    }
+
+    void read_cuda_source() {
+        host_.flags = host_flags(plan_.cuda_cflags);
+        cuda_.emplace(with_local_headers(plan_.cuda_source.value(), "cuda.cu", host_.flags));
+        try {
+            host_.half = host_half(*cuda_);
+        } catch (const NeedsStockBuild& refused) {
+            // Broken code is the usual cause, and nvcc may still find the mistake quickly.
+            attempt_.report.fallback_reason = refused.what();
+            bound_for_stock_ = true;
         }
     }
 
     /// Compiles, side by side, those of main.cpp and the host half that are still waiting.
     void climb_down_to(Rung rung) {
+        if (bound_for_stock_ || !attempt_.errors.empty()) return;
         std::vector<Unit*> units{&main_};
         if (cuda_) units.insert(units.begin(), &host_);
         for (Unit* unit : units) {
@@ -96,14 +115,14 @@ class FastBuild {
     }
 
     void start_host_unit(Unit& unit, Rung rung) {
-        const Lexed source(&unit == &host_ ? cuda_.value().text : plan_.main_source);
+        const Lexed source(&unit == &host_ ? cuda_.value().text : main_.half.text);
         Arguments command;
         if (rung == Rung::light) {
             if (const auto word = word_needing_full_headers(source, stock_)) {
                 attempt_.report.fallback_reason = "PyTorch's full headers also use " + *word;
                 return;
             }
-            command = light_command(unit);
+            command = light_command(unit, source);
         } else {
             const bool full = starts_with_extension_header(source, stock_);
             command = command_for(unit, cxx_, full ? Headers::full : Headers::lean, unit.flags);
@@ -115,29 +134,33 @@ class FastBuild {
                                         "-o", unit.name + ".o"});
     }
 
-    Arguments light_command(Unit& unit) {
-        const Arguments flags = Arguments{"-I" + plan_.support_folder + "/light"} + unit.flags;
+    Arguments light_command(Unit& unit, const Lexed& source) {
+        Arguments flags = Arguments{"-I" + plan_.support_folder + "/light"} + unit.flags;
+        const Headers headers =
+            &unit == &main_ && only_declares(source) ? Headers::signatures : Headers::lean;
+        if (headers == Headers::signatures) flags.emplace_back("-O0");  // one header serves all
         if (clang_ && suit_clang(flags)) {
             try {
-                return command_for(unit, *clang_, Headers::lean, flags + like_gcc);
+                return command_for(unit, *clang_, headers, flags + like_gcc);
             } catch (const NeedsStockBuild&) {
                 clang_.reset();  // it cannot compile PyTorch's headers
             }
         }
-        return command_for(unit, cxx_, Headers::lean, flags);
+        return command_for(unit, cxx_, headers, flags);
     }
 
-    Arguments command_for(Unit& unit, const Compiler& compiler, Headers headers, const Arguments& flags) {
-        const Arguments shared = header_flags(flags, stock_);
-        const Arguments key = Arguments{compiler.path, headers == Headers::lean ? "lean" : "full"} + shared;
-        if (!headers_.contains(key)) headers_[key] = kits_.precompiled(compiler, headers, shared);
-        unit.header = headers_[key].entry;
-        return Arguments{compiler.path} + flags + headers_[key].flags;
+    Arguments command_for(Unit& unit, const Compiler& compiler, Headers headers,
+                          const Arguments& flags) {
+        PrecompiledHeader header =
+            kits_.precompiled(compiler, headers, header_flags(flags, stock_));
+        unit.header = std::move(header.entry);
+        return Arguments{compiler.path} + flags + header.flags;
     }
 
     Unit& start_device_half() {
         const bool has_stubs = host_.state == Unit::State::compiled;
-        device_.half = device_half(cuda_.value(), has_stubs ? kernel_instances(symbols_in("host.o")) : Arguments());
+        device_.half = device_half(
+            cuda_.value(), has_stubs ? kernel_instances(symbols_in("host.o")) : Arguments());
         device_.likeness = Likeness::device_half;
         workshop_.write("device.cu", device_.half.text + macro_guards(device_.half, stock_));
         const Arguments nvcc = Arguments{plan_.nvcc} + plan_.cuda_cflags + Arguments{"device.cu"};
@@ -168,11 +191,13 @@ class FastBuild {
     Unit::State weigh_errors(const Unit& unit) {
         std::vector<CompileError> errors = parse_errors(unit.log, workshop_.path(""));
         if (unit.header && is_damaged(errors, unit.log)) unit.header->discard();
-        const CompileError first = errors.empty() ? CompileError{"", 0, trim(unit.log)} : errors.front();
+        const CompileError first =
+            errors.empty() ? CompileError{"", 0, trim(unit.log)} : errors.front();
         const Vocabulary& stock = vocabulary_for_errors();
         bool certain = !errors.empty() && (&unit == &main_ || cuda_.value().is_plain());
         std::erase_if(errors, [&](const CompileError& error) {
-            if (is_certain(error, line_at(error, plan_), unit.likeness, unit.half, stock)) return false;
+            if (is_certain(error, line_at(error, plan_), unit.likeness, unit.half, stock))
+                return false;
             certain &= error.file != first.file || error.line != first.line;
             return true;
         });
@@ -180,8 +205,8 @@ class FastBuild {
             attempt_.errors.insert(attempt_.errors.end(), errors.begin(), errors.end());
             return Unit::State::rejected;
         }
-        if (!device_failed_) attempt_.report.fallback_reason = shorten(first.message, 200);
-        device_failed_ |= &unit == &device_;
+        if (!bound_for_stock_) attempt_.report.fallback_reason = shorten(first.message, 200);
+        bound_for_stock_ |= &unit == &device_;
         return Unit::State::waiting;
     }
 
@@ -206,25 +231,29 @@ class FastBuild {
     }
 
     std::vector<Symbol> symbols_in(const std::string& file) {
-        return parse_symbols(run_tool({"nm", "-P", "--defined-only", file}));
+        return parse_symbols(run_tool({"readelf", "--syms", "--wide", file}));
     }
 
     void compile_registration() {
         std::vector<Symbol> on_device;
         for (const auto& entry : fs::directory_iterator(workshop_.path(""))) {
-            if (entry.path().extension() == ".cubin" && on_device.empty()) on_device = symbols_in(entry.path());
+            if (entry.path().extension() == ".cubin" && on_device.empty())
+                on_device = symbols_in(entry.path());
         }
         std::set<std::string> variables;
         for (const Item& item : cuda_.value().items) {
             for (const std::string_view name : item.names) {
                 const bool in_host_half = !host_.half.hidden_names.contains(name);
-                if (item.kind == Item::Kind::device_variable && in_host_half) variables.emplace(name);
+                if (item.kind == Item::Kind::device_variable && in_host_half)
+                    variables.emplace(name);
             }
         }
-        const Registration registration = register_symbols(symbols_in("host.o"), on_device, variables);
+        const Registration registration =
+            register_symbols(symbols_in("host.o"), on_device, variables);
         workshop_.write("symbols.inc", registration.table);
         Arguments globalize{"objcopy", "host.o"};
-        for (const std::string& name : registration.host_symbols) globalize.push_back("--globalize-symbol=" + name);
+        for (const std::string& name : registration.host_symbols)
+            globalize.push_back("--globalize-symbol=" + name);
         run_tool(globalize);
         run_tool({cxx_.path, "-fPIC", "-I.", "-c", plan_.support_folder + "/registration.cpp"});
     }
@@ -240,7 +269,8 @@ class FastBuild {
             command = command + Arguments{"host.o", "registration.o"};
         }
         const auto binds_lightly = [](const Unit& unit) {
-            return unit.likeness == Likeness::light && mentions(tokenize(unit.half.text), "PYBIND11_MODULE");
+            return unit.likeness == Likeness::light &&
+                   words_in(tokenize(unit.half.text)).contains("PYBIND11_MODULE");
         };
         std::optional<Stored> binder;
         if (binds_lightly(main_) || binds_lightly(host_)) {
@@ -248,8 +278,12 @@ class FastBuild {
         }
         if (const auto linker = fast_linker_flag()) command.push_back(*linker);
         const ToolResult linked =
-            workshop_.run(command + plan_.ldflags + Arguments{"-Wl,--dependency-file=link.d", "-o", "library.so"});
-        if (linked.succeeded) return;
+            workshop_.run(command + plan_.ldflags +
+                          Arguments{"-Wl,--dependency-file=link.d", "-o", "library.so"});
+        if (linked.succeeded) {
+            attempt_.report.kernels = parse_resources(device_.log);
+            return;
+        }
         if (!contains(linked.log, "cannot find -l") && !contains(linked.log, "find library -l")) {
             throw NeedsStockBuild(shorten(trim(linked.log), 200));
         }
@@ -263,13 +297,12 @@ class FastBuild {
     std::optional<Compiler> clang_;
     Vocabulary stock_;
     std::optional<Vocabulary> wider_stock_;
-    std::map<Arguments, PrecompiledHeader> headers_;
     std::optional<CudaSource> cuda_;
     Unit main_{"main"};
     Unit host_{"host"};
     Unit device_{"device"};
     std::optional<Workshop::Job> second_reading_;
-    bool device_failed_ = false;
+    bool bound_for_stock_ = false;
     Attempt attempt_;
     std::future<Stored> binder_;
 };
@@ -279,7 +312,8 @@ class FastBuild {
 Attempt build_fast(const StockPlan& plan, Kits& kits, Workshop& workshop, bool may_use_clang) {
     for (const std::string& source : {plan.main_source, plan.cuda_source.value_or("")}) {
         for (const std::string_view word : words_in(tokenize(source))) {
-            if (word.starts_with("warpjudge")) throw NeedsStockBuild("it uses a name of warpjudge's");
+            if (word.starts_with("warpjudge"))
+                throw NeedsStockBuild("it uses a name of warpjudge's");
         }
     }
     return FastBuild(plan, kits, workshop, may_use_clang).run();

@@ -7,7 +7,8 @@ namespace warpjudge {
 
 /// From the fastest down. docs/building.md describes each.
 enum class Rung : uint8_t { light, full, stock };
-NLOHMANN_JSON_SERIALIZE_ENUM(Rung, {{Rung::stock, "stock"}, {Rung::light, "light"}, {Rung::full, "full"}})
+NLOHMANN_JSON_SERIALIZE_ENUM(Rung,
+                             {{Rung::stock, "stock"}, {Rung::light, "light"}, {Rung::full, "full"}})
 
 /// How a build went, on whichever rung.
 struct BuildReport {

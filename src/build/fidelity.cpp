@@ -52,7 +52,8 @@ bool is_unknown_to_stock(std::string_view name, const WordList& known, const Hal
 
 bool is_certain_on_device(const CompileError& error, Tokens line, const Half& half,
                           const Vocabulary& stock) {
-    const bool uses_libraries = std::any_of(half.words.begin(), half.words.end(), is_library_namespace);
+    const bool uses_libraries =
+        std::any_of(half.words.begin(), half.words.end(), is_library_namespace);
     if (const auto name = unknown_name_in(error.message)) {
         return is_unknown_to_stock(innermost_name(*name, line),
                                    uses_libraries ? stock.declared : stock.globals, half);
@@ -68,11 +69,13 @@ bool is_certain_on_device(const CompileError& error, Tokens line, const Half& ha
 
 /// Whether nvcc's own headers might give the line an overload or a conversion that it lacks here.
 bool may_need_nvcc(const CompileError& error, Tokens line, const Half& half) {
-    const bool names_hidden = std::any_of(line.begin(), line.end(), [&](const Token& token) {
-        return half.hidden_names.contains(token.text);
+    const bool names_cudas = std::any_of(line.begin(), line.end(), [&](const Token& token) {
+        return half.hidden_names.contains(token.text) ||
+               starts_with_any(token.text, {"__", "cuda"});
     });
-    return names_hidden || contains(error.message, "warpjudge") || contains(error.message, "__half") ||
-           contains(error.message, "__nv_") || contains(error.message, "deleted function");
+    return names_cudas || contains(error.message, "warpjudge") ||
+           contains(error.message, "__half") || contains(error.message, "__nv_") ||
+           contains(error.message, "deleted function");
 }
 
 }  // namespace
@@ -91,7 +94,8 @@ std::optional<std::string> word_needing_full_headers(const Lexed& source, const 
     if (auto macro = macro_disturbing(*header, source, stock)) return macro;
     for (const Tokens tokens : {Tokens(source.code), Tokens(source.directives)}) {
         for (const std::string_view word : words_in(tokens)) {
-            if (stock.beyond_lean.contains(word) && stock.macros.contains(word)) return std::string(word);
+            if (stock.beyond_lean.contains(word) && stock.macros.contains(word))
+                return std::string(word);
         }
     }
     for (const Declaration& declaration : outline_of(source.code).declarations) {
@@ -140,8 +144,10 @@ std::vector<std::string> headers_left_out(const CudaSource& source) {
 
 bool is_certain(const CompileError& error, std::string_view line, Likeness likeness,
                 const Half& half, const Vocabulary& stock) {
-    if (error.file.empty()) return starts_with_any(error.message, {"ptxas error", "ptxas /", "ptxas ./"});
-    if (is_library_file(error.file)) return likeness == Likeness::exact && !error.file.starts_with('<');
+    if (error.file.empty())
+        return starts_with_any(error.message, {"ptxas error", "ptxas /", "ptxas ./"});
+    if (is_library_file(error.file))
+        return likeness == Likeness::exact && !error.file.starts_with('<');
     if (likeness == Likeness::exact) return true;
     const std::vector<Token> tokens = tokenize(line);
     if (!tokens.empty() && tokens[0].kind == Token::Kind::directive) {

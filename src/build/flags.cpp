@@ -19,10 +19,11 @@ std::string_view option_name(std::string_view flag) {
 }
 
 bool is_device_option_with_value(std::string_view name) {
-    return is_one_of(name, {"gencode", "generate-code", "arch", "gpu-architecture", "code",
-                            "gpu-code", "Xptxas", "ptxas-options", "maxrregcount", "ftz", "fmad",
-                            "prec-div", "prec-sqrt", "threads", "t", "diag-suppress", "Xcudafe",
-                            "Xfatbin", "ccbin", "split-compile"});
+    return is_one_of(name, {"gencode",      "generate-code", "arch",   "gpu-architecture",
+                            "code",         "gpu-code",      "Xptxas", "ptxas-options",
+                            "maxrregcount", "ftz",           "fmad",   "prec-div",
+                            "prec-sqrt",    "threads",       "t",      "diag-suppress",
+                            "Xcudafe",      "Xfatbin",       "ccbin",  "split-compile"});
 }
 
 bool is_device_switch(std::string_view name) {
@@ -50,9 +51,11 @@ Arguments cxx_flags(const Arguments& cflags) {
         if (is_one_of(cflags[i], {"-D", "-U", "-I", "-isystem"}) && i + 1 < cflags.size()) {
             flags.back() += cflags[++i];
         }
-        const bool known = starts_with_any(flags.back(), {"-D", "-U", "-I", "-isystem", "-O", "-f",
-                                                          "-m", "-W", "-w", "-g", "-std=", "-pthread"});
-        if (!known || starts_with_any(flags.back(), {"-flto", "-fplugin", "-Wp,"})) refuse_flag(flags.back());
+        const bool known =
+            starts_with_any(flags.back(), {"-D", "-U", "-I", "-isystem", "-O", "-f", "-m", "-W",
+                                           "-w", "-g", "-std=", "-pthread"});
+        if (!known || starts_with_any(flags.back(), {"-flto", "-fplugin", "-Wp,"}))
+            refuse_flag(flags.back());
     }
     return flags;
 }
@@ -106,9 +109,9 @@ Arguments header_flags(const Arguments& flags, const Vocabulary& vocabulary) {
 }
 
 bool suit_clang(const Arguments& flags) {
-    return flags.size() == flags_starting_with(flags, {"-D", "-U", "-I", "-isystem", "-O", "-fPIC",
-                                                       "-std=", "-w"})
-                               .size();
+    return flags.size() ==
+           flags_starting_with(flags, {"-D", "-U", "-I", "-isystem", "-O", "-fPIC", "-std=", "-w"})
+               .size();
 }
 
 }  // namespace warpjudge

@@ -14,7 +14,8 @@ Arguments cxx_flags(const Arguments& cflags);
 Arguments host_flags(const Arguments& cuda_cflags);
 
 /// Those of the flags that start with one of the prefixes.
-Arguments flags_starting_with(const Arguments& flags, std::initializer_list<std::string_view> prefixes);
+Arguments flags_starting_with(const Arguments& flags,
+                              std::initializer_list<std::string_view> prefixes);
 
 /// Those that a precompiled header of PyTorch's must share with the files that load it, in a
 /// fixed order. The fewer, the more extensions share one.

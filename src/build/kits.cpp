@@ -27,35 +27,23 @@ void run_or_refuse(Workshop& workshop, const Arguments& command) {
     const ToolResult result = workshop.run(command);
     if (result.succeeded) return;
     const std::vector<CompileError> errors = parse_errors(result.log, workshop.path(""));
-    const std::string why = "the fast path could not be set up: " +
-                          shorten(errors.empty() ? trim(result.log) : errors.front().message, 200);
-    const bool lasting = !errors.empty() && errors.front().file.starts_with('/') && !contains(result.log, "fatal error");
+    const std::string why =
+        "the fast path could not be set up: " +
+        shorten(errors.empty() ? trim(result.log) : errors.front().message, 200);
+    const bool lasting = !errors.empty() && errors.front().file.starts_with('/') &&
+                         !contains(result.log, "fatal error");
     if (lasting) throw Incompatible(why);
     throw NeedsStockBuild(why);
-}
-
-Stored unless_refused(Stored kit) {
-    if (kit.details.is_string()) throw NeedsStockBuild(kit.details.get<std::string>());
-    return kit;
 }
 
 /// The flag that loads the plugin, if this GCC can.
 Arguments make_plugin(Workshop& workshop, const Compiler& gcc, const std::string& source) {
     const Arguments load{"-fplugin=./instantiate_plugin.so"};
     const bool works =
-        workshop.run({gcc.path, "-shared", "-fPIC", source, "-o", "instantiate_plugin.so"}).succeeded &&
+        workshop.run({gcc.path, "-shared", "-fPIC", source, "-o", "instantiate_plugin.so"})
+            .succeeded &&
         workshop.run(Arguments{gcc.path, "-fsyntax-only", source} + load).succeeded;
     return works ? load : Arguments();
-}
-
-std::string hash_of_folder(const fs::path& folder) {
-    std::map<fs::path, std::string> files;
-    for (const auto& entry : fs::recursive_directory_iterator(folder)) {
-        if (entry.is_regular_file()) files[entry.path()] = read_file(entry.path());
-    }
-    std::string all;
-    for (const auto& [path, text] : files) all += path.string() + '\0' + text + '\0';
-    return sha256_hex(all);
 }
 
 }  // namespace
@@ -73,7 +61,7 @@ Kits::Kits(const StockPlan& plan, Json software, Variables variables, Budget& bu
     variables_.erase("TORCH_CUDA_ARCH_LIST");
     common_recipe_ = {{"format", kit_format},
                       {"software", std::move(software)},
-                      {"support", hash_of_folder(support_folder_)},
+
                       {"variables", variables_}};
 }
 
@@ -81,21 +69,41 @@ std::string Kits::support(const std::string& name) const {
     return support_folder_ / name;
 }
 
+Arguments Kits::hashes_of(const Arguments& support_files) const {
+    Arguments hashes;
+    for (const std::string& name : support_files)
+        hashes.push_back(sha256_hex(read_file(support(name))));
+    return hashes;
+}
+
 Stored Kits::obtain(const std::string& what, const Compiler& compiler, const Arguments& arguments,
                     const Maker& make) {
     const Json recipe{common_recipe_, what, compiler.path.string(), compiler.version, arguments};
-    const Cache cache = Cache::of_user();
-    const CacheEntry entry(cache, dump(recipe));
-    if (auto stored = entry.find()) return unless_refused(std::move(*stored));
-    if (fs::space(cache.folder).available < least_room_for_kit_bytes) {
+    std::unique_lock lock(mutex_);
+    const Budget before = budget_;
+    lock.unlock();
+
+    const Stopwatch stopwatch;
+    const CacheEntry entry(Cache::of_user(), dump(recipe));
+    std::optional<Stored> kit = entry.find();
+    if (!kit) kit = make_and_publish(what, make, entry, before);
+
+    lock.lock();  // time that two kits share is charged once
+    budget_.spent_s = std::max(budget_.spent_s, before.spent_s + stopwatch.elapsed_s());
+    if (kit->details.is_string()) throw NeedsStockBuild(kit->details.get<std::string>());
+    return std::move(*kit);
+}
+
+Stored Kits::make_and_publish(const std::string& what, const Maker& make, const CacheEntry& entry,
+                              Budget budget) {
+    if (fs::space(cache_folder()).available < least_room_for_kit_bytes) {
         throw NeedsStockBuild("the cache's disk has no room for precompiled headers");
     }
-
-    std::unique_lock lock(mutex_);
-    announce_(what + " (only once)");
-    Budget own = budget_;
-    lock.unlock();
-    Workshop workshop(variables_, own);
+    {
+        const std::lock_guard lock(mutex_);
+        announce_(what + " (only once)");
+    }
+    Workshop workshop(variables_, budget);
     Products products;
     try {
         products.files = {workshop.path(make(workshop))};
@@ -103,28 +111,30 @@ Stored Kits::obtain(const std::string& what, const Compiler& compiler, const Arg
         products.details = incompatible.what();  // so that later builds do not wait to learn it
     }
     products.dependencies = workshop.files_read();
-    // Their contents are in the recipe, so installing warpjudge again keeps the kits.
-    std::erase_if(products.dependencies,
-                  [&](const std::string& file) { return file.starts_with(support("")); });
-    lock.lock();
-    budget_.spent_s = std::max(budget_.spent_s, own.spent_s);
-    lock.unlock();
-    return unless_refused(entry.publish(products));
+    // The support files' contents are in the recipe, so installing warpjudge again keeps the kits.
+    // The thousands of operator headers are generated together with the ones that remain.
+    std::erase_if(products.dependencies, [&](const std::string& file) {
+        return file.starts_with(support("")) || contains(file, "/ATen/ops/");
+    });
+    return entry.publish(products);
 }
 
 PrecompiledHeader Kits::precompiled(const Compiler& compiler, Headers headers,
                                     const Arguments& flags) {
-    const std::string name = headers == Headers::lean ? "lean.hpp" : "full.hpp";
+    constexpr std::array names{"signatures.hpp", "lean.hpp", "full.hpp"};
+    const std::string name = names.at(static_cast<size_t>(headers));
     const Arguments command = Arguments{compiler.path, "-x", "c++-header", support(name)} + flags;
     const Maker make = [&](Workshop& workshop) {
         const Arguments instantiate =
             compiler.is_clang()
                 ? Arguments{"-fpch-instantiate-templates", "-Xclang", "-fno-pch-timestamp"}
                 : make_plugin(workshop, compiler, support("instantiate_plugin.cpp"));
-        run_or_refuse(workshop, command + instantiate + Arguments{"-MD", "-MF", "header.d", "-o", "torch.gch"});
+        run_or_refuse(workshop, command + instantiate +
+                                    Arguments{"-MD", "-MF", "header.d", "-o", "torch.gch"});
         return "torch.gch";
     };
-    Stored entry = obtain("PyTorch's headers", compiler, command, make);
+    const Arguments sources = hashes_of({name, "warpjudge/binding.hpp", "instantiate_plugin.cpp"});
+    Stored entry = obtain("PyTorch's headers", compiler, command + sources, make);
     // GCC looks for the header's name plus ".gch", and fails rather than parse if that won't do.
     Arguments load = compiler.is_clang()
                          ? Arguments{"-include-pch", entry.folder / "torch.gch"}
@@ -134,9 +144,11 @@ PrecompiledHeader Kits::precompiled(const Compiler& compiler, Headers headers,
 
 Stored Kits::binder(const Compiler& compiler) {
     const Arguments command =
-        Arguments{compiler.path, "-c", "-O2", "-fPIC", "-fvisibility=hidden", support("binder.cpp")} +
+        Arguments{compiler.path,        "-c", "-O2", "-fPIC", "-fvisibility=hidden",
+                  support("binder.cpp")} +
         system_flags_;
-    return obtain("the Python binding", compiler, command, [&](Workshop& workshop) {
+    const Arguments sources = hashes_of({"binder.cpp", "warpjudge/binding.hpp"});
+    return obtain("the Python binding", compiler, command + sources, [&](Workshop& workshop) {
         run_or_refuse(workshop, command + Arguments{"-MD", "-MF", "binder.d", "-o", "binder.o"});
         return "binder.o";
     });
@@ -144,22 +156,26 @@ Stored Kits::binder(const Compiler& compiler) {
 
 Vocabulary Kits::vocabulary(const Compiler& compiler, const std::vector<std::string>& more) {
     const bool is_nvcc = contains(compiler.version, "Cuda compilation");
-    const Arguments command =
-        Arguments{compiler.path, "-E", is_nvcc ? "-Xcompiler=-dD,-P" : "-dD"} + system_flags_;
+    const Arguments command = Arguments{compiler.path, "-E"} + system_flags_ +
+                              (is_nvcc ? Arguments{"-Xcompiler=-dD,-P,-MD,-MF,headers.d"}
+                                       : Arguments{"-dD", "-P", "-MD", "-MF", "headers.d"});
     const auto preprocess = [&](Workshop& workshop, const Arguments& headers) {
         const std::string name = is_nvcc ? "headers.cu" : "headers.cpp";
         workshop.write(name, fmt::format("#include <{}>\n", fmt::join(headers, ">\n#include <")));
-        run_or_refuse(workshop, command + Arguments{name, "-MD", "-MF", "headers.d", "-o", "out"});
+        run_or_refuse(workshop, command + Arguments{name, "-o", "out"});
         return read_file(workshop.path("out"));
     };
-    const Stored entry = obtain("a list of PyTorch's names", compiler, command + more, [&](Workshop& workshop) {
-        const Arguments cuda = is_nvcc ? Arguments{"cuda.h"} : Arguments();
-        // With more headers it serves only to weigh errors, which needs no comparison.
-        const std::string lean = more.empty() ? preprocess(workshop, cuda + Arguments{"torch/types.h"}) : "";
-        const std::string stock = preprocess(workshop, cuda + Arguments{"torch/extension.h"} + more);
-        workshop.write("vocabulary.txt", Vocabulary::of(stock, lean).to_text());
-        return "vocabulary.txt";
-    });
+    const Stored entry =
+        obtain("a list of PyTorch's names", compiler, command + more, [&](Workshop& workshop) {
+            const Arguments cuda = is_nvcc ? Arguments{"cuda.h"} : Arguments();
+            // With more headers it serves only to weigh errors, which needs no comparison.
+            const std::string lean =
+                more.empty() ? preprocess(workshop, cuda + Arguments{"torch/types.h"}) : "";
+            const std::string stock =
+                preprocess(workshop, cuda + Arguments{"torch/extension.h"} + more);
+            workshop.write("vocabulary.txt", Vocabulary::of(stock, lean).to_text());
+            return "vocabulary.txt";
+        });
     return Vocabulary::from_text(read_file(entry.folder / "vocabulary.txt"));
 }
 

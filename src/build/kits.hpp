@@ -11,7 +11,8 @@
 
 namespace warpjudge {
 
-enum class Headers : uint8_t { lean, full };
+/// Each is the file of that name in the support folder, and holds more than the one before.
+enum class Headers : uint8_t { signatures, lean, full };
 
 struct PrecompiledHeader {
     Stored entry;
@@ -29,7 +30,8 @@ class Kits {
     Kits(const StockPlan& plan, Json software, Variables variables, Budget& budget,
          Announce announce);
 
-    PrecompiledHeader precompiled(const Compiler& compiler, Headers headers, const Arguments& flags);
+    PrecompiledHeader precompiled(const Compiler& compiler, Headers headers,
+                                  const Arguments& flags);
 
     /// The entry that holds binder.o.
     Stored binder(const Compiler& compiler);
@@ -43,7 +45,10 @@ class Kits {
 
     Stored obtain(const std::string& what, const Compiler& compiler, const Arguments& arguments,
                   const Maker& make);
+    Stored make_and_publish(const std::string& what, const Maker& make, const CacheEntry& entry,
+                            Budget budget);
     std::string support(const std::string& name) const;
+    Arguments hashes_of(const Arguments& support_files) const;
 
     fs::path support_folder_;
     Arguments system_flags_;

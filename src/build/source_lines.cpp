@@ -18,7 +18,8 @@ constexpr size_t least_neighbour_bytes = 40;
 std::vector<std::string> bare_lines(std::string_view text) {
     std::vector<std::string> lines = split(text, '\n');
     for (std::string& line : lines) {
-        std::erase_if(line, [](unsigned char byte) { return std::isspace(byte) != 0 || byte == '\\'; });
+        std::erase_if(line,
+                      [](unsigned char byte) { return std::isspace(byte) != 0 || byte == '\\'; });
         line = replace_all(replace_all(line, "{{", "{"), "}}", "}");
     }
     return lines;
@@ -30,7 +31,8 @@ std::string line_at(const CompileError& error, const StockPlan& plan) {
     std::string text;
     if (error.file == "main.cpp") text = plan.main_source;
     if (error.file == "cuda.cu") text = plan.cuda_source.value_or("");
-    if (std::error_code unreadable; error.file.starts_with('/') && fs::is_regular_file(error.file, unreadable)) {
+    if (std::error_code unreadable;
+        error.file.starts_with('/') && fs::is_regular_file(error.file, unreadable)) {
         text = read_file(error.file, most_quoted_file_bytes);
     }
     const std::vector<std::string> lines = split(text, '\n');
@@ -43,13 +45,15 @@ std::optional<int> find_in_python(std::string_view source, int number, std::stri
     const auto matching_bytes = [&](int at, int offset) -> size_t {
         const int own = number - 1 + offset;
         const int there = at + offset;
-        if (own < 0 || own >= std::ssize(wanted) || there < 0 || there >= std::ssize(lines)) return 0;
+        if (own < 0 || own >= std::ssize(wanted) || there < 0 || there >= std::ssize(lines))
+            return 0;
         return contains(lines[there], wanted[own]) ? wanted[own].size() : 0;
     };
     std::optional<int> best;
     size_t best_score = least_neighbour_bytes;
     for (int at = 0; at < std::ssize(lines); ++at) {
-        size_t score = matching_bytes(at, 0) > 0 ? least_neighbour_bytes + 2 * matching_bytes(at, 0) : 0;
+        size_t score =
+            matching_bytes(at, 0) > 0 ? least_neighbour_bytes + 2 * matching_bytes(at, 0) : 0;
         for (int offset = -neighbours_each_way; offset <= neighbours_each_way; ++offset) {
             score += matching_bytes(at, offset);
         }

@@ -2,7 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <iterator>
 #include <map>
+#include <sstream>
 
 #include "base/text.hpp"
 #include "build/diagnostics.hpp"
@@ -27,13 +29,10 @@ std::vector<Stub> stubs_among(const std::vector<Symbol>& host) {
         const std::string function =
             "_Z" + std::string(name.substr(3, name.size() - 3 - suffix.size()));
         // That of an `extern "C"` function has no mangled name.
-        stubs.push_back({names.contains(function) ? function : demangle(function), std::string(name)});
+        stubs.push_back(
+            {names.contains(function) ? function : demangle(function), std::string(name)});
     }
     return stubs;
-}
-
-bool is_variable(const Symbol& symbol) {
-    return contains("bBdDrRuvV", std::string_view(&symbol.type, 1)) && symbol.bytes > 0;
 }
 
 }  // namespace
@@ -41,9 +40,13 @@ bool is_variable(const Symbol& symbol) {
 std::vector<Symbol> parse_symbols(std::string_view listing) {
     std::vector<Symbol> symbols;
     for (const std::string& line : split(listing, '\n')) {
-        const std::vector<std::string> fields = split(trim(line), ' ');
-        if (fields.size() < 4 || fields[1].size() != 1) continue;
-        symbols.push_back({fields[0], fields[1][0], std::strtoull(fields[3].c_str(), nullptr, 16)});
+        // Number, value, size, type, binding, visibility, perhaps more, section and name.
+        std::istringstream words(line);
+        const std::vector<std::string> fields(std::istream_iterator<std::string>(words), {});
+        if (fields.size() < 8 || fields[fields.size() - 2] == "UND") continue;
+        if (fields[3] != "FUNC" && fields[3] != "OBJECT") continue;
+        symbols.push_back(
+            {fields.back(), fields[3] == "OBJECT", std::strtoull(fields[2].c_str(), nullptr, 0)});
     }
     return symbols;
 }
@@ -67,14 +70,15 @@ Registration register_symbols(const std::vector<Symbol>& host, const std::vector
     for (const Stub& stub : stubs_among(host)) {
         const auto kernel = on_device.find(demangle(stub.function));
         if (kernel == on_device.end()) {
-            throw NeedsStockBuild("the halves disagree on " + shorten(demangle(stub.function), 200));
+            throw NeedsStockBuild("the halves disagree on " +
+                                  shorten(demangle(stub.function), 200));
         }
         registration.table += fmt::format("KERNEL({}, \"{}\", \"{}\", \"{}\")\n", used.size(),
                                           stub.function, stub.marker, kernel->second->name);
         used.insert(used.end(), {stub.function, stub.marker});
     }
     for (const Symbol& symbol : host) {
-        if (!is_variable(symbol)) continue;
+        if (!symbol.is_variable) continue;
         const std::string name = demangle(symbol.name);
         const auto twin = on_device.find(name);
         if (twin == on_device.end() || twin->second->bytes != symbol.bytes) continue;

@@ -10,11 +10,11 @@ namespace warpjudge {
 
 struct Symbol {
     std::string name;
-    char type = '?';  ///< nm's letter
+    bool is_variable = false;
     size_t bytes = 0;
 };
 
-/// From the output of `nm -P --defined-only`.
+/// Those that a file defines, from the output of `readelf --syms --wide`.
 std::vector<Symbol> parse_symbols(std::string_view listing);
 
 /// The demangled names of the kernel templates' instances that the host half has stubs for.

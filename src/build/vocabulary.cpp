@@ -20,7 +20,8 @@ struct HeaderNames {
         declared.insert(outline.namespaces.begin(), outline.namespaces.end());
         for (const Declaration& declaration : outline.declarations) {
             declared.insert(declaration.names.begin(), declaration.names.end());
-            if (declaration.global) globals.insert(declaration.names.begin(), declaration.names.end());
+            if (declaration.global)
+                globals.insert(declaration.names.begin(), declaration.names.end());
         }
     }
 

@@ -91,7 +91,8 @@ Status watch(const CheckArguments& arguments) {
 
 }  // namespace
 
-void add_build_options(CLI::App& command, double& timeout_s, double& build_timeout_s, bool& stock_build) {
+void add_build_options(CLI::App& command, double& timeout_s, double& build_timeout_s,
+                       bool& stock_build) {
     command.add_option("--timeout", timeout_s, "For each stage that runs the candidate")
         ->type_name("SECONDS")
         ->check(check_seconds)

@@ -7,7 +7,8 @@
 namespace warpjudge {
 
 /// Those of every command that runs and builds a candidate.
-void add_build_options(CLI::App& command, double& timeout_s, double& build_timeout_s, bool& stock_build);
+void add_build_options(CLI::App& command, double& timeout_s, double& build_timeout_s,
+                       bool& stock_build);
 
 /// The two files, and the options that decide a verdict. Parsing `command` fills in `options`.
 void add_check_options(CLI::App& command, CheckOptions& options);

@@ -25,16 +25,23 @@ Verdict compile_and_print(const CompileArguments& arguments) {
         ProgressLines lines(Terminal::of_stdout());
         verdict = compile(arguments.options, pool, lines);
     }
-    print(arguments.json ? to_json_text(verdict) + "\n" : builds_to_text(verdict, Terminal::of_stdout()));
+    print(arguments.json ? to_json_text(verdict) + "\n"
+                         : builds_to_text(verdict, Terminal::of_stdout()));
     return verdict;
 }
 
 }  // namespace
 
 void add_compile_options(CLI::App& command, CompileOptions& options) {
-    command.add_option("CANDIDATE", options.candidate_path, "Calls load_inline")->type_name("FILE")->required();
-    command.add_option("--arch", options.architecture, "This machine's GPU by default, or sm_90")->type_name("sm_NN");
-    command.add_option("--problem", options.problem_path, "If ModelNew builds, and needs its arguments")->type_name("FILE");
+    command.add_option("CANDIDATE", options.candidate_path, "Calls load_inline")
+        ->type_name("FILE")
+        ->required();
+    command.add_option("--arch", options.architecture, "This machine's GPU by default, or sm_90")
+        ->type_name("sm_NN");
+    command
+        .add_option("--problem", options.problem_path,
+                    "If ModelNew builds, and needs its arguments")
+        ->type_name("FILE");
     add_build_options(command, options.timeout_s, options.build_timeout_s, options.stock_build);
 }
 
@@ -43,7 +50,9 @@ void add_compile_command(CLI::App& app, int& exit_code) {
     CLI::App& command = *app.add_subcommand("compile", "Does the candidate build? Needs no GPU.");
     add_compile_options(command, arguments->options);
     command.add_flag("--json", arguments->json, "Print one JSON object, and nothing else");
-    command.callback([arguments, &exit_code] { exit_code = exit_code_of(compile_and_print(*arguments).status()); });
+    command.callback([arguments, &exit_code] {
+        exit_code = exit_code_of(compile_and_print(*arguments).status());
+    });
 }
 
 }  // namespace warpjudge

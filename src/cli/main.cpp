@@ -36,6 +36,7 @@ int run(std::span<char*> arguments) {
     app.require_subcommand(0, 1);
     add_check_command(app, exit_code);
     add_compile_command(app, exit_code);
+    add_init_command(app);
     add_doctor_command(app, exit_code);
     add_requests_command(app);
     try {
@@ -48,7 +49,7 @@ int run(std::span<char*> arguments) {
         return fail({codes::judge_failed, error.what()}, arguments);
     }
     if (app.get_subcommands().empty())
-        return fail({codes::usage, "Name a command: check, compile or doctor."}, arguments);
+        return fail({codes::usage, "Name a command: check, compile, init or doctor."}, arguments);
     return exit_code;
 }
 

@@ -109,7 +109,8 @@ std::string describe(const Finding& finding, const Terminal& terminal) {
                                       fmt::format("{} {}", name_of(severity), finding.code.name));
     if (const auto& at = finding.location) {
         text += fmt::format(" at {}:{}", printable(at->path), at->line);
-        if (!contains(finding.message, "\n    " + at->text)) text += "\n    " + terminal.paint(Tone::faint, printable(at->text));
+        if (!contains(finding.message, "\n    " + at->text))
+            text += "\n    " + terminal.paint(Tone::faint, printable(at->text));
     }
     return text + "\n" + terminal.paragraph(finding.message, 2) +
            terminal.paragraph("Fix: " + finding.fix, 2) + "\n";
@@ -118,11 +119,15 @@ std::string describe(const Finding& finding, const Terminal& terminal) {
 std::string kernel_table(const std::vector<KernelResources>& kernels, const Terminal& terminal) {
     if (kernels.empty()) return "";
     constexpr auto layout = "  {:<7}{:>9}{:>10}{:>8}{:>8}  {}";
-    std::string table = terminal.paint(Tone::faint, fmt::format(layout, "", "registers", "shared", "stack", "spills", "kernel")) + "\n";
+    std::string table = terminal.paint(Tone::faint, fmt::format(layout, "", "registers", "shared",
+                                                                "stack", "spills", "kernel")) +
+                        "\n";
     for (const KernelResources& kernel : kernels) {
-        const std::string name = shorten(printable(kernel.name), std::max<size_t>(terminal.columns, 80) - 50);
-        const std::string line = fmt::format(layout, kernel.architecture, kernel.registers, format_bytes(kernel.shared_bytes),
-                        format_bytes(kernel.stack_bytes), format_bytes(kernel.spill_store_bytes), name);
+        const std::string name =
+            shorten(printable(kernel.name), std::max<size_t>(terminal.columns, 80) - 50);
+        const std::string line = fmt::format(
+            layout, kernel.architecture, kernel.registers, format_bytes(kernel.shared_bytes),
+            format_bytes(kernel.stack_bytes), format_bytes(kernel.spill_store_bytes), name);
         table += (kernel.spill_store_bytes > 0 ? terminal.paint(Tone::caution, line) : line) + "\n";
     }
     return table;
@@ -130,7 +135,8 @@ std::string kernel_table(const std::vector<KernelResources>& kernels, const Term
 
 std::string why_slow(const BuildRecord& build, const Terminal& terminal) {
     if (!build.report.fallback_reason || !build.succeeded()) return "";
-    const std::string text = fmt::format("{} could not take the fastest build: {}", build.name, *build.report.fallback_reason);
+    const std::string text = fmt::format("{} could not take the fastest build: {}", build.name,
+                                         *build.report.fallback_reason);
     return terminal.paint(Tone::faint, terminal.paragraph(text, 0));
 }
 
@@ -146,7 +152,8 @@ std::string describe_build(const BuildRecord& build) {
 std::string builds_to_text(const Verdict& verdict, const Terminal& terminal) {
     std::string text;
     for (const BuildRecord& build : verdict.builds) {
-        text += fmt::format("{} in {:.1f} s\n", terminal.paint(Tone::strong, describe_build(build)), build.elapsed_s);
+        text += fmt::format("{} in {:.1f} s\n", terminal.paint(Tone::strong, describe_build(build)),
+                            build.elapsed_s);
         text += why_slow(build, terminal) + kernel_table(build.report.kernels, terminal) + "\n";
     }
     if (verdict.status() != Status::accepted) text += headline(verdict, terminal) + "\n";

@@ -155,7 +155,8 @@ Finding blame(const WorkerError& error, const Circumstances& at,
 
 Finding blame_machine(const std::exception& error) {
     const auto* missing = dynamic_cast<const MissingTool*>(&error);
-    if (missing == nullptr) return {codes::judge_failed, std::string("The judge failed: ") + error.what()};
+    if (missing == nullptr)
+        return {codes::judge_failed, std::string("The judge failed: ") + error.what()};
     Finding finding(codes::missing_tool, missing->what());
     finding.fix = missing->fix;
     return finding;
@@ -167,10 +168,11 @@ Finding build_finding(const BuildRecord& build, const Source& author) {
                 fmt::format("Extension '{}' was not built: {}.", build.name, build.library.errors)};
     }
     const Explanation explanation = explain(build.errors, build.plan, author);
-    Finding finding(codes::compile_error,
-                    fmt::format("Extension '{}' does not compile:\n{}", build.name, explanation.errors));
+    Finding finding(codes::compile_error, fmt::format("Extension '{}' does not compile:\n{}",
+                                                      build.name, explanation.errors));
     if (!explanation.fix.empty()) finding.fix = explanation.fix;
-    if (!explanation.path.empty()) finding.location = {explanation.path, explanation.line, explanation.line_text};
+    if (!explanation.path.empty())
+        finding.location = {explanation.path, explanation.line, explanation.line_text};
     return finding;
 }
 

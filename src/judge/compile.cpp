@@ -70,12 +70,12 @@ class Compilation {
         at_.stage = "build";
         progress_.working(at_.stage, "starting PyTorch");
         verdict_.software = pool_.software();
-        BuildService builds(pool_, {capability, cpu_features(), options_.stock_build},
-                            options_.build_timeout_s, [this](const std::string& what) {
-                                progress_.working(at_.stage, "compiling " + what);
-                            });
+        BuildService builds(
+            pool_, {capability, cpu_features(), options_.stock_build}, options_.build_timeout_s,
+            [this](const std::string& what) { progress_.working(at_.stage, "compiling " + what); });
         const ScratchFolder scratch(cache_folder() / "scratch");
-        Variables variables{{"TRITON_CACHE_DIR", scratch.path()}, {"TORCH_EXTENSIONS_DIR", scratch.path()}};
+        Variables variables{{"TRITON_CACHE_DIR", scratch.path()},
+                            {"TORCH_EXTENSIONS_DIR", scratch.path()}};
         if (options_.architecture) variables["TORCH_CUDA_ARCH_LIST"] = capability;
         const auto load = [&](Role role, const std::optional<Source>& candidate) {
             Worker worker = pool_.fork(role, std::nullopt, variables);
@@ -96,7 +96,8 @@ class Compilation {
         const Failure& failure = error.failure;
         if (error.role != Role::candidate) return false;
         if (failure.fault == Fault::needs_gpu && !verdict_.builds.empty()) {
-            Finding finding(codes::stopped_early, "It needs a GPU here, so any later extension was not built.");
+            Finding finding(codes::stopped_early,
+                            "It needs a GPU here, so any later extension was not built.");
             if (failure.line) finding.location = locate(at_.candidate, *failure.line);
             verdict_.add(finding);
             return true;

@@ -89,9 +89,8 @@ constexpr Code syntax_error =
 constexpr Code no_model_new =
     error("no_model_new", Status::build_failed,
           "Define class ModelNew, with the same constructor and forward arguments as Model.");
-constexpr Code compile_error =
-    error("compile_error", Status::build_failed,
-          "Mend the first error; the others may follow from it.");
+constexpr Code compile_error = error("compile_error", Status::build_failed,
+                                     "Mend the first error; the others may follow from it.");
 constexpr Code undefined_symbol =
     error("undefined_symbol", Status::build_failed,
           "Make the declaration in cpp_sources match the definition exactly, or link its library.");
@@ -149,7 +148,8 @@ constexpr Code judge_failed =
 
 constexpr Code ignored_build_error =
     warning("ignored_build_error", "Mend the build, and let load_inline's exception through.");
-constexpr Code nothing_built = warning("nothing_built",
+constexpr Code nothing_built = warning(
+    "nothing_built",
     "If ModelNew's constructor builds, pass --problem. Only `check` runs forward, and Triton.");
 constexpr Code stopped_early = warning("stopped_early", "Call load_inline before using the GPU.");
 constexpr Code own_code_unverified =

@@ -25,7 +25,7 @@ class Judge {
     /// finding; only Interrupted is thrown.
     Verdict check(const CheckOptions& options, Progress& progress);
 
-  /// Only the candidate's builds, as one of the `jobs`.
+    /// Only the candidate's builds, as one of the `jobs`.
     Verdict compile(const CompileOptions& options, Progress& progress);
 
   private:

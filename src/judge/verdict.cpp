@@ -141,6 +141,7 @@ Ordered build_json(const BuildRecord& build) {
             {"fallback_reason", build.report.fallback_reason},
             {"kernels", array_of(build.report.kernels, kernel_json)},
             {"library", build.library.path},
+            {"setup_s", build.setup_s},
             {"elapsed_s", build.elapsed_s}};
 }
 

@@ -14,14 +14,6 @@ constexpr const char* zygote_program =
     "import sys; sys.path[:] = filter(None, sys.path); "
     "from warpjudge._worker.zygote import main; main()";
 
-fs::path find_python() {
-    // The `warpjudge` command sets this to the interpreter that it is installed for.
-    const std::string name = environment_variable("WARPJUDGE_PYTHON").value_or("python3");
-    const auto path = find_program(name);
-    if (!path) throw std::runtime_error("cannot find Python: there is no " + name);
-    return fs::absolute(*path);
-}
-
 Worker start_zygote() {
     const fs::path python = find_python();
     const Variables variables{
@@ -38,6 +30,14 @@ Worker start_zygote() {
 }
 
 }  // namespace
+
+fs::path find_python() {
+    // The `warpjudge` command sets this to the interpreter that it is installed for.
+    const std::string name = environment_variable("WARPJUDGE_PYTHON").value_or("python3");
+    const auto path = find_program(name);
+    if (!path) throw std::runtime_error("cannot find Python: there is no " + name);
+    return fs::absolute(*path);
+}
 
 Pool::Pool() : zygote_(start_zygote()) {}
 

@@ -8,6 +8,9 @@
 
 namespace warpjudge {
 
+/// The interpreter that warpjudge is installed for.
+fs::path find_python();
+
 /// Makes workers by forking a zygote: a Python process that has imported torch, which takes
 /// seconds, and has not touched CUDA, which does not survive a fork. A zygote that dies or hangs is
 /// replaced. Safe to use from several threads.

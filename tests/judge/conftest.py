@@ -72,9 +72,13 @@ class Judge:
         )
 
     def check(self, problem, candidate, *options, device="cpu", env=None):
-        done = self.run(
-            "check", problem, candidate, "--json", "--device", device, *options, env=env
-        )
+        return self._verdict("check", problem, candidate, "--device", device, *options, env=env)
+
+    def compile(self, candidate, *options):
+        return self._verdict("compile", candidate, *options)
+
+    def _verdict(self, command, *arguments, env=None):
+        done = self.run(command, "--json", *arguments, env=env)
         verdict = Verdict(json.loads(done.stdout))
         assert done.returncode == EXIT_CODES.get(verdict["status"], 1)
         assert done.stderr == ""

@@ -67,10 +67,10 @@ def test_a_compile_error_is_short_and_names_the_mistake(judge):
     verdict = judge.check(judge.fixed, candidate)
     verdict.assert_is("build_failed", "compile_error")
     message = verdict.error["message"]
-    assert "\nmain.cpp:3:" in message
+    assert f"\n{candidate}:{judge.line_of(candidate, 'y[i]')}: 'y' was not declared" in message
     assert "y[i] *= SCALE" in message
     assert "-isystem" not in message
-    assert verdict.error["line"] == judge.line_of(candidate, "CDLL(load_inline")
+    assert verdict.error["line"] == judge.line_of(candidate, "y[i]")
 
 
 def test_a_function_that_is_only_declared_is_named(judge):

@@ -48,8 +48,8 @@ void CudaSource::read_macros() {
         if (directive.name != "define" || directive.operands.empty()) continue;
         const Tokens body = Tokens(directive.operands).subspan(1);
         if (mentions(body, "__global__")) throw NeedsStockBuild("a macro defines a kernel");
-        plain_ &= std::count(body.begin(), body.end(), "{") ==
-                  std::count(body.begin(), body.end(), "}");
+        plain_ &=
+            std::count(body.begin(), body.end(), "{") == std::count(body.begin(), body.end(), "}");
         macros_.emplace(directive.operands[0].text, std::vector(body.begin(), body.end()));
     }
 }
@@ -86,7 +86,8 @@ bool CudaSource::cut_by_conditional(const Declaration& declaration) const {
 bool CudaSource::needs_host_libraries(Tokens tokens) const {
     for (size_t i = 0; i < tokens.size(); ++i) {
         const std::string_view word = tokens[i].text;
-        if (word == "Tensor" || starts_with_any(word, {"cublas", "cudnn", "cusparse", "cusolver"})) {
+        if (word == "Tensor" ||
+            starts_with_any(word, {"cublas", "cudnn", "cusparse", "cusolver"})) {
             return true;
         }
         if (!is_one_of(word, {"torch", "at", "c10", "py", "pybind11"})) continue;
@@ -142,7 +143,8 @@ Selection CudaSource::device_selection(const Words& more) const {
     add_words(selection.words, more);
     for (const Token& token : lexed.directives) {
         const Directive directive(token);
-        if (is_conditional(directive.name)) add_words(selection.words, words_in(directive.operands));
+        if (is_conditional(directive.name))
+            add_words(selection.words, words_in(directive.operands));
     }
     for (const Item& item : items) {
         const bool nameless = item.kind == Kind::shared && item.names.empty();

@@ -18,9 +18,10 @@ bool may_follow_parameters(const Token& token) {
 }
 
 bool is_type_keyword(std::string_view word) {
-    return is_one_of(word, {"void", "bool", "char", "short", "int", "long", "float", "double",
-                            "signed", "unsigned", "const", "volatile", "auto", "struct", "class",
-                            "union", "enum", "final", "__restrict__", "__restrict", "noexcept"});
+    return is_one_of(
+        word, {"void",   "bool",   "char",     "short", "int",          "long",       "float",
+               "double", "signed", "unsigned", "const", "volatile",     "auto",       "struct",
+               "class",  "union",  "enum",     "final", "__restrict__", "__restrict", "noexcept"});
 }
 
 /// Reads the declaration at the start of some code.
@@ -129,15 +130,6 @@ Tokens block_opening(Tokens code) {
     return end != code.end() && *end == "{" ? Tokens(code.begin(), end + 1) : Tokens();
 }
 
-std::string name_of_parameter(Tokens parameter) {
-    const auto end = std::find_if(parameter.begin(), parameter.end(),
-                                  [](const Token& token) { return token == "=" || token == "["; });
-    if (end - parameter.begin() < 2) return "";
-    const Token& last = end[-1];
-    if (!last.is_word() || is_type_keyword(last.text) || end[-2] == "::") return "";
-    return std::string(last.text) + (end[-2] == "..." ? "..." : "");
-}
-
 }  // namespace
 
 Outline outline_of(Tokens code) {
@@ -167,20 +159,29 @@ Outline outline_of(Tokens code) {
     return outline;
 }
 
-std::vector<std::string> parameter_names(Tokens parameters) {
-    std::vector<std::string> names;
-    if (parameters.size() <= 2 || (parameters.size() == 3 && parameters[1] == "void")) return names;
+std::string name_of_parameter(Tokens parameter) {
+    const auto end = std::find_if(parameter.begin(), parameter.end(),
+                                  [](const Token& token) { return token == "=" || token == "["; });
+    if (end - parameter.begin() < 2) return "";
+    const Token& last = end[-1];
+    if (!last.is_word() || is_type_keyword(last.text) || end[-2] == "::") return "";
+    return std::string(last.text) + (end[-2] == "..." ? "..." : "");
+}
+
+std::vector<Tokens> split_parameters(Tokens parameters) {
+    std::vector<Tokens> each;
+    if (parameters.size() <= 2 || (parameters.size() == 3 && parameters[1] == "void")) return each;
     size_t start = 1;
     for (size_t i = start; i < parameters.size(); ++i) {
         if (is_one_of(parameters[i].text, {"(", "[", "{", "<"})) {
             const size_t close = closing_bracket(parameters, i);
             if (close + 1 < parameters.size()) i = close;
         } else if (parameters[i] == "," || i + 1 == parameters.size()) {
-            names.push_back(name_of_parameter(parameters.subspan(start, i - start)));
+            each.push_back(parameters.subspan(start, i - start));
             start = i + 1;
         }
     }
-    return names;
+    return each;
 }
 
 }  // namespace warpjudge

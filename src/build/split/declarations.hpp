@@ -26,7 +26,10 @@ struct Outline {
 /// tokens belong to no declaration.
 Outline outline_of(Tokens code);
 
-/// The name of each parameter, with "..." after that of a pack. Empty for one without a name.
-std::vector<std::string> parameter_names(Tokens parameters);
+/// Each parameter of a list in parentheses.
+std::vector<Tokens> split_parameters(Tokens parameters);
+
+/// With "..." after that of a pack. Empty if it has none.
+std::string name_of_parameter(Tokens parameter);
 
 }  // namespace warpjudge

@@ -41,7 +41,8 @@ Half keep_only(Rewriter& rewriter, const CudaSource& source, const Selection& se
 
 std::string stub_body(const Item& kernel) {
     std::string addresses;
-    for (const std::string& name : parameter_names(kernel.parameters)) {
+    for (const Tokens parameter : split_parameters(kernel.parameters)) {
+        const std::string name = name_of_parameter(parameter);
         if (name.empty()) throw NeedsStockBuild("a kernel's parameter has no name");
         addresses += fmt::format("(void*)&{}, ", name);
     }
@@ -55,7 +56,8 @@ class HostHalfWriter {
   public:
     explicit HostHalfWriter(const CudaSource& source) : source_(source), rewriter_(source.text) {
         for (const Item& item : source.items) {
-            if (item.kind == Item::Kind::kernel) kernels_.insert(item.names.begin(), item.names.end());
+            if (item.kind == Item::Kind::kernel)
+                kernels_.insert(item.names.begin(), item.names.end());
         }
         for (const Item& item : source.items) {
             if (item.kind == Item::Kind::kernel || item.parameters.empty()) continue;
@@ -108,7 +110,8 @@ class HostHalfWriter {
     void write_kernel(const Item& kernel) {
         // Even a stub that is never called must be emitted, as nvcc compiles its kernel.
         const char* attribute = kernel.body.empty() ? "" : "__attribute__((used))";
-        rewriter_.replace(*std::find(kernel.head.begin(), kernel.head.end(), "__global__"), attribute);
+        rewriter_.replace(*std::find(kernel.head.begin(), kernel.head.end(), "__global__"),
+                          attribute);
         if (!kernel.body.empty()) replace_body(rewriter_, source_, kernel.body, stub_body(kernel));
     }
 
@@ -122,7 +125,8 @@ class HostHalfWriter {
     }
 
     void disable_device_members(const Item& type) {
-        const Tokens inside = type.tokens.subspan(std::min(type.head.size() + 1, type.tokens.size()));
+        const Tokens inside =
+            type.tokens.subspan(std::min(type.head.size() + 1, type.tokens.size()));
         for (const Declaration& member : outline_of(inside).declarations) {
             const Words head = source_.expand(member.head);
             if (member.body.empty() || !head.contains("__device__") || head.contains("__host__")) {

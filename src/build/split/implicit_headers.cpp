@@ -41,8 +41,7 @@ bool uses_pytorch(const Words& words) {
 }  // namespace
 
 std::string host_preamble(const Words& words) {
-    return "#include <cuda_runtime.h>\n" + includes_for_narrow_floats(words) +
-           "#include <warpjudge/host_half.hpp>\n";
+    return includes({"warpjudge/host_half.hpp"}) + includes_for_narrow_floats(words);
 }
 
 std::string device_preamble(const Words& words) {
@@ -71,9 +70,9 @@ bool is_device_header(std::string_view header) {
 bool is_host_header(std::string_view header, const Words& words) {
     if (header.empty() || is_device_header(header)) return false;
     if (header == "cuda.h") return !any_starts_with(words, {"CU", "cuuint"});
-    if (is_one_of(header, {"algorithm", "array", "chrono", "functional", "iostream", "map", "memory",
-                           "mutex", "numeric", "optional", "random", "sstream", "stdexcept",
-                           "string", "tuple", "unordered_map", "vector"})) {
+    if (is_one_of(header, {"algorithm", "array", "chrono", "functional", "iostream", "map",
+                           "memory", "mutex", "numeric", "optional", "random", "sstream",
+                           "stdexcept", "string", "tuple", "unordered_map", "vector"})) {
         return !words.contains("std");
     }
     return starts_with_any(header, {"torch/", "ATen/", "c10/", "pybind11/", "Python.h", "cublas",

@@ -20,7 +20,8 @@ Tokens callee_before(Tokens code, size_t end) {
             if (parenthesised) break;
             continue;
         }
-        if (!code[start - 1].is_word() || is_one_of(code[start - 1].text, {"else", "return"})) break;
+        if (!code[start - 1].is_word() || is_one_of(code[start - 1].text, {"else", "return"}))
+            break;
         --start;
         if (start == 0 || !is_one_of(code[start - 1].text, {"::", ".", "->"})) break;
         --start;
@@ -53,15 +54,10 @@ void rewrite_launch(Rewriter& rewriter, Tokens code, size_t open, const Words& f
     if (functions.contains(callee.front().text) || functions.contains(callee.back().text)) {
         throw NeedsStockBuild("it launches a function that is not a kernel");
     }
-    std::string spelled;
-    for (const Token& token : callee) {
-        const bool apart = !spelled.empty() && (&token - 1)->text.end() != token.text.begin();
-        spelled.append(apart ? " " : "").append(token.text);
-    }
     rewriter.erase(callee);
     rewriter.replace(code[open], "(__cudaPushCallConfiguration(");
     rewriter.erase(code.subspan(close, 2));
-    rewriter.replace(code[close + 2], ") ? (void)0 : " + spelled);
+    rewriter.replace(code[close + 2], ") ? (void)0 : " + spell(callee));
     rewriter.replace(code[last], "))");
 }
 

@@ -9,6 +9,7 @@ namespace warpjudge {
 ///
 /// That compiler no longer knows a kernel from a function. Throws NeedsStockBuild if one of
 /// `kernels` is called without a configuration, or one of `functions` with one.
-void rewrite_launches(Rewriter& rewriter, Tokens code, const Words& kernels, const Words& functions);
+void rewrite_launches(Rewriter& rewriter, Tokens code, const Words& kernels,
+                      const Words& functions);
 
 }  // namespace warpjudge

@@ -38,9 +38,9 @@ class Flattener {
             }
             if (!directive.includes_with_quotes()) continue;
             if (const auto header = find(directive.header(), path)) {
-                rewriter.replace(token, fmt::format("{}\n#line {} {}", include(*header),
-                                                    next_line + position.line_offset,
-                                                    position.quoted_name));
+                rewriter.replace(
+                    token, fmt::format("{}\n#line {} {}", include(*header),
+                                       next_line + position.line_offset, position.quoted_name));
             }
         }
         return rewriter.result();
@@ -66,6 +66,8 @@ class Flattener {
 
     // NOLINTNEXTLINE(misc-no-recursion)
     std::string include(const fs::path& header) {
+        const fs::path canonical = fs::canonical(header);
+        if (open_.contains(canonical)) return "";  // a cycle, which only its guard could end
         std::string text = read_file(header, most_header_bytes);
         if (++inclusions_ > most_inclusions || text.size() == most_header_bytes) {
             throw NeedsStockBuild("its own headers are too many or too large to split");
@@ -80,14 +82,17 @@ class Flattener {
             rewriter.replace(token, "");
             once = true;
         }
+        open_.insert(canonical);
         const std::string body =
             fmt::format("#line 1 {}\n{}\n", quoted(header), flatten(rewriter.result(), header));
+        open_.erase(canonical);
         if (!once) return body;
         return fmt::format("#ifndef ONCE_{0}\n#define ONCE_{0}\n{1}\n#endif",
-                           sha256_hex(fs::canonical(header).string()), body);
+                           sha256_hex(canonical.string()), body);
     }
 
     const std::vector<fs::path>& folders_;
+    std::set<fs::path> open_;
     size_t inclusions_ = 0;
 };
 

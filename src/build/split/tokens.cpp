@@ -187,6 +187,15 @@ Words words_in(Tokens tokens) {
     return words;
 }
 
+std::string spell(Tokens tokens) {
+    std::string text;
+    for (size_t i = 0; i < tokens.size(); ++i) {
+        const bool apart = i > 0 && tokens[i - 1].text.end() != tokens[i].text.begin();
+        text.append(apart ? " " : "").append(tokens[i].text);
+    }
+    return text;
+}
+
 bool mentions(Tokens tokens, std::string_view text) {
     return std::find(tokens.begin(), tokens.end(), text) != tokens.end();
 }

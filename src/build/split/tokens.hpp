@@ -56,6 +56,9 @@ size_t opening_bracket(Tokens tokens, size_t close);
 /// Every identifier and keyword, also inside directives.
 Words words_in(Tokens tokens);
 
+/// The tokens on one line, with a space where they were apart.
+std::string spell(Tokens tokens);
+
 bool mentions(Tokens tokens, std::string_view text);
 
 bool is_one_of(std::string_view text, std::initializer_list<std::string_view> choices);

@@ -25,11 +25,13 @@ template <class T>
 class TypedArgument final : public Argument {
   public:
     void* load(py::handle object, bool may_convert) override {
-        return caster_.load(object, may_convert) ? &pyd::cast_op<T&>(caster_) : nullptr;
+        if (!caster_.load(object, may_convert)) return nullptr;
+        return &value_.emplace(pyd::cast_op<T>(std::move(caster_)));
     }
 
   private:
-    pyd::make_caster<T> caster_;
+    pyd::make_caster<T> caster_;  // may own what the value points to
+    std::optional<T> value_;
 };
 
 void invoke(const Callable& callable, void* const* arguments, void* result) {
@@ -42,9 +44,10 @@ template <class T>
 py::handle call_returning(const Callable& callable, void* const* arguments, py::handle parent) {
     alignas(T) std::array<std::byte, sizeof(T)> storage;
     invoke(callable, arguments, storage.data());
-    const std::unique_ptr<T, void (*)(T*)> result(std::launder(reinterpret_cast<T*>(storage.data())),
-                                                  std::destroy_at<T>);
-    const auto policy = pyd::return_value_policy_override<T>::policy(py::return_value_policy::automatic);
+    const std::unique_ptr<T, void (*)(T*)> result(
+        std::launder(reinterpret_cast<T*>(storage.data())), std::destroy_at<T>);
+    const auto policy =
+        pyd::return_value_policy_override<T>::policy(py::return_value_policy::automatic);
     return pyd::make_caster<T>::cast(std::move(*result), policy, parent);
 }
 

@@ -18,10 +18,13 @@ void __cudaRegisterVar(void** module, const void* variable, const char* device_a
 }
 
 // Hidden, so that two extensions in one process never share a stub of the same name.
-#define HOST_SYMBOL(type, alias, name) extern type alias __asm__(name) __attribute__((visibility("hidden")));
+#define HOST_SYMBOL(type, alias, name) \
+    __asm__(".hidden " name);          \
+    extern type alias __asm__(name);
 #define KERNEL(number, stub, marker, device_name) \
     HOST_SYMBOL(char, stub_##number, stub) HOST_SYMBOL(const void*, marker_##number, marker)
-#define VARIABLE(number, variable, device_name, bytes) HOST_SYMBOL(char, variable_##number, variable)
+#define VARIABLE(number, variable, device_name, bytes) \
+    HOST_SYMBOL(char, variable_##number, variable)
 #include "symbols.inc"
 #undef KERNEL
 #undef VARIABLE
@@ -46,8 +49,8 @@ struct Registration {
     void** module = __cudaRegisterFatBinary(&wrapper);
 
     Registration() {
-#define KERNEL(number, stub, marker, device_name)                                                 \
-    marker_##number = &stub_##number;                                                             \
+#define KERNEL(number, stub, marker, device_name)                                                  \
+    marker_##number = &stub_##number;                                                              \
     __cudaRegisterFunction(module, &stub_##number, device_name, device_name, -1, nullptr, nullptr, \
                            nullptr, nullptr, nullptr);
 #define VARIABLE(number, variable, device_name, bytes) \
@@ -55,7 +58,9 @@ struct Registration {
 #include "symbols.inc"
         __cudaRegisterFatBinaryEnd(module);
     }
-    ~Registration() { __cudaUnregisterFatBinary(module); }
+    ~Registration() {
+        __cudaUnregisterFatBinary(module);
+    }
 };
 
 // Before the extension's own static initializers, which may launch kernels.

@@ -20,7 +20,8 @@ template <class... Types>
 struct TypeList {
     template <class T>
     static constexpr int index_of() {
-        static_assert((std::is_same_v<T, Types> || ...), "warpjudge: no light binding of this type");
+        static_assert((std::is_same_v<T, Types> || ...),
+                      "warpjudge: no light binding of this type");
         int index = 0;
         (void)((std::is_same_v<T, Types> || (++index, false)) || ...);
         return index;

@@ -2,12 +2,27 @@
 
 // What nvcc gives host code and a plain C++ compiler does not.
 
+// NOLINTBEGIN: CUDA's names, and its choice of headers
+
+// These put the overloads for float in the global namespace, as nvcc does.
+#include <math.h>
+#include <stdlib.h>
+
+// <cuda_runtime.h> keeps its templates, such as cudaMemcpyToSymbol and cudaFuncSetAttribute, for
+// nvcc. So it is read as if by nvcc, once its parts have been read plainly or marked as read.
+#include <channel_descriptor.h>
+#include <cuda_runtime_api.h>
+#include <driver_functions.h>
+#include <library_types.h>
+#include <vector_functions.h>
+#define __HOST_CONFIG_H__
+#define __COMMON_FUNCTIONS_H__
+#define __DEVICE_FUNCTIONS_H__
+#define __DEVICE_LAUNCH_PARAMETERS_H__
+#define __CUDACC__
 #include <cuda_runtime.h>
+#undef __CUDACC__
 
-#include <cmath>
-#include <cstddef>
-
-// NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming): CUDA's names
 extern "C" {
 unsigned __cudaPushCallConfiguration(dim3 grid, dim3 block, size_t shared_bytes = 0,
                                      CUstream_st* stream = nullptr);
@@ -18,7 +33,15 @@ cudaError_t __cudaPopCallConfiguration(dim3* grid, dim3* block, size_t* shared_b
 // would silently become a host function.
 #undef __global__
 #define __global__ warpjudge_cannot_split_a_kernel_in_a_header;
-// NOLINTEND(bugprone-reserved-identifier, readability-identifier-naming)
+#undef __launch_bounds__
+#undef __maxnreg__
+#undef __cluster_dims__
+#undef __grid_constant__
+#define __launch_bounds__(...)
+#define __maxnreg__(...)
+#define __cluster_dims__(...)
+#define __grid_constant__
+// NOLINTEND
 
 namespace warpjudge {
 
@@ -40,21 +63,22 @@ namespace cooperative_groups {}
 namespace cub {}
 
 // Exactly CUDA's overloads: a looser set would accept calls that nvcc finds ambiguous.
-#define WARPJUDGE_MIN_MAX(Result, A, B, less, more)               \
-    static inline Result min(A first, B second) {                 \
-        const Result a = first, b = second;                       \
-        return less;                                              \
-    }                                                             \
-    static inline Result max(A first, B second) {                 \
-        const Result a = first, b = second;                       \
-        return more;                                              \
+#define WARPJUDGE_MIN_MAX(Result, A, B, less, more) \
+    static inline Result min(A first, B second) {   \
+        const Result a = first, b = second;         \
+        return less;                                \
+    }                                               \
+    static inline Result max(A first, B second) {   \
+        const Result a = first, b = second;         \
+        return more;                                \
     }
-#define WARPJUDGE_INTEGERS(Result, A, B) WARPJUDGE_MIN_MAX(Result, A, B, a < b ? a : b, a > b ? a : b)
-#define WARPJUDGE_FLOATS(Result, A, B) WARPJUDGE_MIN_MAX(Result, A, B, std::fmin(a, b), std::fmax(a, b))
-#define WARPJUDGE_WIDTH(T)                                  \
-    WARPJUDGE_INTEGERS(T, T, T)                             \
-    WARPJUDGE_INTEGERS(unsigned T, unsigned T, unsigned T)  \
-    WARPJUDGE_INTEGERS(unsigned T, T, unsigned T)           \
+#define WARPJUDGE_INTEGERS(Result, A, B) WARPJUDGE_MIN_MAX(Result, A, B, a<b ? a : b, a> b ? a : b)
+#define WARPJUDGE_FLOATS(Result, A, B) \
+    WARPJUDGE_MIN_MAX(Result, A, B, std::fmin(a, b), std::fmax(a, b))
+#define WARPJUDGE_WIDTH(T)                                 \
+    WARPJUDGE_INTEGERS(T, T, T)                            \
+    WARPJUDGE_INTEGERS(unsigned T, unsigned T, unsigned T) \
+    WARPJUDGE_INTEGERS(unsigned T, T, unsigned T)          \
     WARPJUDGE_INTEGERS(unsigned T, unsigned T, T)
 
 WARPJUDGE_WIDTH(int)
