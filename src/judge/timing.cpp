@@ -16,6 +16,10 @@ namespace {
 constexpr double call_pass_s = 1;
 constexpr double device_pass_s = 0.4;
 
+// An idle GPU's clocks need a while to rise, however steady the first calls look. The second pass
+// finds them risen.
+constexpr double clock_rise_s = 0.1;
+
 constexpr size_t blocks_per_check = 5;  // on average; each costs a run of the reference
 
 // How far two processes running the same code can differ; docs/measurements.md has the evidence.
@@ -68,7 +72,8 @@ class Timekeeper {
         std::vector<WarmUpRound> rounds;
         // A stall makes a call look dear, and nothing makes it look cheap.
         BothSides<double> least_cost_s{DBL_MAX, DBL_MAX};
-        while (!is_warm(rounds, budget_s)) {
+        const double least_s = timer == Timer::call ? clock_rise_s : 0;
+        while (!is_warm(rounds, least_s, budget_s)) {
             const auto [candidate, reference] = run_pair(timer, plan);
             rounds.push_back(
                 {median(candidate.times_us), median(reference.times_us), warming.elapsed_s()});

@@ -16,8 +16,6 @@ constexpr size_t fewest_precise_blocks = 30;
 constexpr size_t blocks_between_looks = 10;
 constexpr double precise_ratio = 1.015;
 
-// An idle GPU's clocks need a while to rise, however steady the first calls look.
-constexpr double least_warm_up_s = 0.1;
 constexpr double settled_ratio = 0.97;
 
 }  // namespace
@@ -43,7 +41,7 @@ bool is_enough(const Blocks& candidate, const Blocks& reference, double elapsed_
            speedup->interval.high <= speedup->interval.low * precise_ratio * precise_ratio;
 }
 
-bool is_warm(const std::vector<WarmUpRound>& rounds, double budget_s) {
+bool is_warm(const std::vector<WarmUpRound>& rounds, double least_s, double budget_s) {
     // The first round compiles and autotunes, so it says nothing of what a call costs.
     if (rounds.size() < 2) return false;
     const WarmUpRound& last = rounds.back();
@@ -51,7 +49,7 @@ bool is_warm(const std::vector<WarmUpRound>& rounds, double budget_s) {
     const double warming_s = last.elapsed_s - rounds.front().elapsed_s;
     const bool settled = last.candidate_us >= settled_ratio * before.candidate_us &&
                          last.reference_us >= settled_ratio * before.reference_us;
-    return warming_s >= budget_s || (settled && warming_s >= least_warm_up_s);
+    return warming_s >= budget_s || (settled && warming_s >= least_s);
 }
 
 }  // namespace warpjudge

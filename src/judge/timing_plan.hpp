@@ -32,7 +32,8 @@ struct WarmUpRound {
     double elapsed_s = 0;  ///< since warm-up began
 };
 
-/// Warm means that neither side is still getting faster, or that `budget_s` is spent.
-bool is_warm(const std::vector<WarmUpRound>& rounds, double budget_s);
+/// Warm means that neither side is still getting faster after `least_s`, or that `budget_s` is
+/// spent.
+bool is_warm(const std::vector<WarmUpRound>& rounds, double least_s, double budget_s);
 
 }  // namespace warpjudge

@@ -100,11 +100,11 @@ TEST(TimingPlan, NoiseCallsForMoreBlocksWhileThereIsTime) {
 
 TEST(TimingPlan, WarmsUntilNeitherSideGetsFaster) {
     const WarmUpRound compiling{9e6, 10, 9};
-    EXPECT_FALSE(is_warm({compiling}, 1));
-    EXPECT_FALSE(is_warm({compiling, {10, 10, 9.01}, {10, 10, 9.02}}, 1));
-    EXPECT_FALSE(is_warm({compiling, {10, 12, 9.1}, {10, 10, 9.2}}, 1));
-    EXPECT_TRUE(is_warm({compiling, {10, 10, 9.1}, {10, 10, 9.2}}, 1));
-    EXPECT_TRUE(is_warm({compiling, {2e6, 10, 11}}, 1));
+    EXPECT_FALSE(is_warm({compiling}, 0.1, 1));
+    EXPECT_FALSE(is_warm({compiling, {10, 10, 9.01}, {10, 10, 9.02}}, 0.1, 1));
+    EXPECT_FALSE(is_warm({compiling, {10, 12, 9.1}, {10, 10, 9.2}}, 0.1, 1));
+    EXPECT_TRUE(is_warm({compiling, {10, 10, 9.1}, {10, 10, 9.2}}, 0.1, 1));
+    EXPECT_TRUE(is_warm({compiling, {2e6, 10, 11}}, 0.1, 1));
 }
 
 }  // namespace

@@ -32,6 +32,7 @@ class Contestant {
     Delivery run_trial(const RunTrial& request) {
         const LiveValues output = runner_.run(request.call);
         capture(0, output);
+        device_.synchronize();
         held_.hold(output);
         return {captured_.front().parcel()};
     }
@@ -41,12 +42,14 @@ class Contestant {
     Tracing start_tracing(const StartTracing&) { return {device_.start_tracing()}; }
 
     BlockTimes time_block(const TimeBlock& request) {
-        const CorePin pin(request.core ? Cores{*request.core} : Cores{});
+        // For good: moving there for each block would cost as much as several small calls.
+        if (request.core) move_to({*request.core});
         still_allocated_.clear();
         BlockTimes block;
         for (const Call& call : request.calls) {
             block.times_us.push_back(time_call_us(call, request.timer, block.times_us.size()));
         }
+        device_.synchronize();
         if (request.timer == Timer::call) return block;
         // Once a block, since collecting the trace takes far longer than a small call.
         block.times_us = spans_between_marks_us(device_.take_activity().value());
@@ -78,9 +81,10 @@ class Contestant {
 
   private:
     double time_call_us(const Call& call, Timer timer, size_t slot) {
-        const Object arguments = runner_.prepare(call);
+        const Object arguments = runner_.copy_inputs(call);
         device_.forget_history(call.seed);
         if (timer == Timer::device) device_.mark_trace();
+        runner_.reseed(call);  // while the GPU is busy with all that
         device_.synchronize();
 
         const Stopwatch stopwatch;
@@ -101,7 +105,7 @@ class Contestant {
 
     void capture(size_t slot, const LiveValues& output) {
         if (slot == captured_.size()) captured_.emplace_back();
-        captured_.at(slot).assign(device_, output.values);
+        captured_.at(slot).start_assigning(device_, output.values);
     }
 
     Device& device_;

@@ -10,6 +10,11 @@ PackedValues::PackedValues(Device& device, const Parcel& parcel)
 }
 
 void PackedValues::assign(Device& device, Values values) {
+    start_assigning(device, std::move(values));
+    device.synchronize();
+}
+
+void PackedValues::start_assigning(Device& device, Values values) {
     size_t total_bytes = 0;
     for (Node& node : values) {
         if (node.kind != Kind::tensor) continue;
@@ -27,7 +32,6 @@ void PackedValues::assign(Device& device, Values values) {
         device.copy(place, node.data, node.layout.span_bytes());
         node.data = place;
     }
-    device.synchronize();
     values_ = std::move(values);
 }
 

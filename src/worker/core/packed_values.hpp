@@ -16,6 +16,9 @@ class PackedValues {
     /// Copies the tensors in as they are now, into the same memory as before if it is large enough.
     void assign(Device& device, Values values);
 
+    /// The same, without waiting for the copies.
+    void start_assigning(Device& device, Values values);
+
     const Values& values() const { return values_; }
     size_t size_bytes() const { return memory_.size_bytes; }
     Parcel parcel() const { return {values_, memory_.size_bytes, memory_.fd}; }

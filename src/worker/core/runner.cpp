@@ -21,8 +21,8 @@ void Runner::load(const LoadModel& request) {
 }
 
 python::Object Runner::prepare(const Call& call) {
-    program.attr("reseed")(call.seed);
-    python::Object arguments = bridge.materialize(inputs.values(), call.salt);
+    reseed(call);
+    python::Object arguments = copy_inputs(call);
     device.synchronize();
     return arguments;
 }

@@ -15,7 +15,14 @@ struct Runner {
     /// Runs the files and builds the model.
     void load(const LoadModel& request);
 
-    /// Seeds the generators, and returns a private copy of the inputs as a tuple.
+    void reseed(const Call& call) const { program.attr("reseed")(call.seed); }
+
+    /// Starts making a private copy of the inputs, as a tuple.
+    python::Object copy_inputs(const Call& call) const {
+        return bridge.materialize(inputs.values(), call.salt);
+    }
+
+    /// Both of these, and waits for the copy.
     python::Object prepare(const Call& call);
 
     /// Waits for the work behind what `forward` returned, and describes it.
