@@ -1,6 +1,7 @@
 """How noisy is a verdict? Judges a reference against itself, where every speedup should be 1."""
 
 import argparse
+import statistics
 from pathlib import Path
 
 import warpjudge
@@ -39,7 +40,8 @@ def summarize(timings: list[dict]) -> None:
                 f"{name}: {min(ratios):.3f} to {max(ratios):.3f}; "
                 f"{sum(abs(ratio - 1) <= allowed for ratio in ratios)} of {len(ratios)} "
                 f"within {allowed:.0%}; "
-                f"{sum(low <= 1 <= high for low, high in intervals)} intervals hold 1"
+                f"{sum(low <= 1 <= high for low, high in intervals)} intervals hold 1, "
+                f"±{statistics.median((high / low) ** 0.5 - 1 for low, high in intervals):.1%} wide"
             )
 
 

@@ -7,6 +7,8 @@ import statistics
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from dataclasses import dataclass
 from pathlib import Path
 
 from self_comparison import summarize
@@ -16,7 +18,7 @@ import warpjudge
 ROOT = Path(__file__).resolve().parents[1]
 PROBLEM = ROOT / "problems/rank_mean_fixed.py"
 CUDA_EXAMPLE = ROOT / "examples/mean_cuda.py"
-THINKING_S = 2  # between an author's attempts, in which the judge gets its next workers ready
+THINKING_S = 1  # between an author's attempts, in which the judge gets its next workers ready
 
 
 def new_candidates(folder: Path) -> Iterator[Path]:
@@ -66,38 +68,55 @@ def latency(name: str, check: Callable[[], warpjudge.Verdict], runs: int, pause_
     )
 
 
+def warm_up(judge: warpjudge.Judge, candidate: Path) -> None:
+    """Pays for importing PyTorch, and on a new machine for the precompiled headers."""
+    verdict = accepted(judge.check(PROBLEM, candidate, device="cuda"))
+    print(f"{verdict.hardware['gpu']}, {verdict.hardware['cpu_cores']} cores")
+    print(f"first verdict: {verdict.elapsed_s:.1f} s ({describe_stages([verdict])})")
+
+
+@dataclass
 class GpuParts:
-    def __init__(self, judge: warpjudge.Judge, folder: Path, runs: int, candidates: int) -> None:
-        self.judge, self.runs, self.candidates = judge, runs, candidates
-        self.new_ones = new_candidates(folder)
-        # This one pays for importing PyTorch, and on a new machine for the precompiled headers.
-        self.first = next(self.new_ones)
-        verdict = accepted(judge.check(PROBLEM, self.first, device="cuda"))
-        print(f"{verdict.hardware['gpu']}, {verdict.hardware['cpu_cores']} cores")
-        print(f"first verdict: {verdict.elapsed_s:.1f} s ({describe_stages([verdict])})")
+    judge: warpjudge.Judge
+    built_one: Path
+    new_ones: Iterator[Path]
+    timing_budget_s: float
+    runs: int
+    candidates: int
+
+    def submit(self, candidate: Path) -> Future[warpjudge.Verdict]:
+        return self.judge.submit(
+            PROBLEM,
+            candidate,
+            timing_budget=self.timing_budget_s,
+            allow_pytorch=candidate == PROBLEM,
+        )
 
     def cached(self) -> None:
         def check() -> warpjudge.Verdict:
-            return accepted(self.judge.check(PROBLEM, self.first), "cached")
+            return accepted(self.submit(self.built_one).result(), "cached")
 
         latency("warm, build cached", check, self.runs, THINKING_S)
         latency("warm, build cached, back to back", check, self.runs, 0)
 
     def new(self) -> None:
         def check() -> warpjudge.Verdict:
-            return accepted(self.judge.check(PROBLEM, next(self.new_ones)), "built")
+            return accepted(self.submit(next(self.new_ones)).result(), "built")
 
         latency("warm, new source", check, self.runs, THINKING_S)
 
     def one_shot(self) -> None:
         def check() -> warpjudge.Verdict:
-            return accepted(warpjudge.check(PROBLEM, next(self.new_ones)), "built")
+            candidate = next(self.new_ones)
+            verdict = warpjudge.check(PROBLEM, candidate, timing_budget=self.timing_budget_s)
+            return accepted(verdict, "built")
 
         latency("one-shot, new source", check, min(self.runs, 3), 0)
 
     def throughput(self) -> None:
+        """From the first submission to the last verdict, so filling the pipeline counts too."""
         start = time.perf_counter()
-        futures = [self.judge.submit(PROBLEM, next(self.new_ones)) for _ in range(self.candidates)]
+        futures = [self.submit(next(self.new_ones)) for _ in range(self.candidates)]
         verdicts = [accepted(future.result(), "built") for future in futures]
         elapsed_s = time.perf_counter() - start
         print(
@@ -109,8 +128,8 @@ class GpuParts:
         """The reference against itself, while the queue is full of new candidates."""
         load, comparisons = [], []
         for _ in range(20):
-            comparisons.append(self.judge.submit(PROBLEM, PROBLEM, allow_pytorch=True))
-            load += [self.judge.submit(PROBLEM, next(self.new_ones)) for _ in range(2)]
+            comparisons.append(self.submit(PROBLEM))
+            load.append(self.submit(next(self.new_ones)))
         for future in load:
             accepted(future.result(), "built")
         print(f"self-comparisons among {len(load)} new candidates:")
@@ -146,7 +165,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=[*gpu_parts, "leaks"])
     parser.add_argument("--jobs", type=int, help="of the judge on the GPU")
-    parser.add_argument("--runs", type=int, default=7, help="for each latency")
+    parser.add_argument("--timing-budgets", type=float, nargs="+", default=[2, 0.3])
+    parser.add_argument("--runs", type=int, default=5, help="for each latency")
     parser.add_argument("--candidates", type=int, default=60, help="for throughput")
     parser.add_argument("--verdicts", type=int, default=1000, help="for leaks")
     arguments = parser.parse_args()
@@ -154,9 +174,15 @@ def main() -> None:
 
     if on_gpu := [part for part in parts if part in gpu_parts]:
         with warpjudge.Judge(arguments.jobs) as judge, tempfile.TemporaryDirectory() as folder:
-            bench = GpuParts(judge, Path(folder), arguments.runs, arguments.candidates)
-            for part in on_gpu:
-                getattr(bench, part)()
+            new_ones = new_candidates(Path(folder))
+            warm_up(judge, first := next(new_ones))
+            for budget_s in arguments.timing_budgets:
+                print(f"\nwith --timing-budget {budget_s:g}")
+                bench = GpuParts(
+                    judge, first, new_ones, budget_s, arguments.runs, arguments.candidates
+                )
+                for part in on_gpu:
+                    getattr(bench, part)()
     if "leaks" in parts:
         leaks(arguments.verdicts)
 

@@ -48,12 +48,13 @@ def check(
     seed: int | None = None,
     timeout: float | None = None,
     build_timeout: float | None = None,
+    timing_budget: float | None = None,
     allow_pytorch: bool = False,
     stock_build: bool = False,
 ) -> Verdict:
     """Judges a candidate file against a problem file, in processes of their own.
 
-    The options and their defaults are those of the command; timeouts are in seconds. Every
+    The options and their defaults are those of the command; times are in seconds. Every
     outcome, a missing file included, is a verdict with its `status` rather than an exception.
     """
     options = {
@@ -62,6 +63,7 @@ def check(
         "seed": seed,
         "timeout": timeout,
         "build_timeout": build_timeout,
+        "timing_budget": timing_budget,
         "allow_pytorch": allow_pytorch,
         "stock_build": stock_build,
     }

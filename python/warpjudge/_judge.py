@@ -28,6 +28,7 @@ class CheckOptions(TypedDict, total=False):
     seed: int | None
     timeout: float | None
     build_timeout: float | None
+    timing_budget: float | None
     allow_pytorch: bool
     stock_build: bool
 

@@ -91,7 +91,8 @@ Status watch(const CheckArguments& arguments) {
 
 }  // namespace
 
-void add_build_options(CLI::App& command, double& timeout_s, double& build_timeout_s, bool& stock_build) {
+void add_build_options(CLI::App& command, double& timeout_s, double& build_timeout_s,
+                       bool& stock_build) {
     command.add_option("--timeout", timeout_s, "For each stage that runs the candidate")
         ->type_name("SECONDS")
         ->check(check_seconds)
@@ -123,6 +124,12 @@ void add_check_options(CLI::App& command, CheckOptions& options) {
             "--seed", [&options](const std::string& text) { options.seed = parse_seed(text); },
             "Repeats an earlier verdict's inputs; fresh by default")
         ->type_name("NUMBER");
+    command
+        .add_option("--timing-budget", options.timing_budget_s,
+                    "For measuring call time; less gives a wider interval sooner")
+        ->type_name("SECONDS")
+        ->check(check_seconds)
+        ->capture_default_str();
     command.add_flag("--allow-pytorch", options.allow_pytorch,
                      "Do not ask for a kernel of its own");
     add_build_options(command, options.timeout_s, options.build_timeout_s, options.stock_build);

@@ -136,8 +136,9 @@ class Hearing {
     void check_outputs() { run_trials(*contest_, verdict_); }
 
     void time() {
-        contest_->salting_if_possible(
-            [this] { verdict_.timing = time_both_sides(*contest_, verdict_); });
+        contest_->salting_if_possible([this] {
+            verdict_.timing = time_both_sides(*contest_, options_.timing_budget_s, verdict_);
+        });
         check_earlier_outputs(*contest_, verdict_);  // a ring of buffers has come round by now
     }
 

@@ -12,9 +12,8 @@
 namespace warpjudge {
 namespace {
 
-// For each side. Device time is far steadier than call time, so it needs fewer calls.
-constexpr double call_pass_s = 1;
-constexpr double device_pass_s = 0.4;
+// Device time is far steadier than call time, so it needs fewer calls.
+constexpr double device_pass_share = 0.4;
 
 // An idle GPU's clocks need a while to rise, however steady the first calls look. The second pass
 // finds them risen.
@@ -42,10 +41,10 @@ class Timekeeper {
     explicit Timekeeper(Contest& contest)
         : contest_(contest), core_(contest.gpu ? timing_core_for(*contest.gpu) : std::nullopt) {}
 
-    Race race(Timer timer) {
+    /// `pass_s` is for both sides together.
+    Race race(Timer timer, double pass_s) {
         // Two passes and their warm-ups must fit well within the candidate's deadline.
-        const double budget_s = std::min(timer == Timer::call ? call_pass_s : device_pass_s,
-                                         contest_.candidate.budget.limit_s / 20);
+        const double budget_s = std::min(pass_s / 2, contest_.candidate.budget.limit_s / 20);
         const BlockLengths plan = warm_up(timer, budget_s);
         const Stopwatch racing;
         Blocks candidate;
@@ -140,7 +139,8 @@ class Timekeeper {
     size_t checked_calls_ = 0;
 };
 
-std::optional<Race> race_on_device(Contest& contest, Timekeeper& timekeeper, Verdict& verdict) {
+std::optional<Race> race_on_device(Contest& contest, Timekeeper& timekeeper, double pass_s,
+                                   Verdict& verdict) {
     const auto unmeasured = [&](const std::string& message) {
         verdict.add({codes::device_time_unmeasured, message});
     };
@@ -155,7 +155,7 @@ std::optional<Race> race_on_device(Contest& contest, Timekeeper& timekeeper, Ver
         }
     }
     try {
-        Race race = timekeeper.race(Timer::device);
+        Race race = timekeeper.race(Timer::device, pass_s);
         if (!race.speedup)
             unmeasured("There is no device speedup, as one side did no work on the GPU.");
         return race;
@@ -186,11 +186,11 @@ void note_limits(const Traits& traits, const Speedup& speedup, Verdict& verdict)
 
 }  // namespace
 
-Timing time_both_sides(Contest& contest, Verdict& verdict) {
+Timing time_both_sides(Contest& contest, double budget_s, Verdict& verdict) {
     Timekeeper timekeeper(contest);
     Timing timing;
-    timing.call = timekeeper.race(Timer::call);
-    timing.device = race_on_device(contest, timekeeper, verdict);
+    timing.call = timekeeper.race(Timer::call, budget_s);
+    timing.device = race_on_device(contest, timekeeper, device_pass_share * budget_s, verdict);
     timing.inputs = describe_inputs(contest.inputs);
     timing.checked_calls = timekeeper.checked_calls();
     note_limits(contest.traits, timing.call.speedup.value(), verdict);

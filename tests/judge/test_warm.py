@@ -231,3 +231,9 @@ def test_watch_follows_saves_of_files_that_the_candidate_reads(judge):
             process.send_signal(signal.SIGINT)
         assert list(statuses) == []
     assert process.returncode == -signal.SIGINT
+
+
+def test_a_small_timing_budget_still_gives_three_checked_blocks(judge, warm):
+    timing = warm.check(judge.fixed, judge.fixed, timing_budget=1e-6, **QUICK).timing
+    assert len(timing["candidate"]["call_blocks_us"]) == 3
+    assert timing["checked_calls"] >= 1
