@@ -189,9 +189,15 @@ Attempt BuildService::climb_ladder(const Extension& extension, const std::option
             announce_(extension.name + " the slow way: " + *reason);
         }
     }
-    Attempt attempt = build_stock(extension, variables, workshop);
-    attempt.report.fallback_reason = target_.stock_only ? std::nullopt : reason;
-    return attempt;
+    if (target_.stock_only) reason.reset();
+    try {
+        Attempt attempt = build_stock(extension, variables, workshop);
+        attempt.report.fallback_reason = reason;
+        return attempt;
+    } catch (WorkerError& error) {
+        if (reason) error.failure.message += " (it was the stock build: " + *reason + ")";
+        throw;
+    }
 }
 
 Attempt BuildService::build_stock(const Extension& extension, Variables variables,

@@ -35,6 +35,12 @@ std::vector<Stub> stubs_among(const std::vector<Symbol>& host) {
     return stubs;
 }
 
+/// nvcc wraps a namespace's `static` names in one more namespace, which it names after the file.
+std::string source_name_of(const Symbol& on_device) {
+    const std::string name = demangle(on_device.name);
+    return name.starts_with("_INTERNAL_") ? name.substr(name.find("::") + 2) : name;
+}
+
 }  // namespace
 
 std::vector<Symbol> parse_symbols(std::string_view listing) {
@@ -64,7 +70,7 @@ std::vector<std::string> kernel_instances(const std::vector<Symbol>& host) {
 Registration register_symbols(const std::vector<Symbol>& host, const std::vector<Symbol>& device,
                               std::set<std::string> variables) {
     std::map<std::string, const Symbol*> on_device;
-    for (const Symbol& symbol : device) on_device[demangle(symbol.name)] = &symbol;
+    for (const Symbol& symbol : device) on_device[source_name_of(symbol)] = &symbol;
     Registration registration;
     std::vector<std::string>& used = registration.host_symbols;
     for (const Stub& stub : stubs_among(host)) {

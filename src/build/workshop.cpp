@@ -66,7 +66,8 @@ std::vector<std::string> parse_prerequisites(std::string_view rules) {
         } else if (byte != ' ' && byte != '\t' && byte != '\n' && (byte != '\\' || next != '\n')) {
             word += byte;
         } else {
-            if (!word.empty() && !word.ends_with(':')) files.push_back(word);
+            if (word == ":" && !files.empty()) files.pop_back();  // nvcc puts a space before it
+ if (!word.empty() && !word.ends_with(':')) files.push_back(word);
             word.clear();
         }
     }

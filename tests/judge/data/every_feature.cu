@@ -24,7 +24,7 @@ struct Add {
     DEVICE_INLINE float operator()(float a, float b) const { return __fadd_rn(a, b) + zero; }
 };
 
-__constant__ float scale;
+static __constant__ float scale;
 namespace state {
 static __device__ int offsets[2];
 }
