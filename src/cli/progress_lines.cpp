@@ -22,6 +22,7 @@ std::string describe_machine(const Hardware& hardware, const Software& software)
 
 std::string describe_builds(const std::vector<BuildRecord>& builds) {
     std::vector<std::string> parts;
+    parts.reserve(builds.size());
     for (const BuildRecord& build : builds) {
         parts.push_back(describe_build(build));
     }

@@ -40,6 +40,11 @@ Verdict Judge::check(const CheckOptions& options, Progress& progress) {
 
 Verdict Judge::compile(const CompileOptions& options, Progress& progress) {
     const Slots::Held one = slots_.take(1);
+    // Its compilers keep out of the way of timed blocks, as a verdict's do.
+    const std::vector<Gpu> gpus = survey_gpus().gpus;
+    const CorePin cores(gpus.empty() ? Cores() : cores_beside_timing(gpus.front(), gpus));
+    Station cpu(std::nullopt);
+    cpu.change_to(DeviceUse::building, [&] { progress.working("build", "waiting for its turn"); });
     return warpjudge::compile(options, court_.pool(), progress);
 }
 
