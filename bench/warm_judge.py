@@ -165,7 +165,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=[*gpu_parts, "leaks"])
     parser.add_argument("--jobs", type=int, help="of the judge on the GPU")
-    parser.add_argument("--timing-budgets", type=float, nargs="+", default=[2, 0.3])
+    parser.add_argument("--timing-budgets", type=float, nargs="+", default=[0.3])
     parser.add_argument("--runs", type=int, default=5, help="for each latency")
     parser.add_argument("--candidates", type=int, default=60, help="for throughput")
     parser.add_argument("--verdicts", type=int, default=1000, help="for leaks")

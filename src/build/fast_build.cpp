@@ -56,6 +56,8 @@ class FastBuild {
         : plan_(plan), kits_(kits), workshop_(workshop), cxx_(require_compiler(plan.cxx)) {
         main_.flags = cxx_flags(plan.cflags);
         main_.half.text = with_local_headers(plan.main_source, "main.cpp", main_.flags);
+        for (const std::string_view word : words_in(tokenize(main_.half.text)))
+            main_.half.words.emplace(word);
         if (plan.cuda_source) read_cuda_source();
         stock_ = kits_.vocabulary(plan.cuda_source ? require_compiler(plan.nvcc) : cxx_, {});
         if (cuda_) refuse_clashes(*cuda_, stock_);
@@ -269,8 +271,7 @@ class FastBuild {
             command = command + Arguments{"host.o", "registration.o"};
         }
         const auto binds_lightly = [](const Unit& unit) {
-            return unit.likeness == Likeness::light &&
-                   words_in(tokenize(unit.half.text)).contains("PYBIND11_MODULE");
+            return unit.likeness == Likeness::light && unit.half.words.contains("PYBIND11_MODULE");
         };
         std::optional<Stored> binder;
         if (binds_lightly(main_) || binds_lightly(host_)) {

@@ -156,7 +156,11 @@ bool is_certain(const CompileError& error, std::string_view line, Likeness liken
     }
     if (likeness == Likeness::device_half) return is_certain_on_device(error, tokens, half, stock);
     if (const auto name = unknown_name_in(error.message)) {
-        return is_unknown_to_stock(innermost_name(*name, tokens), stock.declared, half) &&
+        // A binding names a function without calling it, so only a `using` could find it elsewhere.
+        const bool only_global = line.starts_with("m.def(") && !half.words.contains("using") &&
+                                 contains(line, "(" + *name + ")");
+        return is_unknown_to_stock(innermost_name(*name, tokens),
+                                   only_global ? stock.globals : stock.declared, half) &&
                !contains(error.message, "warpjudge");
     }
     return likeness == Likeness::host_half && !may_need_nvcc(error, tokens, half);

@@ -33,8 +33,7 @@ enum class Likeness : uint8_t {
     device_half,  ///< the same compiler, and far fewer headers
 };
 
-/// Whether the stock build would fail too. `line` is the text that the error points at, and `half`
-/// is empty for main.cpp.
+/// Whether the stock build would fail too. `line` is the text that the error points at.
 bool is_certain(const CompileError& error, std::string_view line, Likeness likeness,
                 const Half& half, const Vocabulary& stock);
 

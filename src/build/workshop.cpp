@@ -10,7 +10,9 @@ namespace {
 constexpr size_t most_log_bytes = size_t{4} << 20;
 
 // A process's pipe keeps only the end of its output, and the first errors are the ones that count.
-constexpr const char* run_with_log = R"(cd "$1" && log=$2 && shift 2 && exec "$@" >"$log" 2>&1)";
+// `nice` keeps compilers from slowing a verdict that holds the GPU.
+constexpr const char* run_with_log =
+    R"(cd "$1" && log=$2 && shift 2 && exec nice "$@" >"$log" 2>&1)";
 
 }  // namespace
 
@@ -67,7 +69,7 @@ std::vector<std::string> parse_prerequisites(std::string_view rules) {
             word += byte;
         } else {
             if (word == ":" && !files.empty()) files.pop_back();  // nvcc puts a space before it
- if (!word.empty() && !word.ends_with(':')) files.push_back(word);
+            if (!word.empty() && !word.ends_with(':')) files.push_back(word);
             word.clear();
         }
     }

@@ -6,6 +6,7 @@
 #include "cli/commands.hpp"
 #include "cli/progress_lines.hpp"
 #include "cli/verdict_text.hpp"
+#include "judge/judge.hpp"
 
 namespace warpjudge {
 namespace {
@@ -16,14 +17,14 @@ struct CompileArguments {
 };
 
 Verdict compile_and_print(const CompileArguments& arguments) {
-    Pool pool;
+    Judge judge({.jobs = 1, .keep_warm = false});
     Verdict verdict;
     if (arguments.json) {
         Progress quiet;
-        verdict = compile(arguments.options, pool, quiet);
+        verdict = judge.compile(arguments.options, quiet);
     } else {
         ProgressLines lines(Terminal::of_stdout());
-        verdict = compile(arguments.options, pool, lines);
+        verdict = judge.compile(arguments.options, lines);
     }
     print(arguments.json ? to_json_text(verdict) + "\n"
                          : builds_to_text(verdict, Terminal::of_stdout()));

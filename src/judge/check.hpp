@@ -17,8 +17,8 @@ struct CheckOptions {
     double timeout_s = 120;        ///< for each stage that runs the candidate
     double build_timeout_s = 900;  ///< for all its builds together
     bool allow_pytorch = false;
-    bool stock_build = false;    ///< build as PyTorch does, without the fast path
-    double timing_budget_s = 2;  ///< for call time, of both sides together
+    bool stock_build = false;      ///< build as PyTorch does, without the fast path
+    double timing_budget_s = 0.3;  ///< for call time, of both sides together; slow calls get more
     /// If set, is told of the user's other files that the problem, the candidate or a build read or
     /// looked for.
     std::function<void(const std::string& path)> on_file_read = nullptr;

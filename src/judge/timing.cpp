@@ -15,6 +15,11 @@ namespace {
 // Device time is far steadier than call time, so it needs fewer calls.
 constexpr double device_pass_share = 0.4;
 
+constexpr double slow_call_pass_s = 2;
+
+// Making a context takes the GPU for moments, which only few of many short calls ever meet.
+constexpr double short_call_us = 100;
+
 // An idle GPU's clocks need a while to rise, however steady the first calls look. The second pass
 // finds them risen.
 constexpr double clock_rise_s = 0.1;
@@ -38,14 +43,33 @@ struct IncompleteTrace {};
 
 class Timekeeper {
   public:
-    explicit Timekeeper(Contest& contest)
-        : contest_(contest), core_(contest.gpu ? timing_core_for(*contest.gpu) : std::nullopt) {}
+    Timekeeper(Contest& contest, const TimingOptions& options)
+        : contest_(contest),
+          options_(options),
+          core_(contest.gpu ? timing_core_for(*contest.gpu) : std::nullopt) {}
 
-    /// `pass_s` is for both sides together.
-    Race race(Timer timer, double pass_s) {
+    Race race(Timer timer) {
+        const PassBudget budget = budget_for(timer);
+        const auto [plan, slower_us] = warm_up(timer, budget.longest_s / 2);
+        const bool shares = contest_.gpu && timer == Timer::call && slower_us < short_call_us;
+        if (shares) options_.allow_chores(true);
+        const Race race = sample(timer, plan, budget);
+        if (shares) options_.allow_chores(false);
+        return race;
+    }
+
+    size_t checked_calls() const { return checked_calls_; }
+
+  private:
+    PassBudget budget_for(Timer timer) const {
+        const double share = timer == Timer::call ? 1 : device_pass_share;
         // Two passes and their warm-ups must fit well within the candidate's deadline.
-        const double budget_s = std::min(pass_s / 2, contest_.candidate.budget.limit_s / 20);
-        const BlockLengths plan = warm_up(timer, budget_s);
+        return {share * options_.budget_s,
+                std::min(share * std::max(options_.budget_s, slow_call_pass_s),
+                         contest_.candidate.budget.limit_s / 10)};
+    }
+
+    Race sample(Timer timer, const BlockLengths& plan, PassBudget budget) {
         const Stopwatch racing;
         Blocks candidate;
         Blocks reference;
@@ -53,7 +77,7 @@ class Timekeeper {
             const BothSides<Block> pair = run_pair(timer, plan);
             candidate.push_back(pair.candidate.times_us);
             reference.push_back(pair.reference.times_us);
-            last = is_enough(candidate, reference, racing.elapsed_s(), budget_s);
+            last = is_enough(candidate, reference, racing.elapsed_s(), budget);
             if (last || choose(blocks_per_check) == 0) check_one_of(pair.candidate.calls);
         }
         Race race{summarize_times(candidate), summarize_times(reference), std::nullopt};
@@ -62,10 +86,8 @@ class Timekeeper {
         return race;
     }
 
-    size_t checked_calls() const { return checked_calls_; }
-
-  private:
-    BlockLengths warm_up(Timer timer, double budget_s) {
+    /// Also gives the slower side's time for a call.
+    std::pair<BlockLengths, double> warm_up(Timer timer, double budget_s) {
         const Stopwatch warming;
         BlockLengths plan{1, 1};
         std::vector<WarmUpRound> rounds;
@@ -80,7 +102,7 @@ class Timekeeper {
                             std::min(least_cost_s.reference, reference.cost_s)};
             plan = plan_blocks(least_cost_s, contest_.output_bytes, budget_s);
         }
-        return plan;
+        return {plan, std::max(rounds.back().candidate_us, rounds.back().reference_us)};
     }
 
     BothSides<Block> run_pair(Timer timer, const BlockLengths& plan) {
@@ -133,14 +155,14 @@ class Timekeeper {
     size_t choose(size_t count) { return contest_.seeds.derive("choice", choices_made_++) % count; }
 
     Contest& contest_;
+    const TimingOptions& options_;
     std::optional<int> core_;
     bool candidate_first_ = false;
     size_t choices_made_ = 0;
     size_t checked_calls_ = 0;
 };
 
-std::optional<Race> race_on_device(Contest& contest, Timekeeper& timekeeper, double pass_s,
-                                   Verdict& verdict) {
+std::optional<Race> race_on_device(Contest& contest, Timekeeper& timekeeper, Verdict& verdict) {
     const auto unmeasured = [&](const std::string& message) {
         verdict.add({codes::device_time_unmeasured, message});
     };
@@ -155,7 +177,7 @@ std::optional<Race> race_on_device(Contest& contest, Timekeeper& timekeeper, dou
         }
     }
     try {
-        Race race = timekeeper.race(Timer::device, pass_s);
+        Race race = timekeeper.race(Timer::device);
         if (!race.speedup)
             unmeasured("There is no device speedup, as one side did no work on the GPU.");
         return race;
@@ -186,11 +208,11 @@ void note_limits(const Traits& traits, const Speedup& speedup, Verdict& verdict)
 
 }  // namespace
 
-Timing time_both_sides(Contest& contest, double budget_s, Verdict& verdict) {
-    Timekeeper timekeeper(contest);
+Timing time_both_sides(Contest& contest, const TimingOptions& options, Verdict& verdict) {
+    Timekeeper timekeeper(contest, options);
     Timing timing;
-    timing.call = timekeeper.race(Timer::call, budget_s);
-    timing.device = race_on_device(contest, timekeeper, device_pass_share * budget_s, verdict);
+    timing.call = timekeeper.race(Timer::call);
+    timing.device = race_on_device(contest, timekeeper, verdict);
     timing.inputs = describe_inputs(contest.inputs);
     timing.checked_calls = timekeeper.checked_calls();
     note_limits(contest.traits, timing.call.speedup.value(), verdict);

@@ -31,11 +31,13 @@ BlockLengths plan_blocks(BothSides<double> cost_s, size_t output_bytes, double b
 }
 
 bool is_enough(const Blocks& candidate, const Blocks& reference, double elapsed_s,
-               double budget_s) {
+               PassBudget budget) {
     const size_t blocks = candidate.size();
     if (blocks < fewest_blocks) return false;
-    if (blocks >= most_blocks || elapsed_s >= 2 * budget_s) return true;
-    if (blocks < fewest_precise_blocks || blocks % blocks_between_looks != 0) return false;
+    if (blocks >= most_blocks || elapsed_s >= budget.longest_s) return true;
+    if (blocks < fewest_precise_blocks) return false;
+    if (elapsed_s >= budget.usual_s) return true;
+    if (blocks % blocks_between_looks != 0) return false;
     const auto speedup = speedup_of(summarize_times(candidate), summarize_times(reference), 0);
     return !speedup ||
            speedup->interval.high <= speedup->interval.low * precise_ratio * precise_ratio;

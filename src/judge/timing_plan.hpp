@@ -21,9 +21,16 @@ using BlockLengths = BothSides<size_t>;
 /// ends, so large outputs make blocks shorter.
 BlockLengths plan_blocks(BothSides<double> cost_s, size_t output_bytes, double budget_s);
 
-/// Timing ends once the blocks pin the speedup down to 1.5% either way, as the first 30 do on a
-/// quiet host, or once each side has had `budget_s`. It never ends before three blocks.
-bool is_enough(const Blocks& candidate, const Blocks& reference, double elapsed_s, double budget_s);
+/// For both sides together.
+struct PassBudget {
+    double usual_s = 0;
+    double longest_s = 0;  ///< for calls so slow that the usual time holds few blocks
+};
+
+/// After 30 blocks, timing ends once they pin the speedup down to 1.5% either way, or the usual
+/// time is spent. Before that it ends only after the longest time, and never before three blocks.
+bool is_enough(const Blocks& candidate, const Blocks& reference, double elapsed_s,
+               PassBudget budget);
 
 /// One pair of warm-up blocks.
 struct WarmUpRound {

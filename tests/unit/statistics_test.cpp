@@ -88,12 +88,15 @@ TEST(TimingPlan, NoiseCallsForMoreBlocksWhileThereIsTime) {
         return blocks;
     };
     const auto enough = [&](size_t blocks, double other_us, double elapsed_s) {
-        return is_enough(alternating(blocks, 10), alternating(blocks, other_us), elapsed_s, 1);
+        return is_enough(alternating(blocks, 10), alternating(blocks, other_us), elapsed_s,
+                         {0.3, 2});
     };
     EXPECT_FALSE(enough(10, 10, 0.1));
     EXPECT_TRUE(enough(30, 10.2, 0.1));
     EXPECT_FALSE(enough(30, 11, 0.1));
     EXPECT_TRUE(enough(300, 11, 0.1));
+    EXPECT_TRUE(enough(31, 11, 0.3));
+    EXPECT_FALSE(enough(29, 11, 1.9));
     EXPECT_TRUE(enough(3, 11, 2));
     EXPECT_FALSE(enough(2, 10, 100));
 }

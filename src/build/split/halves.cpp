@@ -47,7 +47,7 @@ std::string stub_body(const Item& kernel) {
         addresses += fmt::format("(void*)&{}, ", name);
     }
     return fmt::format(
-        "{{ static const void* {0}; void* warpjudge_arguments[] = {{{1}nullptr}}; "
+        "{{ static const void* volatile {0}; void* warpjudge_arguments[] = {{{1}nullptr}}; "
         "::warpjudge::launch(&{0}, warpjudge_arguments); }}",
         stub_marker, addresses);
 }

@@ -45,7 +45,8 @@ cudaError_t __cudaPopCallConfiguration(dim3* grid, dim3* block, size_t* shared_b
 
 namespace warpjudge {
 
-inline void launch(const void* const* stub, void** arguments) {
+/// `stub` is volatile, or the optimizer would conclude that it stays null.
+inline void launch(const void* const volatile* stub, void** arguments) {
     dim3 grid;
     dim3 block;
     size_t shared_bytes = 0;
