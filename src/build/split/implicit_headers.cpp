@@ -63,7 +63,7 @@ std::string device_preamble(const Words& words) {
 
 bool is_device_header(std::string_view header) {
     return header.ends_with(".cuh") ||
-           starts_with_any(header, {"cub/", "thrust/", "cuda/", "mma.h", "cooperative_groups",
+           starts_with_any(header, {"cub/", "thrust/", "cuda/", "nv/", "mma.h", "cooperative_groups",
                                     "cuda_pipeline", "cuda_awbarrier", "curand_kernel.h"});
 }
 
