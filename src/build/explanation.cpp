@@ -77,8 +77,9 @@ std::string advise(const CompileError& error, std::string_view line, const Stock
     const char* sources = error.file == "main.cpp"  ? "cpp_sources"
                           : error.file == "cuda.cu" ? "cuda_sources"
                                                     : "that file";
-    for (const std::string_view word :
-         words_in(tokenize(name.empty() ? "" : name + " " + std::string(line)))) {
+    Words words = words_in(tokenize(name.empty() ? "" : line));
+    words.insert(name);
+    for (const std::string_view word : words) {
         const std::string_view header = header_declaring(word);
         const bool is_the_name = word == name || contains(line, name + "::" + std::string(word));
         if (!header.empty() && is_the_name)

@@ -189,7 +189,7 @@ class FastBuild {
         unit.state = result.succeeded ? Unit::State::compiled : weigh_errors(unit);
     }
 
-    /// Keeps the errors if the first line that has any is certainly wrong.
+    /// Keeps the errors that are certain, if the first one is.
     Unit::State weigh_errors(const Unit& unit) {
         std::vector<CompileError> errors = parse_errors(unit.log, workshop_.path(""));
         if (unit.header && is_damaged(errors, unit.log)) unit.header->discard();
@@ -200,7 +200,9 @@ class FastBuild {
         std::erase_if(errors, [&](const CompileError& error) {
             if (is_certain(error, line_at(error, plan_), unit.likeness, unit.half, stock))
                 return false;
-            certain &= error.file != first.file || error.line != first.line;
+            // A macro that is missing shows as an unknown name, and not always as the first error.
+            const bool same_line = error.file == first.file && error.line == first.line;
+            certain &= error != first && !(same_line && unknown_name_in(error.message));
             return true;
         });
         if (certain) {

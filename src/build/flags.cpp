@@ -96,6 +96,17 @@ Arguments flags_starting_with(const Arguments& flags,
     return chosen;
 }
 
+Arguments pytorch_include_flags(const Arguments& flags) {
+    constexpr std::string_view option = "-isystem";
+    Arguments includes;
+    for (const std::string& flag : flags_starting_with(flags, {option})) {
+        const fs::path folder = flag.substr(option.size());
+        if (std::error_code unreadable; fs::exists(folder / "cuda_runtime.h", unreadable)) continue;
+        includes = includes + Arguments{std::string(option), folder};
+    }
+    return includes;
+}
+
 Arguments header_flags(const Arguments& flags, const Vocabulary& vocabulary) {
     Arguments macros = flags_starting_with(flags, {"-D", "-U"});
     std::erase_if(macros, [&](const auto& flag) { return !headers_may_read(flag, vocabulary); });
@@ -104,7 +115,7 @@ Arguments header_flags(const Arguments& flags, const Vocabulary& vocabulary) {
         const Arguments all = flags_starting_with(flags, {prefix});
         return all.empty() || all.back() == "-O0" ? Arguments() : Arguments{all.back()};
     };
-    return macros + flags_starting_with(flags, {"-isystem"}) + last("-std=") + last("-O") +
+    return macros + pytorch_include_flags(flags) + last("-std=") + last("-O") +
            flags_starting_with(flags, {"-f", "-m", "-g", "-pthread"});
 }
 

@@ -17,6 +17,9 @@ Arguments host_flags(const Arguments& cuda_cflags);
 Arguments flags_starting_with(const Arguments& flags,
                               std::initializer_list<std::string_view> prefixes);
 
+/// The system folders but CUDA's, which PyTorch's C++ headers do not read.
+Arguments pytorch_include_flags(const Arguments& flags);
+
 /// Those that a precompiled header of PyTorch's must share with the files that load it, in a
 /// fixed order. The fewer, the more extensions share one.
 Arguments header_flags(const Arguments& flags, const Vocabulary& vocabulary);

@@ -54,10 +54,7 @@ Kits::Kits(const StockPlan& plan, Json software, Variables variables, Budget& bu
       variables_(std::move(variables)),
       budget_(budget),
       announce_(std::move(announce)) {
-    system_flags_ = {"-std=c++17", "-DTORCH_API_INCLUDE_EXTENSION_H"};
-    for (const std::string& flag : flags_starting_with(cxx_flags(plan.cflags), {"-isystem"})) {
-        system_flags_ = system_flags_ + Arguments{"-isystem", flag.substr(flag.find('m') + 1)};
-    }
+    system_flags_ = Arguments{"-std=c++17", "-DTORCH_API_INCLUDE_EXTENSION_H"} + pytorch_include_flags(cxx_flags(plan.cflags));
     variables_.erase("TORCH_CUDA_ARCH_LIST");
     common_recipe_ = {{"format", kit_format},
                       {"software", std::move(software)},

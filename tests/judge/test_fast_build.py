@@ -104,7 +104,7 @@ def only_build(verdict, rung):
 
 def every_feature(judge):
     declaration = "torch::Tensor mean(torch::Tensor x);"
-    return extension(judge, declaration, f'#include "{EVERY_FEATURE}"', ["mean"])
+    return extension(judge, declaration, f'#include "{EVERY_FEATURE}"\n', ["mean"])
 
 
 def machine_code(library):
