@@ -52,7 +52,7 @@ def main():
 
 def build_all(candidates, jobs, **options):
     def build(candidate):
-        verdict = judge.compile(candidate.path, problem=candidate.problem, arch="sm_90", **options)
+        verdict = judge.compile(candidate.path, arch="sm_90", **options)
         libraries = [build["library"] for build in verdict.builds if build["library"]]
         return verdict | {"machine_code": [machine_code(library) for library in libraries]}
 

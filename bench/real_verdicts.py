@@ -1,6 +1,6 @@
 """Judges real candidates on the GPU, and lists those whose verdict differs from the recorded one.
 
-    python bench/real_verdicts.py KERNELBENCH_CHECKOUT [--count 30]
+python bench/real_verdicts.py KERNELBENCH_CHECKOUT [--count 30]
 """
 
 import argparse
@@ -29,13 +29,14 @@ def choose(arguments):
             chosen.append(candidate)
         if len(chosen) == arguments.count:
             break
-    return chosen
+    return chosen[arguments.skip :]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("checkout", help="with runs/ and KernelBench/")
     parser.add_argument("--count", type=int, default=30)
+    parser.add_argument("--skip", type=int, default=0, help="how many of them were judged before")
     parser.add_argument("--most-mib", type=int, default=128, help="of a problem's inputs")
     parser.add_argument("--timeout", type=float, default=120)
     parser.add_argument("--seed", type=int, default=0)

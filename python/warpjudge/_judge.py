@@ -66,6 +66,7 @@ class Judge:
 
     def check(self, problem: File, candidate: File, **options: Unpack[CheckOptions]) -> Verdict:
         """Like `warpjudge.check`."""
+        self._refuse_callback()
         return self.submit(problem, candidate, **options).result()
 
     def submit(
@@ -94,10 +95,12 @@ class Judge:
             "build_timeout": build_timeout,
             "stock_build": stock_build,
         }
+        self._refuse_callback()
         return self._send(["compile", *_check.flags(options), "--", self._path(candidate)]).result()
 
     def close(self, *, wait: bool = True) -> None:
         """Ends the judge after the queued verdicts, or at once, which makes their futures raise."""
+        self._refuse_callback()
         with self._lock:
             self._closed = True
             unanswered = list(self._unanswered.values())
@@ -115,6 +118,10 @@ class Judge:
 
     def __exit__(self, exception_type: type[BaseException] | None, *_: object) -> None:
         self.close(wait=exception_type is None)
+
+    def _refuse_callback(self) -> None:
+        if threading.current_thread() is self._reader:
+            raise RuntimeError("a future's callback may submit, but would wait for itself here")
 
     def _path(self, file: File) -> str:
         """The judge stays in the folder that it was started in."""

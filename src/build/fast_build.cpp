@@ -95,7 +95,7 @@ class FastBuild {
         host_.flags = host_flags(plan_.cuda_cflags);
         cuda_.emplace(with_local_headers(plan_.cuda_source.value(), "cuda.cu", host_.flags));
         try {
-            host_.half = host_half(*cuda_);
+            host_.half = host_half(*cuda_, words_in(tokenize(main_.half.text)));
         } catch (const NeedsStockBuild& refused) {
             // Broken code is the usual cause, and nvcc may still find the mistake quickly.
             attempt_.report.fallback_reason = refused.what();
@@ -130,6 +130,12 @@ class FastBuild {
             command = command_for(unit, cxx_, full ? Headers::full : Headers::lean, unit.flags);
             unit.likeness = &unit == &host_ ? Likeness::host_half : Likeness::exact;
             attempt_.report.rung = rung;
+        }
+        if (&unit == &host_) {
+            // nvcc adds this folder by itself.
+            for (const std::string& flag : flags_starting_with(unit.flags, {"-isystem"})) {
+                command.push_back("-idirafter" + flag.substr(flag.find('m') + 1) + "/cccl");
+            }
         }
         workshop_.write(unit.name + ".cpp", unit.half.text);
         start(unit, command + Arguments{"-isystem", plan_.support_folder, "-c", unit.name + ".cpp",
@@ -192,13 +198,16 @@ class FastBuild {
     /// Keeps the errors that are certain, if the first one is.
     Unit::State weigh_errors(const Unit& unit) {
         std::vector<CompileError> errors = parse_errors(unit.log, workshop_.path(""));
-        if (unit.header && is_damaged(errors, unit.log)) unit.header->discard();
+        if (unit.header && is_damaged(unit.log)) unit.header->discard();
         const CompileError first =
             errors.empty() ? CompileError{"", 0, trim(unit.log)} : errors.front();
-        const Vocabulary& stock = vocabulary_for_errors();
+        const Vocabulary* stock = vocabulary_for_errors();
         bool certain = !errors.empty() && (&unit == &main_ || cuda_.value().is_plain());
         std::erase_if(errors, [&](const CompileError& error) {
-            if (is_certain(error, line_at(error, plan_), unit.likeness, unit.half, stock))
+            const std::string line = line_at(error, plan_);
+            const bool can_tell = stock != nullptr || line.starts_with('#');
+            if (can_tell && is_certain(error, line, unit.likeness, unit.half,
+                                       stock != nullptr ? *stock : stock_))
                 return false;
             // A macro that is missing shows as an unknown name, and not always as the first error.
             const bool same_line = error.file == first.file && error.line == first.line;
@@ -214,17 +223,21 @@ class FastBuild {
         return Unit::State::waiting;
     }
 
-    static bool is_damaged(const std::vector<CompileError>& errors, const std::string& log) {
-        return errors.empty() || contains(log, "internal compiler error") || contains(log, "PCH");
+    static bool is_damaged(const std::string& log) {
+        return contains(log, "internal compiler error: Seg") || contains(log, "[-Winvalid-pch]") ||
+               contains(log, "error: malformed or corrupted AST file") ||
+               contains(log, "cannot read PCH file");
     }
 
-    const Vocabulary& vocabulary_for_errors() {
+    /// Null if one of the source's headers cannot be read, which leaves its names unknown.
+    const Vocabulary* vocabulary_for_errors() {
         const Arguments more = cuda_ ? headers_left_out(*cuda_) : Arguments();
-        if (more.empty() || wider_stock_) return wider_stock_ ? *wider_stock_ : stock_;
         try {
-            return wider_stock_.emplace(kits_.vocabulary(require_compiler(plan_.nvcc), more));
+            if (more.empty()) return &stock_;
+            if (!wider_stock_) wider_stock_ = kits_.vocabulary(require_compiler(plan_.nvcc), more);
+            return &*wider_stock_;
         } catch (const NeedsStockBuild&) {
-            return wider_stock_.emplace(stock_);  // a header is missing, so any build fails
+            return nullptr;
         }
     }
 

@@ -37,17 +37,19 @@ bool is_library_namespace(std::string_view word) {
     return is_one_of(word, {"std", "at", "c10", "torch", "thrust", "cuda", "cub"});
 }
 
-/// In `a::b::c`, an unknown `a` is really an unknown `c`.
-std::string_view innermost_name(std::string_view name, Tokens line) {
-    size_t at = std::find(line.begin(), line.end(), name) - line.begin();
-    while (at + 2 < line.size() && line[at + 1] == "::") at += 2;
-    return at < line.size() ? line[at].text : name;
-}
-
-bool is_unknown_to_stock(std::string_view name, const WordList& known, const Half& half) {
+/// Whether the stock headers lack a name that a compiler did not know. `known` are the names that
+/// it could have meant there.
+bool is_unknown_to_stock(std::string_view name, Tokens line, const WordList& known,
+                         const Half& half, const Vocabulary& stock) {
     // The compilers' own built-in names are in no header.
-    return !known.contains(name) && !half.hidden_names.contains(name) &&
-           !starts_with_any(name, {"__builtin", "__nv", "warpjudge"});
+    if (half.hidden_names.contains(name) || starts_with_any(name, {"__builtin", "__nv"}))
+        return false;
+    if (!known.contains(name)) return true;
+    // They have the `a` of `a::b::c`, but may have no `c` at all.
+    size_t at = std::find(line.begin(), line.end(), name) - line.begin();
+    const size_t start = at;
+    while (at + 2 < line.size() && line[at + 1] == "::") at += 2;
+    return at != start && !stock.words.contains(line[at].text);
 }
 
 bool is_certain_on_device(const CompileError& error, Tokens line, const Half& half,
@@ -55,8 +57,8 @@ bool is_certain_on_device(const CompileError& error, Tokens line, const Half& ha
     const bool uses_libraries =
         std::any_of(half.words.begin(), half.words.end(), is_library_namespace);
     if (const auto name = unknown_name_in(error.message)) {
-        return is_unknown_to_stock(innermost_name(*name, line),
-                                   uses_libraries ? stock.declared : stock.globals, half);
+        return is_unknown_to_stock(*name, line, uses_libraries ? stock.declared : stock.globals,
+                                   half, stock);
     }
     if (contains(error.message, "c10::") || contains(error.message, "std::")) return false;
     for (size_t i = 0; i < line.size(); ++i) {
@@ -64,7 +66,8 @@ bool is_certain_on_device(const CompileError& error, Tokens line, const Half& ha
         if (qualifies && stock.declared.contains(line[i].text)) return false;
         if (half.hidden_names.contains(line[i].text)) return false;
     }
-    return !contains(error.message, "template") && !contains(error.message, "incomplete");
+    return !contains(error.message, "not defined") && !contains(error.message, "template") &&
+           !contains(error.message, "incomplete");
 }
 
 /// Whether nvcc's own headers might give the line an overload or a conversion that it lacks here.
@@ -111,7 +114,12 @@ void refuse_clashes(const CudaSource& source, const Vocabulary& stock) {
     for (const Item& item : source.items) {
         if (!item.global || !item.parameters.empty()) continue;
         for (const std::string_view name : item.names) {
-            if (!stock.globals.contains(name)) continue;
+            // These are often declared again, and alike.
+            const bool repeats = item.tokens[0] == "namespace" ||
+                                 (item.tokens[0] == "using" && !mentions(item.tokens, "=")) ||
+                                 (is_one_of(item.tokens[0].text, {"using", "typedef"}) &&
+                                  starts_with_any(name, {"uint", "ushort", "ulong"}));
+            if (repeats || !stock.globals.contains(name)) continue;
             throw NeedsStockBuild(fmt::format("it declares {}, as PyTorch's headers do", name));
         }
     }
@@ -152,15 +160,18 @@ bool is_certain(const CompileError& error, std::string_view line, Likeness liken
     const std::vector<Token> tokens = tokenize(line);
     if (!tokens.empty() && tokens[0].kind == Token::Kind::directive) {
         const Directive directive(tokens[0]);
-        return directive.name == "include" && !contains(error.message, "warpjudge");
+        // Another compiler has other headers of its own.
+        const bool any_compiler = likeness != Likeness::light ||
+                                  starts_with_any(directive.header(), {"torch", "ATen", "c10"});
+        return directive.name == "include" && any_compiler;
     }
     if (likeness == Likeness::device_half) return is_certain_on_device(error, tokens, half, stock);
     if (const auto name = unknown_name_in(error.message)) {
         // A binding names a function without calling it, so only a `using` could find it elsewhere.
         const bool only_global = line.starts_with("m.def(") && !half.words.contains("using") &&
                                  contains(line, "(" + *name + ")");
-        return is_unknown_to_stock(innermost_name(*name, tokens),
-                                   only_global ? stock.globals : stock.declared, half) &&
+        return is_unknown_to_stock(*name, tokens, only_global ? stock.globals : stock.declared,
+                                   half, stock) &&
                !contains(error.message, "warpjudge");
     }
     return likeness == Likeness::host_half && !may_need_nvcc(error, tokens, half);

@@ -52,8 +52,8 @@ Arguments cxx_flags(const Arguments& cflags) {
             flags.back() += cflags[++i];
         }
         const bool known =
-            starts_with_any(flags.back(), {"-D", "-U", "-I", "-isystem", "-O", "-f", "-m", "-W",
-                                           "-w", "-g", "-std=", "-pthread"});
+            starts_with_any(flags.back(), {"-D", "-U", "-I", "-l", "-L", "-isystem", "-O", "-f",
+                                           "-m", "-W", "-w", "-g", "-std=", "-pthread"});
         if (!known || starts_with_any(flags.back(), {"-flto", "-fplugin", "-Wp,"}))
             refuse_flag(flags.back());
     }
@@ -79,12 +79,15 @@ Arguments host_flags(const Arguments& cuda_cflags) {
             flags.push_back("-" + std::string(name) + value());
         } else if (starts_with_any(flag, {"-D", "-U", "-I", "-O"}) || flag == "-g") {
             flags.push_back(flag);
-        } else if (!is_device_switch(name)) {
+        } else if (!is_device_switch(name) && !starts_with_any(flag, {"-lcu", "-L/"})) {
             refuse_flag(flag);
         }
     }
     // A half has unused declarations that the whole does not.
     for (const std::string& flag : flags_starting_with(flags, {"-Werror"})) refuse_flag(flag);
+    for (const std::string& flag : flags) {
+        if (contains(flag, "__device__") || contains(flag, "__global__")) refuse_flag(flag);
+    }
     return cxx_flags(flags);
 }
 

@@ -16,7 +16,7 @@ namespace {
 constexpr uintmax_t least_room_for_kit_bytes = uintmax_t{2} << 30;
 
 // Changes with what a kit holds, where the support files do not.
-constexpr int kit_format = 1;
+constexpr int kit_format = 2;
 
 /// This compiler does not accept the support files or PyTorch's headers, and never will.
 struct Incompatible : NeedsStockBuild {
@@ -54,7 +54,8 @@ Kits::Kits(const StockPlan& plan, Json software, Variables variables, Budget& bu
       variables_(std::move(variables)),
       budget_(budget),
       announce_(std::move(announce)) {
-    system_flags_ = Arguments{"-std=c++17", "-DTORCH_API_INCLUDE_EXTENSION_H"} + pytorch_include_flags(cxx_flags(plan.cflags));
+    system_flags_ = Arguments{"-std=c++17", "-DTORCH_API_INCLUDE_EXTENSION_H"} +
+                    pytorch_include_flags(cxx_flags(plan.cflags));
     variables_.erase("TORCH_CUDA_ARCH_LIST");
     common_recipe_ = {{"format", kit_format},
                       {"software", std::move(software)},

@@ -17,7 +17,10 @@ struct HeaderNames {
         for (const Token& token : preprocessed.directives) note_macro(Directive(token));
         declared = globals;
         const Outline outline = outline_of(preprocessed.code);
-        declared.insert(outline.namespaces.begin(), outline.namespaces.end());
+        for (const auto& [name, is_global] : outline.namespaces) {
+            declared.insert(name);
+            if (is_global) globals.insert(name);
+        }
         for (const Declaration& declaration : outline.declarations) {
             declared.insert(declaration.names.begin(), declaration.names.end());
             if (declaration.global)

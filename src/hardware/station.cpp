@@ -35,10 +35,12 @@ void Station::change_to(DeviceUse use, const std::function<void()>& on_wait) {
     // Even a shared turn is given up, so that whoever waits to time need not wait for another
     // stage.
     quiet_turn_.reset();
-    use_ = use;
+    const bool has_built = std::exchange(use_, use) == DeviceUse::building;
     if (!gpu_ || use < DeviceUse::running) {
         gpu_turn_.reset();
     } else if (!gpu_turn_) {
+        std::optional<Turn> lobby;
+        if (has_built) await(lobby.emplace(queue_file(gpu_, "-lobby"), Turn::Kind::alone));
         await(gpu_turn_.emplace(queue_file(gpu_, ""), Turn::Kind::alone));
     }
     if (const auto kind = quiet_needed_for(use))

@@ -10,6 +10,9 @@
 //
 // A chore is starting or ending a worker, which on a GPU makes or destroys a context. Builds for a
 // GPU need no turn, since they are kept off its timing core.
+//
+// Verdicts that have built join the GPU queue one at a time, from a lobby. A new verdict, which
+// needs the GPU only for a moment before it builds, then need not wait until they are all timed.
 
 #include <functional>
 #include <optional>

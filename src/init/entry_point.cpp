@@ -12,7 +12,7 @@ namespace warpjudge {
 namespace {
 
 /// From the most useful down.
-enum class Way : uint8_t { bound, on_tensors, on_pointers, kernel };
+enum class Way : uint8_t { bound, on_tensors, with_output_argument, kernel };
 
 struct Option {
     std::string name;
@@ -31,15 +31,15 @@ std::map<Way, std::vector<Option>> options_in(const Lexed& source) {
                 options[Way::bound].push_back(
                     {std::string(quoted.substr(1, quoted.size() - 2)), {}});
             }
-        } else if (mentions(found.head, "__global__")) {
+        } else if (mentions(found.head, "__global__") && !found.is_template()) {
             options[Way::kernel].push_back(option);
         } else if (mentions(found.head, "__device__") || found.is_template() ||
                    option.name == "main") {
             continue;
         } else if (mentions({found.head.data(), found.parameters.data()}, "Tensor")) {
             options[Way::on_tensors].push_back(option);
-        } else if (mentions(found.parameters, "*")) {
-            options[Way::on_pointers].push_back(option);
+        } else if (mentions(found.parameters, "*") || mentions(found.parameters, "Tensor")) {
+            options[Way::with_output_argument].push_back(option);
         }
     }
     return options;
@@ -59,14 +59,34 @@ std::pair<Way, Option> choose_option(const Lexed& source, const Reference& refer
             fmt::format("The kernel file has {}. Pick one with --entry.", fmt::join(names, ", ")));
     }
     throw CannotInit(wanted ? "The kernel file has no function " + *wanted +
-                                  " that returns tensors or takes pointers."
+                                  " that takes tensors or pointers and is no template."
                             : "The kernel file has no kernel, and no function that returns tensors "
                               "or takes pointers.");
 }
 
-/// Inputs go to the pointers in order, and the output to the next. Numbers go by name, and any
-/// others are sizes.
-std::vector<std::string> guess_arguments(Tokens parameters, const Reference& reference) {
+bool takes_tensor(Tokens parameter) {
+    return mentions(parameter, "*") || mentions(parameter, "Tensor");
+}
+
+/// Which parameter gets the result: the only tensor that is not const, or else the last one.
+const Token* result_parameter(const std::vector<Tokens>& parameters) {
+    std::vector<Tokens> all;
+    std::copy_if(parameters.begin(), parameters.end(), std::back_inserter(all), takes_tensor);
+    std::vector<Tokens> writable = all;
+    std::erase_if(writable, [](Tokens parameter) { return mentions(parameter, "const"); });
+    return writable.size() == 1 ? writable[0].data() : all.empty() ? nullptr : all.back().data();
+}
+
+std::string pass_tensor(Tokens parameter, const std::string& tensor) {
+    const auto star = std::find(parameter.begin(), parameter.end(), "*");
+    if (star == parameter.end()) return tensor;
+    return fmt::format("static_cast<{}>({}.data_ptr())", spell({parameter.begin(), star + 1}),
+                       tensor);
+}
+
+/// Input tensors go in order, and numbers by name. Any other numbers are sizes.
+std::vector<std::string> guess_arguments(const std::vector<Tokens>& parameters,
+                                         const Reference& reference) {
     std::vector<std::string> tensors;
     Words numbers;
     for (const Input& input : reference.inputs) {
@@ -75,25 +95,23 @@ std::vector<std::string> guess_arguments(Tokens parameters, const Reference& ref
     }
     std::vector<std::string> arguments;
     std::vector<size_t> sizes;
-    size_t pointers = 0;
-    for (const Tokens parameter : split_parameters(parameters)) {
-        const std::string name = name_of_parameter(parameter);
-        const auto star = std::find(parameter.begin(), parameter.end(), "*");
-        if (star != parameter.end()) {
-            const std::string tensor = pointers < tensors.size() ? tensors[pointers] : "result";
-            arguments.push_back(fmt::format("static_cast<{}>({}.data_ptr())",
-                                            spell({parameter.begin(), star + 1}), tensor));
-            ++pointers;
+    size_t passed = 0;
+    for (const Tokens parameter : parameters) {
+        if (takes_tensor(parameter)) {
+            const bool is_input =
+                parameter.data() != result_parameter(parameters) && passed < tensors.size();
+            arguments.push_back(
+                pass_tensor(parameter, is_input ? tensors[passed++] : "kernel_result"));
         } else if (mentions(parameter, "cudaStream_t")) {
             arguments.emplace_back("nullptr");
         } else {
-            if (!numbers.contains(name)) sizes.push_back(arguments.size());
-            arguments.push_back(name);
+            arguments.push_back(name_of_parameter(parameter));
+            if (!numbers.contains(arguments.back())) sizes.push_back(arguments.size() - 1);
         }
     }
     for (size_t i = 0; i < sizes.size(); ++i) {
-        arguments[sizes[i]] = first_tensor(reference).name +
-                              (sizes.size() == 1 ? ".numel()" : fmt::format(".size({})", i));
+        const char* size = sizes.size() == 1 ? ".numel()" : i == 0 ? ".size(0)" : ".size(-1)";
+        arguments[sizes[i]] = first_tensor(reference).name + size;
     }
     return arguments;
 }
@@ -102,13 +120,13 @@ std::string guess_launcher(const Option& callee, bool is_kernel, const Reference
     return fmt::format(
         "// A guess. Correct the result's shape, the arguments{}.\n"
         "torch::Tensor launch_from_python({}) {{\n"
-        "    torch::Tensor result = torch::empty_like({});\n"
+        "    torch::Tensor kernel_result = torch::empty_like({});\n"
         "    {}{}(\n        {});\n"
-        "    return result;\n}}\n\n",
+        "    return kernel_result;\n}}\n\n",
         is_kernel ? " and the launch shape" : "", cxx_parameters(reference),
         first_tensor(reference).name, callee.name,
-        is_kernel ? "<<<(result.numel() + 255) / 256, 256>>>" : "",
-        fmt::join(guess_arguments(callee.parameters, reference), ",\n        "));
+        is_kernel ? "<<<(kernel_result.numel() + 255) / 256, 256>>>" : "",
+        fmt::join(guess_arguments(split_parameters(callee.parameters), reference), ",\n        "));
 }
 
 }  // namespace

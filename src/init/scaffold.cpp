@@ -72,13 +72,11 @@ __global__ void {function}_kernel(const float* __restrict__ in, float* __restric
 }}
 
 torch::Tensor {function}_cuda({parameters}) {{
-    const torch::Tensor contiguous = {tensor}.contiguous();
-    torch::Tensor result = torch::empty_like(contiguous);
-    constexpr int threads = 256;
-    const auto blocks = static_cast<unsigned>((result.numel() + threads - 1) / threads);
-    {function}_kernel<<<blocks, threads, 0, at::cuda::getCurrentCUDAStream()>>>(
-        contiguous.data_ptr<float>(), result.data_ptr<float>(), result.numel());
-    return result;
+    const torch::Tensor in_fp32 = {tensor}.to(torch::kFloat).contiguous();
+    torch::Tensor out_fp32 = torch::empty_like(in_fp32);
+    {function}_kernel<<<(out_fp32.numel() + 255) / 256, 256, 0, at::cuda::getCurrentCUDAStream()>>>(
+        in_fp32.data_ptr<float>(), out_fp32.data_ptr<float>(), out_fp32.numel());
+    return out_fp32.to({tensor}.dtype());
 }}
 )cu";
 

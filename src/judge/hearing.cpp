@@ -34,7 +34,7 @@ class Hearing {
         run_stage("build", "loading the candidate", DeviceUse::running, &Hearing::load_candidate);
         run_stage("check", "comparing with the reference", DeviceUse::running,
                   &Hearing::check_outputs);
-        run_stage("time", "timing both sides", DeviceUse::running, &Hearing::time);
+        run_stage("time", "timing both sides", DeviceUse::timing, &Hearing::time);
         run_stage("inspect", "watching memory and launches", DeviceUse::running, &Hearing::inspect);
         if (contest_) attempt(&Hearing::adjourn);
         conclude();
@@ -136,14 +136,8 @@ class Hearing {
     void check_outputs() { run_trials(*contest_, verdict_); }
 
     void time() {
-        const auto allow_chores = [this](bool allowed) {
-            use_device(allowed ? DeviceUse::running : DeviceUse::timing);
-            if (allowed) court_.reserve_for(contest_->gpu).start_chores();
-        };
-        contest_->salting_if_possible([&] {
-            use_device(DeviceUse::timing);
-            verdict_.timing =
-                time_both_sides(*contest_, {options_.timing_budget_s, allow_chores}, verdict_);
+        contest_->salting_if_possible([this] {
+            verdict_.timing = time_both_sides(*contest_, options_.timing_budget_s, verdict_);
         });
         check_earlier_outputs(*contest_, verdict_);  // a ring of buffers has come round by now
     }

@@ -69,13 +69,10 @@ Team Reserve::take(const std::string& problem_key) {
     std::future<Seat> reference = take_spare(Role::reference);
     std::optional<Seat> used = take_used_oracle(problem_key);
     const bool oracle_is_used = used && still_answers(*used);
-    Team team{oracle_is_used ? std::move(*used)
-                             : await_or_replace(take_spare(Role::oracle), Role::oracle),
-              await_or_replace(std::move(candidate), Role::candidate),
-              await_or_replace(std::move(reference), Role::reference), oracle_is_used};
-    const std::lock_guard lock(mutex_);
-    ++teams_out_;
-    return team;
+    return {oracle_is_used ? std::move(*used)
+                           : await_or_replace(take_spare(Role::oracle), Role::oracle),
+            await_or_replace(std::move(candidate), Role::candidate),
+            await_or_replace(std::move(reference), Role::reference), oracle_is_used};
 }
 
 void Reserve::give_back(Team team, const std::optional<std::string>& problem_key,
@@ -94,24 +91,8 @@ void Reserve::give_back(Team team, const std::optional<std::string>& problem_key
         leaving.push_back(std::move(used_oracles_.back().seat));
         used_oracles_.pop_back();
     }
-    // The driver does one such thing at a time, so now they would hold up the next verdict's
-    // checks.
-    const bool can_wait = --teams_out_ > 0 && gpu_ && !gpu_turn && !getenv("WJ_STRICT");
-    if (!finished_.empty()) replace(std::exchange(finished_, {}), std::nullopt);
-    if (can_wait) {
-        finished_ = std::move(leaving);
-    } else {
-        replace(std::move(leaving), std::move(gpu_turn));
-    }
-}
-
-void Reserve::start_chores() {
-    const std::lock_guard lock(mutex_);
-    if (!finished_.empty()) replace(std::exchange(finished_, {}), std::nullopt);
-}
-
-void Reserve::replace(std::vector<Seat> seats, std::optional<Turn> gpu_turn) {
-    retire(std::move(seats), std::move(gpu_turn));
+    retire(std::move(leaving), std::move(gpu_turn));
+    // Not when they are taken, or the verdict that took them would wait for these chores.
     for (const Role role : {Role::candidate, Role::reference}) {
         if (spares_[role].size() < limits_.contestants) spares_[role].push_back(order(role));
     }
@@ -121,7 +102,7 @@ void Reserve::replace(std::vector<Seat> seats, std::optional<Turn> gpu_turn) {
 
 void Reserve::clear() {
     const std::lock_guard lock(mutex_);
-    std::vector<Seat> leaving = std::exchange(finished_, {});
+    std::vector<Seat> leaving;
     for (UsedOracle& used : std::exchange(used_oracles_, {}))
         leaving.push_back(std::move(used.seat));
     for (auto& [role, spares] : std::exchange(spares_, {})) {

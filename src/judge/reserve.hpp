@@ -41,9 +41,6 @@ class Reserve {
     void give_back(Team team, const std::optional<std::string>& problem_key,
                    std::optional<Turn> gpu_turn);
 
-    /// While other verdicts go on, `give_back` leaves the last team's chores for this call.
-    void start_chores();
-
     /// Ends every idle worker, and waits until its memory is free.
     void clear();
 
@@ -57,7 +54,6 @@ class Reserve {
     std::future<Seat> take_spare(Role role);
     std::optional<Seat> take_used_oracle(const std::string& problem_key);
     Seat await_or_replace(std::future<Seat> ordered, Role role);
-    void replace(std::vector<Seat> seats, std::optional<Turn> gpu_turn);
     void retire(std::vector<Seat> seats, std::optional<Turn> gpu_turn);
 
     Pool& pool_;
@@ -67,9 +63,6 @@ class Reserve {
     std::mutex mutex_;
     std::map<Role, std::deque<std::future<Seat>>> spares_;
     std::list<UsedOracle> used_oracles_;  ///< the most recent first
-    std::vector<Seat> finished_;          ///< frozen, and not yet replaced
-    size_t teams_out_ = 0;
-
     std::list<std::future<void>> retirements_;
 };
 

@@ -17,9 +17,6 @@ constexpr double device_pass_share = 0.4;
 
 constexpr double slow_call_pass_s = 2;
 
-// Making a context takes the GPU for moments, which only few of many short calls ever meet.
-constexpr double short_call_us = 100;
-
 // An idle GPU's clocks need a while to rise, however steady the first calls look. The second pass
 // finds them risen.
 constexpr double clock_rise_s = 0.1;
@@ -43,19 +40,14 @@ struct IncompleteTrace {};
 
 class Timekeeper {
   public:
-    Timekeeper(Contest& contest, const TimingOptions& options)
+    Timekeeper(Contest& contest, double budget_s)
         : contest_(contest),
-          options_(options),
+          budget_s_(budget_s),
           core_(contest.gpu ? timing_core_for(*contest.gpu) : std::nullopt) {}
 
     Race race(Timer timer) {
         const PassBudget budget = budget_for(timer);
-        const auto [plan, slower_us] = warm_up(timer, budget.longest_s / 2);
-        const bool shares = contest_.gpu && timer == Timer::call && slower_us < short_call_us;
-        if (shares) options_.allow_chores(true);
-        const Race race = sample(timer, plan, budget);
-        if (shares) options_.allow_chores(false);
-        return race;
+        return sample(timer, warm_up(timer, budget.longest_s / 2), budget);
     }
 
     size_t checked_calls() const { return checked_calls_; }
@@ -64,9 +56,8 @@ class Timekeeper {
     PassBudget budget_for(Timer timer) const {
         const double share = timer == Timer::call ? 1 : device_pass_share;
         // Two passes and their warm-ups must fit well within the candidate's deadline.
-        return {share * options_.budget_s,
-                std::min(share * std::max(options_.budget_s, slow_call_pass_s),
-                         contest_.candidate.budget.limit_s / 10)};
+        return {share * budget_s_, std::min(share * std::max(budget_s_, slow_call_pass_s),
+                                            contest_.candidate.budget.limit_s / 10)};
     }
 
     Race sample(Timer timer, const BlockLengths& plan, PassBudget budget) {
@@ -86,8 +77,7 @@ class Timekeeper {
         return race;
     }
 
-    /// Also gives the slower side's time for a call.
-    std::pair<BlockLengths, double> warm_up(Timer timer, double budget_s) {
+    BlockLengths warm_up(Timer timer, double budget_s) {
         const Stopwatch warming;
         BlockLengths plan{1, 1};
         std::vector<WarmUpRound> rounds;
@@ -102,7 +92,7 @@ class Timekeeper {
                             std::min(least_cost_s.reference, reference.cost_s)};
             plan = plan_blocks(least_cost_s, contest_.output_bytes, budget_s);
         }
-        return {plan, std::max(rounds.back().candidate_us, rounds.back().reference_us)};
+        return plan;
     }
 
     BothSides<Block> run_pair(Timer timer, const BlockLengths& plan) {
@@ -155,7 +145,7 @@ class Timekeeper {
     size_t choose(size_t count) { return contest_.seeds.derive("choice", choices_made_++) % count; }
 
     Contest& contest_;
-    const TimingOptions& options_;
+    double budget_s_;
     std::optional<int> core_;
     bool candidate_first_ = false;
     size_t choices_made_ = 0;
@@ -208,8 +198,8 @@ void note_limits(const Traits& traits, const Speedup& speedup, Verdict& verdict)
 
 }  // namespace
 
-Timing time_both_sides(Contest& contest, const TimingOptions& options, Verdict& verdict) {
-    Timekeeper timekeeper(contest, options);
+Timing time_both_sides(Contest& contest, double budget_s, Verdict& verdict) {
+    Timekeeper timekeeper(contest, budget_s);
     Timing timing;
     timing.call = timekeeper.race(Timer::call);
     timing.device = race_on_device(contest, timekeeper, verdict);

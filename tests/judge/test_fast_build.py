@@ -103,8 +103,9 @@ def only_build(verdict, rung):
 
 
 def every_feature(judge):
-    declaration = "torch::Tensor mean(torch::Tensor x);"
-    return extension(judge, declaration, f'#include "{EVERY_FEATURE}"\n', ["mean"])
+    functions = ["mean", "scaled", "fill", "total", "maybe", "twice", "fail"]
+    cpp = BOUND_FUNCTIONS + "Tensor mean(Tensor x);"
+    return extension(judge, cpp, f'#include "{EVERY_FEATURE}"\n', functions)
 
 
 def machine_code(library):
@@ -116,29 +117,22 @@ def machine_code(library):
     return sorted(re.findall(r"0x\w{16} \*/", kernel) for kernel in listing.split("Function :")[1:])
 
 
-def test_conversions_and_exceptions_are_the_stock_builds(judge):
-    functions = ["scaled", "fill", "total", "maybe", "twice", "fail"]
-    candidate = extension(judge, BOUND_FUNCTIONS, functions=functions)
-    light = only_build(judge.compile(candidate), "light")
-    stock = only_build(judge.compile(candidate, "--stock-build"), "stock")
+@needs_nvcc
+def test_machine_code_conversions_and_exceptions_are_the_stock_builds(judge):
+    candidate = every_feature(judge)
+    light = only_build(judge.compile(candidate, "--arch", "sm_90"), "light")
+    stock = only_build(judge.compile(candidate, "--arch", "sm_90", "--stock-build"), "stock")
+    assert light["kernels"] == stock["kernels"]
+    code = machine_code(light["library"])
+    assert len(code) == len(light["kernels"]) == 6
+    assert code == machine_code(stock["library"])
+
     ours, theirs = (
         subprocess.check_output([sys.executable, "-c", CALLS, build["library"]], text=True)
         for build in (light, stock)
     )
     assert ours.splitlines() == theirs.splitlines()
     assert all(seen in ours for seen in ("tensor([2., 2.])", "TypeError", "IndexError", "warned"))
-
-
-@needs_nvcc
-def test_kernels_have_the_stock_builds_machine_code(judge):
-    candidate = every_feature(judge)
-    light = only_build(judge.compile(candidate, "--arch", "sm_90"), "light")
-    stock = only_build(judge.compile(candidate, "--arch", "sm_90", "--stock-build"), "stock")
-    assert len(light["kernels"]) == 6
-    assert light["kernels"] == stock["kernels"]
-    code = machine_code(light["library"])
-    assert len(code) == 6
-    assert code == machine_code(stock["library"])
 
 
 def test_every_feature_runs_on_the_gpu(judge, gpu):

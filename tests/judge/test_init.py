@@ -18,7 +18,7 @@ if __name__ == "__main__":
 """
 
 ON_POINTERS = """\
-void add(const float* a, const float* b, float* out, float alpha, long n) {
+void add(float* out, const float* a, const float* b, float alpha, long n) {
     for (long i = 0; i < n; ++i) out[i] = a[i] + alpha * b[i];
 }
 """

@@ -95,15 +95,15 @@ Vocabulary small_vocabulary() {
         "#define EOF (-1)\nint time(int); namespace std { struct array {}; }\n";
     return Vocabulary::from_text(
         Vocabulary::of(lean + "#define WITH_THREAD 1\ntypedef int digit; namespace torch::nn { "
-                              "template <int N> struct Linear {}; }",
+                              "template <int N> struct Linear { int member; }; }",
                        lean)
             .to_text());
 }
 
 TEST(Vocabulary, KnowsWhereEachNameIs) {
     const Vocabulary stock = small_vocabulary();
-    EXPECT_EQ(stock.globals.text, "\nEOF\nWITH_THREAD\ndigit\ntime\n");
-    EXPECT_EQ(stock.beyond_lean.text, "\nWITH_THREAD\ndigit\n");
+    EXPECT_EQ(stock.globals.text, "\nEOF\nWITH_THREAD\ndigit\nstd\ntime\ntorch\n");
+    EXPECT_EQ(stock.beyond_lean.text, "\nWITH_THREAD\ndigit\ntorch\n");
     for (const char* name : {"EOF", "Linear", "array", "nn", "std", "time", "torch"})
         EXPECT_TRUE(stock.declared.contains(name)) << name;
     for (const char* name : {"", "A", "N", "tim", "times", "zz"})
@@ -135,6 +135,8 @@ TEST(Fidelity, OnlyErrorsThatNoHeaderCouldMendAreCertain) {
     EXPECT_FALSE(certain(Likeness::device_half, "expected a \";\"", "std::array a;"));
     EXPECT_TRUE(certain(Likeness::light, "'typo' is not a member of 'torch'", "torch::typo();"));
     EXPECT_FALSE(certain(Likeness::light, "'nn' is not a member of 'torch'", "torch::nn::Linear"));
+    EXPECT_FALSE(certain(Likeness::light, "'nn' is not a member of 'torch'", "nn::Linear::member"));
+    EXPECT_FALSE(certain(Likeness::light, "'omp.h' file not found", "#include <omp.h>"));
     EXPECT_FALSE(certain(Likeness::light, "no matching function", "f(1);"));
     EXPECT_TRUE(certain(Likeness::host_half, "no matching function", "f(1);"));
     EXPECT_FALSE(certain(Likeness::host_half, "no matching function", "cudaMemcpyToSymbol(a);"));

@@ -92,12 +92,25 @@ TEST(Halves, DeviceCodeGetsWhatAnInstanceOrAMacroNames) {
     EXPECT_TRUE(on_device(source, {"void k<Add>()"}).starts_with("structAdd{};"));
 }
 
+TEST(Halves, TheHostKeepsWhatRunsOrIsLinkedThere) {
+    const CudaSource source(
+        "bool ready = setup();\n__host__ __device__ int both() { return 1; }\n"
+        "C10_DEVICE int one() { return 1; }\n__global__ void k(const int64_t) { int ready = both() "
+        "+ one(); }");
+    const std::string host = source_part(host_half(source, {"both"}));
+    EXPECT_TRUE(host.starts_with("boolready=setup();\n__host____device__intboth(){return1;}\n\n"));
+    EXPECT_TRUE(contains(host, "k(constint64_twarpjudge_0)"));
+}
+
 TEST(Halves, RefusesWhatOnlyNvccCanJudge) {
     for (const char* source :
          {"__global__ void k() {} void f() { k(); }", "void g() {} void f() { g<<<1, 1>>>(); }",
           "void f() { auto g = [] __device__ () {}; }", "void f() { __shared__ int a; }",
           "__managed__ int a;", "#define KERNEL(name) __global__ void name() {}",
-          "__global__ void k(int) {}"}) {
+          "__global__ void k(\n#if A\nint a\n#endif\n) {}",
+          "#define BOTH int a, int b\n__global__ void k(BOTH) {}",
+          "template <class T> struct A {}; template <> struct A<int> { at::ScalarType t; }; "
+          "__global__ void k() { A<int> a; }"}) {
         EXPECT_THROW(on_host(source), NeedsStockBuild) << source;
     }
 }

@@ -18,7 +18,14 @@ bool names_any(const Item& item, const Words& words) {
 
 /// Those of PyTorch's names that device code may use.
 bool is_device_friendly(std::string_view name) {
-    return starts_with_any(name, {"Half", "BFloat16", "PackedTensorAccessor", "RestrictPtrTraits"});
+    return starts_with_any(name, {"Half", "BFloat16", "PackedTensorAccessor", "RestrictPtrTraits",
+                                  "acc_type", "opmath_type"});
+}
+
+bool may_run_initializer(const Item& item) {
+    return item.body.empty() && !mentions(item.head, "constexpr") &&
+           !is_one_of(item.tokens[0].text, {"struct", "class", "union", "enum", "typedef", "using",
+                                            "template", "namespace"});
 }
 
 /// As a macro does that stands for a declaration.
@@ -43,6 +50,8 @@ CudaSource::CudaSource(std::string source) : text(std::move(source)), lexed(text
 }
 
 void CudaSource::read_macros() {
+    macros_.emplace("C10_HOST_DEVICE", tokenize("__host__ __device__"));
+    macros_.emplace("C10_DEVICE", tokenize("__device__"));
     for (const Token& token : lexed.directives) {
         const Directive directive(token);
         if (directive.name != "define" || directive.operands.empty()) continue;
@@ -92,7 +101,8 @@ bool CudaSource::needs_host_libraries(Tokens tokens) const {
         }
         if (!is_one_of(word, {"torch", "at", "c10", "py", "pybind11"})) continue;
         const bool qualifies = i + 2 < tokens.size() && tokens[i + 1] == "::";
-        if (qualifies ? !is_device_friendly(tokens[i + 2].text) : mentions(tokens, "namespace")) {
+        if (qualifies ? !is_device_friendly(tokens[i + 2].text)
+                      : word.starts_with("py") && mentions(tokens, "namespace")) {
             return true;
         }
     }
@@ -152,15 +162,25 @@ Selection CudaSource::device_selection(const Words& more) const {
         if (on_device || (nameless && !part_of(item).empty())) selection.items.insert(&item);
     }
     add_what_is_named(selection, part_of);
+    for (const Item& item : items) {
+        // Without a specialization, nvcc would silently take the general template.
+        const bool left_out =
+            item.kind == Kind::shared && item.is_template() && !selection.items.contains(&item);
+        if (left_out && names_any(item, selection.words)) {
+            throw NeedsStockBuild("device code uses a template that needs PyTorch's headers");
+        }
+    }
     return selection;
 }
 
-Selection CudaSource::host_selection() const {
+Selection CudaSource::host_selection(const Words& more) const {
     const Selection device = device_selection({});
     Selection selection;
+    add_words(selection.words, more);
     for (const Item& item : items) {
-        const bool always = item.kind == Kind::kernel || item.kind == Kind::host_function ||
-                            (item.kind == Kind::shared && item.names.empty());
+        const bool always =
+            item.kind == Kind::kernel || item.kind == Kind::host_function ||
+            (item.kind == Kind::shared && (item.names.empty() || may_run_initializer(item)));
         if (always || !device.items.contains(&item)) selection.items.insert(&item);
     }
     add_what_is_named(selection, [](const Item& item) {
@@ -168,6 +188,19 @@ Selection CudaSource::host_selection() const {
         return item.kind == Kind::kernel ? item.head : item.tokens;
     });
     return selection;
+}
+
+bool CudaSource::hides_parameters(Tokens parameters) const {
+    const auto is_within = [&](const Token& token) {
+        return token.text.data() > parameters.front().text.data() &&
+               token.text.data() < parameters.back().text.data();
+    };
+    const Words words = expand(parameters);
+    return std::any_of(lexed.directives.begin(), lexed.directives.end(), is_within) ||
+           std::any_of(macros_.begin(), macros_.end(), [&](const auto& macro) {
+               return words.contains(macro.first) &&
+                      (mentions(macro.second, ",") || !name_of_parameter(macro.second).empty());
+           });
 }
 
 bool CudaSource::has_kernel_templates() const {

@@ -40,12 +40,15 @@ class CudaSource {
     /// All device code, and what it or the `more` words refer to.
     Selection device_selection(const Words& more) const;
 
-    /// All host code, the kernels' signatures, what they refer to, and whatever device code does
-    /// not use: each item is then seen by at least one compiler.
-    Selection host_selection() const;
+    /// All host code, the kernels' signatures, what they or the `more` words refer to, and whatever
+    /// device code does not use: each item is then seen by at least one compiler.
+    Selection host_selection(const Words& more) const;
 
     /// The words of the tokens, and of the macros that those name.
     Words expand(Tokens tokens) const;
+
+    /// Whether the preprocessor decides how many there are, or their names.
+    bool hides_parameters(Tokens parameters) const;
 
     bool has_kernel_templates() const;
 

@@ -76,8 +76,9 @@ class DeclarationReader {
         const bool ends_declarator = is_one_of(
             peek(at_).text, {";", ",", "=", "[", "{", ":", "(", "final", "__attribute__"});
         const bool in_declarator = !in_initializer_ && !after_colon_ && found_.parameters.empty();
-        if (ends_declarator && in_declarator && !qualified && !is_type_keyword(word) &&
-            word != "template" && peek(at_ - 2) != "namespace") {
+        const bool is_using = code_[0] == "using";
+        if (ends_declarator && in_declarator && (!qualified || is_using) &&
+            !is_type_keyword(word) && word != "template" && !(is_using && peek(1) == "namespace")) {
             found_.names.push_back(word);
         }
     }
@@ -137,11 +138,12 @@ Outline outline_of(Tokens code) {
     std::vector<bool> named_blocks;
     while (!code.empty()) {
         size_t length = 1;
+        const bool is_global = std::count(named_blocks.begin(), named_blocks.end(), true) == 0;
         if (const Tokens opening = block_opening(code); !opening.empty()) {
             length = opening.size();
             named_blocks.push_back(opening[0] == "namespace" && opening[1].is_word());
             for (const std::string_view word : words_in(opening.subspan(1))) {
-                outline.namespaces.push_back(word);
+                outline.namespaces.push_back({word, is_global && word == opening[1].text});
             }
         } else if (code[0] == "}") {
             outline.balanced &= !named_blocks.empty();
@@ -149,7 +151,7 @@ Outline outline_of(Tokens code) {
         } else if (code[0] != ";") {
             DeclarationReader reader(code);
             Declaration& declaration = outline.declarations.emplace_back(reader.read());
-            declaration.global = std::count(named_blocks.begin(), named_blocks.end(), true) == 0;
+            declaration.global = is_global;
             outline.balanced &= reader.ended();
             length = declaration.tokens.size();
         }
@@ -162,7 +164,11 @@ Outline outline_of(Tokens code) {
 std::string name_of_parameter(Tokens parameter) {
     const auto end = std::find_if(parameter.begin(), parameter.end(),
                                   [](const Token& token) { return token == "=" || token == "["; });
-    if (end - parameter.begin() < 2) return "";
+    const auto is_qualifier = [](const Token& token) {
+        return is_one_of(token.text,
+                         {"const", "volatile", "struct", "typename", "__grid_constant__"});
+    };
+    if (std::count_if(parameter.begin(), end, std::not_fn(is_qualifier)) < 2) return "";
     const Token& last = end[-1];
     if (!last.is_word() || is_type_keyword(last.text) || end[-2] == "::") return "";
     return std::string(last.text) + (end[-2] == "..." ? "..." : "");

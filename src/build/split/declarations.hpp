@@ -18,7 +18,7 @@ struct Declaration {
 
 struct Outline {
     std::vector<Declaration> declarations;
-    std::vector<std::string_view> namespaces;
+    std::vector<std::pair<std::string_view, bool>> namespaces;  ///< and whether each is outermost
     bool balanced = true;  ///< if not, a declaration runs on to the end or a brace is left over
 };
 

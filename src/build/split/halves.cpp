@@ -39,11 +39,20 @@ Half keep_only(Rewriter& rewriter, const CudaSource& source, const Selection& se
     return half;
 }
 
-std::string stub_body(const Item& kernel) {
+std::string stub_body(Rewriter& rewriter, const CudaSource& source, const Item& kernel) {
+    if (source.hides_parameters(kernel.parameters))
+        throw NeedsStockBuild("a kernel's parameters depend on the preprocessor");
     std::string addresses;
     for (const Tokens parameter : split_parameters(kernel.parameters)) {
-        const std::string name = name_of_parameter(parameter);
-        if (name.empty()) throw NeedsStockBuild("a kernel's parameter has no name");
+        std::string name = name_of_parameter(parameter);
+        if (name.empty()) {
+            const bool has_end = !parameter.empty() &&
+                                 (parameter.back().is_word() || parameter.back() == "*") &&
+                                 !mentions(parameter, "=");
+            if (!has_end) throw NeedsStockBuild("a kernel's parameter cannot be read");
+            name = fmt::format("warpjudge_{}", addresses.size());
+            rewriter.replace(parameter.back(), fmt::format("{} {}", parameter.back().text, name));
+        }
         addresses += fmt::format("(void*)&{}, ", name);
     }
     return fmt::format(
@@ -65,10 +74,10 @@ class HostHalfWriter {
         }
     }
 
-    Half write() {
+    Half write(const Words& used_by_main) {
         for (const Token& token : source_.lexed.code) translate(token);
         for (const Token& token : source_.lexed.directives) write_directive(token);
-        const Selection selection = source_.host_selection();
+        const Selection selection = source_.host_selection(used_by_main);
         Half half = keep_only(rewriter_, source_, selection);
         for (const Item* item : selection.items) write_item(*item);
         half.text = host_preamble(selection.words) + "#line 1 \"cuda.cu\"\n" + rewriter_.result();
@@ -112,7 +121,8 @@ class HostHalfWriter {
         const char* attribute = kernel.body.empty() ? "" : "__attribute__((used))";
         rewriter_.replace(*std::find(kernel.head.begin(), kernel.head.end(), "__global__"),
                           attribute);
-        if (!kernel.body.empty()) replace_body(rewriter_, source_, kernel.body, stub_body(kernel));
+        if (!kernel.body.empty())
+            replace_body(rewriter_, source_, kernel.body, stub_body(rewriter_, source_, kernel));
     }
 
     /// The host's copy is only an address for CUDA to know the variable by.
@@ -160,8 +170,8 @@ std::string address_of_instance(const std::string& demangled) {
 
 }  // namespace
 
-Half host_half(const CudaSource& source) {
-    return HostHalfWriter(source).write();
+Half host_half(const CudaSource& source, const Words& used_by_main) {
+    return HostHalfWriter(source).write(used_by_main);
 }
 
 Half device_half(const CudaSource& source, const std::vector<std::string>& instances) {

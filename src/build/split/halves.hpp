@@ -18,7 +18,7 @@ constexpr std::string_view stub_marker = "warpjudge_kernel";
 
 /// Kernels have become stubs that launch them, and `<<<>>>` ordinary calls, as in nvcc's own host
 /// pass. Throws NeedsStockBuild.
-Half host_half(const CudaSource& source);
+Half host_half(const CudaSource& source, const Words& used_by_main = {});
 
 /// `instances` are those of the kernel templates that host code uses, as demangled names.
 Half device_half(const CudaSource& source, const std::vector<std::string>& instances);

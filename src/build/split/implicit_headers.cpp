@@ -50,7 +50,8 @@ std::string device_preamble(const Words& words) {
     if (words.contains("std")) {
         lines += includes({"algorithm", "array", "cstddef", "cstdint", "limits", "type_traits"});
     }
-    if (any_starts_with(words, {"C10_"})) lines += includes({"c10/macros/Macros.h"});
+    if (any_starts_with(words, {"C10_", "CUDA_KERNEL_ASSERT"}))
+        lines += includes({"c10/macros/Macros.h"});
     if (!uses_pytorch(words)) return lines;
     lines += includes({"c10/macros/Macros.h"});
     if (words.contains("Half")) lines += includes({"c10/util/Half.h"});
@@ -63,12 +64,18 @@ std::string device_preamble(const Words& words) {
 
 bool is_device_header(std::string_view header) {
     return header.ends_with(".cuh") ||
-           starts_with_any(header, {"cub/", "thrust/", "cuda/", "nv/", "mma.h", "cooperative_groups",
-                                    "cuda_pipeline", "cuda_awbarrier", "curand_kernel.h"});
+           starts_with_any(header, {"cub/", "thrust/", "cuda/", "nv/", "mma.h",
+                                    "cooperative_groups", "cuda_pipeline", "cuda_awbarrier"});
 }
 
 bool is_host_header(std::string_view header, const Words& words) {
     if (header.empty() || is_device_header(header)) return false;
+    // These can give device code macros, types and overloads.
+    if (starts_with_any(
+            header, {"c10/util/", "c10/macros/", "c10/cuda/CUDAMathCompat.h", "ATen/OpMathType.h",
+                     "ATen/AccumulateType.h", "ATen/NumericUtils.h", "ATen/cuda/detail/"})) {
+        return !uses_pytorch(words) && !any_starts_with(words, {"C10_", "CUDA_KERNEL_"});
+    }
     if (header == "cuda.h") return !any_starts_with(words, {"CU", "cuuint"});
     if (is_one_of(header, {"algorithm", "array", "chrono", "functional", "iostream", "map",
                            "memory", "mutex", "numeric", "optional", "random", "sstream",

@@ -36,8 +36,9 @@ class Flattener {
                 position = {std::string(directive.operands[1].text),
                             std::atoi(directive.operands[0].text.data()) - next_line};
             }
-            if (!directive.includes_with_quotes()) continue;
-            if (const auto header = find(directive.header(), path)) {
+            if (directive.header().empty()) continue;
+            if (const auto header =
+                    find(directive.header(), directive.includes_with_quotes() ? path : "")) {
                 rewriter.replace(
                     token, fmt::format("{}\n#line {} {}", include(*header),
                                        next_line + position.line_offset, position.quoted_name));

@@ -12,7 +12,7 @@ struct Flattened {
     std::set<std::string> files;  ///< that went into it
 };
 
-/// Puts the text of the author's own headers in place of each `#include "..."` that names one, so
+/// Puts the text of the author's own headers in place of each `#include` that names one, so
 /// that their kernels are split with the rest. `#line` keeps every line's origin. Throws
 /// NeedsStockBuild for a whole library's worth.
 Flattened flatten_local_headers(const std::string& source, const std::string& name,

@@ -58,6 +58,18 @@ inline void launch(const void* const volatile* stub, void** arguments) {
 
 }  // namespace warpjudge
 
+// PyTorch declares this only for nvcc. If it moves, the halves disagree and the stock build is
+// used.
+namespace torch::headeronly {
+template <class T>
+struct RestrictPtrTraits {
+    using PtrType = T* __restrict__;
+};
+}  // namespace torch::headeronly
+namespace at {
+using torch::headeronly::RestrictPtrTraits;
+}
+
 // So that `using namespace` of them compiles without their headers.
 namespace nvcuda::wmma {}
 namespace cooperative_groups {}
