@@ -286,7 +286,8 @@ class FastBuild {
             command = command + Arguments{"host.o", "registration.o"};
         }
         const auto binds_lightly = [](const Unit& unit) {
-            return unit.likeness == Likeness::light && unit.half.words.contains("PYBIND11_MODULE");
+            return unit.likeness == Likeness::light &&
+                   words_in(tokenize(unit.half.text)).contains("PYBIND11_MODULE");
         };
         std::optional<Stored> binder;
         if (binds_lightly(main_) || binds_lightly(host_)) {

@@ -52,6 +52,16 @@ bool is_unknown_to_stock(std::string_view name, Tokens line, const WordList& kno
     return at != start && !stock.words.contains(line[at].text);
 }
 
+/// Neither qualified nor called, so that only a `using` could find it in a namespace.
+bool is_plain_use(std::string_view name, Tokens line) {
+    for (size_t i = 0; i < line.size(); ++i) {
+        if (line[i] != name) continue;
+        if (i > 0 && is_one_of(line[i - 1].text, {"::", ".", "->"})) return false;
+        if (i + 1 == line.size() || is_one_of(line[i + 1].text, {"(", "<", "::"})) return false;
+    }
+    return mentions(line, name);
+}
+
 bool is_certain_on_device(const CompileError& error, Tokens line, const Half& half,
                           const Vocabulary& stock) {
     const bool uses_libraries =
@@ -167,9 +177,7 @@ bool is_certain(const CompileError& error, std::string_view line, Likeness liken
     }
     if (likeness == Likeness::device_half) return is_certain_on_device(error, tokens, half, stock);
     if (const auto name = unknown_name_in(error.message)) {
-        // A binding names a function without calling it, so only a `using` could find it elsewhere.
-        const bool only_global = line.starts_with("m.def(") && !half.words.contains("using") &&
-                                 contains(line, "(" + *name + ")");
+        const bool only_global = !half.words.contains("using") && is_plain_use(*name, tokens);
         return is_unknown_to_stock(*name, tokens, only_global ? stock.globals : stock.declared,
                                    half, stock) &&
                !contains(error.message, "warpjudge");

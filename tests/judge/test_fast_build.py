@@ -159,7 +159,8 @@ def test_pybind11_itself_is_on_the_next_rung(judge):
 int add(int a, int b) { return a + b; }
 PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) { m.def("add", add, py::arg("a"), py::arg("b") = 2); }
 """
-    candidate = extension(judge, cpp, after="assert module.add(a=1) == 3")
+    cuda = "__global__ void k() {}" if shutil.which("nvcc") else ""  # which stays on the first
+    candidate = extension(judge, cpp, cuda, after="assert module.add(a=1) == 3")
     assert "py" in only_build(judge.compile(candidate), "full")["fallback_reason"]
 
 

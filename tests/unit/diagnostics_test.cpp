@@ -137,6 +137,8 @@ TEST(Fidelity, OnlyErrorsThatNoHeaderCouldMendAreCertain) {
     EXPECT_FALSE(certain(Likeness::light, "'nn' is not a member of 'torch'", "torch::nn::Linear"));
     EXPECT_FALSE(certain(Likeness::light, "'nn' is not a member of 'torch'", "nn::Linear::member"));
     EXPECT_FALSE(certain(Likeness::light, "'omp.h' file not found", "#include <omp.h>"));
+    EXPECT_TRUE(certain(Likeness::light, "'array' was not declared in this scope", "f(array);"));
+    EXPECT_FALSE(certain(Likeness::light, "'array' was not declared in this scope", "array(x);"));
     EXPECT_FALSE(certain(Likeness::light, "no matching function", "f(1);"));
     EXPECT_TRUE(certain(Likeness::host_half, "no matching function", "f(1);"));
     EXPECT_FALSE(certain(Likeness::host_half, "no matching function", "cudaMemcpyToSymbol(a);"));

@@ -22,6 +22,16 @@ bool is_device_friendly(std::string_view name) {
                                   "acc_type", "opmath_type"});
 }
 
+/// As `namespace cg = cooperative_groups;` does. The host half lacks those libraries.
+bool abbreviates_device_library(const Item& item) {
+    const Words words = words_in(item.tokens);
+    return is_one_of(item.tokens[0].text, {"using", "namespace"}) && !words.contains("at") &&
+           !words.contains("c10") && !words.contains("torch") &&
+           std::any_of(words.begin(), words.end(), [](std::string_view word) {
+               return is_one_of(word, {"nvcuda", "cuda", "cub", "cooperative_groups"});
+           });
+}
+
 bool may_run_initializer(const Item& item) {
     return item.body.empty() && !mentions(item.head, "constexpr") &&
            !is_one_of(item.tokens[0].text, {"struct", "class", "union", "enum", "typedef", "using",
@@ -159,7 +169,8 @@ Selection CudaSource::device_selection(const Words& more) const {
     for (const Item& item : items) {
         const bool nameless = item.kind == Kind::shared && item.names.empty();
         const bool on_device = item.kind != Kind::shared && item.kind != Kind::host_function;
-        if (on_device || (nameless && !part_of(item).empty())) selection.items.insert(&item);
+        if (on_device || abbreviates_device_library(item) || (nameless && !part_of(item).empty()))
+            selection.items.insert(&item);
     }
     add_what_is_named(selection, part_of);
     for (const Item& item : items) {
