@@ -107,8 +107,8 @@ std::string advise(const CompileError& error, std::string_view line, const Stock
 }
 
 /// The same error at the author's own line, where that can be found.
-CompileError at_authors_line(CompileError error, std::string_view line, const StockPlan& plan,
-                             const Source& author) {
+CompileError at_authors_line(const CompileError& error, std::string_view line,
+                             const StockPlan& plan, const Source& author) {
     std::optional<int> found;
     if (const auto function = bound_function(error, line, author)) {
         const size_t at = std::min(author.text.find('"' + *function + '"'),

@@ -61,7 +61,10 @@ for call in '''
 
 # Stands between an extension and CUDA's runtime, so that its launches can be seen without a GPU.
 RECORDER = """
-static std::map<const void*, const char*>& names() { static auto* all = new std::map<const void*, const char*>; return *all; }
+static auto& names() {
+    static std::map<const void*, const char*> all;
+    return all;
+}
 static std::string launches;
 struct Dim { unsigned x, y, z; };
 extern "C" void __wrap___cudaRegisterFunction(void*, const void* stub, const char* name) {

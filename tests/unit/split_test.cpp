@@ -1,3 +1,4 @@
+#include <fmt/format.h>
 #include <gtest/gtest.h>
 
 #include <random>
@@ -78,8 +79,8 @@ TEST(Halves, EachGetsItsOwnCodeOnTheSameLines) {
 TEST(Halves, LaunchesAreFoundInEveryForm) {
     const std::string push = "(__cudaPushCallConfiguration(g,b>>1)?(void)0:";
     for (const std::string callee : {"n::k<A<int>,(1>0)>", "table[i]", "(*pointer)", "self->k"}) {
-        EXPECT_EQ(on_host("void f() { if (a) " + callee + "<<<g, b >> 1>>>(x); }"),
-                  "voidf(){if(a)" + push + callee + "(x));}");
+        EXPECT_EQ(on_host(fmt::format("void f() {{ if (a) {}<<<g, b >> 1>>>(x); }}", callee)),
+                  fmt::format("voidf(){{if(a){}{}(x));}}", push, callee));
     }
     EXPECT_EQ(on_host("#define GO(k) k<<<g, b >> 1>>>()"), "#defineGO(k)" + push + "k())");
 }
@@ -109,8 +110,7 @@ TEST(Halves, RefusesWhatOnlyNvccCanJudge) {
           "__managed__ int a;", "#define KERNEL(name) __global__ void name() {}",
           "__global__ void k(\n#if A\nint a\n#endif\n) {}",
           "#define BOTH int a, int b\n__global__ void k(BOTH) {}",
-          "template <class T> struct A {}; template <> struct A<int> { at::ScalarType t; }; "
-          "__global__ void k() { A<int> a; }"}) {
+          "template <> struct A<int> { at::Dtype t; }; __global__ void k() { A<int> a; }"}) {
         EXPECT_THROW(on_host(source), NeedsStockBuild) << source;
     }
 }

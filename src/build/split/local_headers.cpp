@@ -84,7 +84,7 @@ class Flattener {
             once = true;
         }
         open_.insert(canonical);
-        const std::string body =
+        std::string body =
             fmt::format("#line 1 {}\n{}\n", quoted(header), flatten(rewriter.result(), header));
         open_.erase(canonical);
         if (!once) return body;
