@@ -92,7 +92,9 @@ def machine_code(library):
     kernels = {}
     for kernel in listing.split("Function : ")[1:]:
         # An unnamed namespace is mangled with a hash of its file.
-        name = re.sub(r"\d+_GLOBAL__N_\w+?_cu_[0-9a-f]{8}", "", kernel.split()[0])
+        name = kernel.split()[0]
+        if unnamed := re.search(r"(\d+)(?=_GLOBAL__N_)", name):
+            name = name[: unnamed.start()] + name[unnamed.end() + int(unnamed[1]) :]
         kernels[name] = "".join(re.findall(r"/\* 0x([0-9a-f]{16}) \*/", kernel))
     return kernels
 

@@ -88,7 +88,8 @@ def test_a_swallowed_build_error_is_still_reported(judge, forward, status, code)
     top = f"try:\n    exec({library('#error no good')!r})\nexcept RuntimeError:\n    pass"
     verdict = judge.check(judge.fixed, judge.candidate(forward, top=top))
     verdict.assert_is(status, code, "ignored_build_error")
-    assert "no good" in verdict["findings"][1]["message"]
+    (ignored,) = [finding for finding in verdict["findings"] if finding["code"] == verdict.codes[1]]
+    assert "no good" in ignored["message"]
 
 
 def test_builds_have_their_own_deadline(judge):

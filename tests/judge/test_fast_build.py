@@ -117,7 +117,10 @@ def machine_code(library):
     tools = Path(triton.__file__).parent / "backends/nvidia/bin"
     environment = os.environ | {"PATH": f"{os.environ['PATH']}:{tools}"}
     listing = subprocess.check_output(["cuobjdump", "-sass", library], env=environment, text=True)
-    return sorted(re.findall(r"0x\w{16} \*/", kernel) for kernel in listing.split("Function :")[1:])
+    # Bank 4 holds the addresses of device variables, among which PyTorch's headers put their own.
+    listing = re.sub(r"(\S+ \S+) c\[0x4\]\[\w+\].*", r"<\1 address>", listing)
+    kernels = listing.split("Function :")[1:]
+    return sorted(re.findall(r"0x\w{16} \*/|<.* address>", kernel) for kernel in kernels)
 
 
 @needs_nvcc
