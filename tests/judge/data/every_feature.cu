@@ -2,7 +2,6 @@
 
 #include <c10/cuda/CUDAStream.h>
 #include <cooperative_groups.h>
-#include <torch/extension.h>
 
 #define DEVICE_INLINE __device__ __forceinline__
 #define LAUNCH(kernel, ...) \
