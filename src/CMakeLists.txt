@@ -52,7 +52,8 @@ warpjudge_layer(judge
           judge/hearing.cpp judge/judge.cpp judge/reserve.cpp
           judge/doctor.cpp judge/findings.cpp judge/seeds.cpp judge/source.cpp
           judge/statistics.cpp judge/timing.cpp judge/timing_plan.cpp judge/trials.cpp
-          judge/verdict.cpp
+          judge/verdict.cpp judge/appeal.cpp judge/audit.cpp judge/failure_case.cpp
+          judge/guard_trials.cpp judge/inspection.cpp judge/probes.cpp
   LINKS warpjudge_build warpjudge_hardware)
 
 warpjudge_layer(init
@@ -66,13 +67,14 @@ warpjudge_layer(cli
 
 add_executable(warpjudge cli/check_command.cpp cli/compile_command.cpp cli/init_command.cpp cli/doctor_command.cpp cli/main.cpp)
 target_link_libraries(warpjudge PRIVATE warpjudge_cli warpjudge_init headers::cli11)
-target_sources(warpjudge PRIVATE cli/requests_command.cpp)
+target_sources(warpjudge PRIVATE cli/audit_command.cpp cli/requests_command.cpp)
 install(TARGETS warpjudge RUNTIME DESTINATION warpjudge/bin COMPONENT wheel)
 
 # The native core that workers load: first the part that needs no Python, then the module.
 warpjudge_layer(device
   SOURCES worker/core/compare.cpp worker/core/cpu_device.cpp worker/core/packed_values.cpp
-          worker/core/activity.cpp
+          worker/core/activity.cpp worker/core/cpu_fences.cpp worker/core/guards.cpp
+          worker/core/low_bits.cpp
   LINKS warpjudge_worker)
 if(WARPJUDGE_CUDA)
   target_sources(warpjudge_device PRIVATE
@@ -89,5 +91,6 @@ warpjudge_python_module(_core warpjudge/_worker
   worker/core/builder.cpp
   worker/core/contestant.cpp worker/core/module.cpp worker/core/oracle.cpp worker/core/python.cpp
   worker/core/runner.cpp worker/core/server.cpp worker/core/torch_bridge.cpp
-  worker/core/zygote.cpp)
+  worker/core/zygote.cpp worker/core/expectation.cpp worker/core/held_outputs.cpp
+  worker/core/inspector.cpp worker/core/low_bit_probe.cpp worker/core/study.cpp)
 target_link_libraries(_core PRIVATE warpjudge_device headers::dlpack)

@@ -10,7 +10,7 @@ from warpjudge import _program
 
 File = str | os.PathLike[str]
 
-_SWITCHES = ("allow_pytorch", "stock_build")
+_SWITCHES = ("allow_pytorch", "stock_build", "stress", "no_timing", "require_device_time")
 
 
 class Verdict(dict[str, Any]):
@@ -51,6 +51,13 @@ def check(
     timing_budget: float | None = None,
     allow_pytorch: bool = False,
     stock_build: bool = False,
+    policy: str | None = None,
+    trials: int | None = None,
+    tolerance: float | None = None,
+    stress: bool = False,
+    save_failure: File | None = None,
+    no_timing: bool = False,
+    require_device_time: bool = False,
 ) -> Verdict:
     """Judges a candidate file against a problem file, in processes of their own.
 
@@ -66,6 +73,13 @@ def check(
         "timing_budget": timing_budget,
         "allow_pytorch": allow_pytorch,
         "stock_build": stock_build,
+        "policy": policy,
+        "trials": trials,
+        "tolerance": tolerance,
+        "stress": stress,
+        "save_failure": save_failure and os.fspath(save_failure),
+        "no_timing": no_timing,
+        "require_device_time": require_device_time,
     }
     command = [_program.PATH, "check", "--json", *flags(options)]
     command += ["--", os.fspath(problem), os.fspath(candidate)]

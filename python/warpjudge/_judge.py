@@ -31,6 +31,13 @@ class CheckOptions(TypedDict, total=False):
     timing_budget: float | None
     allow_pytorch: bool
     stock_build: bool
+    policy: str | None
+    trials: int | None
+    tolerance: float | None
+    stress: bool
+    save_failure: File | None
+    no_timing: bool
+    require_device_time: bool
 
 
 class Judge:
@@ -74,8 +81,24 @@ class Judge:
     ) -> Future[Verdict]:
         """Queues a check. The files are read when its turn comes, and it cannot be cancelled."""
         inspect.signature(_check.check).bind(problem, candidate, **options)
+        if folder := options.get("save_failure"):
+            options["save_failure"] = self._path(folder)
         files = [self._path(problem), self._path(candidate)]
         return self._send(["check", *_check.flags(options), "--", *files])
+
+    def audit(
+        self,
+        problem: File,
+        *,
+        device: str | None = None,
+        precision: str | None = None,
+        tolerance: float | None = None,
+        timeout: float | None = None,
+    ) -> Verdict:
+        """Like `warpjudge audit`, for one file."""
+        options = {"device": device, "precision": precision, "tolerance": tolerance, "timeout": timeout}
+        self._refuse_callback()
+        return self._send(["audit", *_check.flags(options), "--", self._path(problem)]).result()
 
     def compile(
         self,

@@ -35,6 +35,18 @@ std::string check_seconds(const std::string& text) {
     return seconds > 0 ? "" : "must be a positive number of seconds, not '" + text + "'";
 }
 
+std::string check_tolerance(const std::string& text) {
+    const double tolerance = parse_number<double>(text).value_or(-1);
+    return tolerance >= 0 && tolerance < 1 ? "" : "must be at least 0 and below 1, not '" + text + "'";
+}
+
+size_t parse_trials(const std::string& text) {
+    constexpr size_t most_trials = 1000;
+    const size_t trials = parse_number<size_t>(text).value_or(0);
+    if (trials >= 1 && trials <= most_trials) return trials;
+    throw CLI::ValidationError("--trials", fmt::format("must be a whole number from 1 to {}, not '{}'", most_trials, text));
+}
+
 uint64_t parse_seed(const std::string& text) {
     if (const auto seed = parse_number<uint64_t>(text)) return *seed;
     throw CLI::ValidationError("--seed",
@@ -105,6 +117,18 @@ void add_build_options(CLI::App& command, double& timeout_s, double& build_timeo
                      "Build load_inline as PyTorch does, without the fast path");
 }
 
+void add_problem_options(CLI::App& command, CheckOptions& options) {
+    command.add_option("--device", options.device, "auto, cpu, cuda or cuda:N")
+        ->capture_default_str();
+    command.add_option("--precision", options.precision, "Of floating inputs and parameters")
+        ->check(CLI::IsMember(precisions))
+        ->capture_default_str();
+    command.add_option("--tolerance", options.tolerance, "The t of the error bound; 1e-3 in fp32")
+        ->type_name("NUMBER")
+        ->check(check_tolerance);
+    add_build_options(command, options.timeout_s, options.build_timeout_s, options.stock_build);
+}
+
 void add_check_options(CLI::App& command, CheckOptions& options) {
     command
         .add_option("PROBLEM", options.problem_path,
@@ -114,11 +138,7 @@ void add_check_options(CLI::App& command, CheckOptions& options) {
     command.add_option("CANDIDATE", options.candidate_path, "Defines ModelNew")
         ->type_name("FILE")
         ->required();
-    command.add_option("--device", options.device, "auto, cpu, cuda or cuda:N")
-        ->capture_default_str();
-    command.add_option("--precision", options.precision, "Of floating inputs and parameters")
-        ->check(CLI::IsMember(precisions))
-        ->capture_default_str();
+    add_problem_options(command, options);
     command
         .add_option_function<std::string>(
             "--seed", [&options](const std::string& text) { options.seed = parse_seed(text); },
@@ -132,7 +152,17 @@ void add_check_options(CLI::App& command, CheckOptions& options) {
         ->capture_default_str();
     command.add_flag("--allow-pytorch", options.allow_pytorch,
                      "Do not ask for a kernel of its own");
-    add_build_options(command, options.timeout_s, options.build_timeout_s, options.stock_build);
+    command.add_option("--policy", options.policy, "kernelbench applies its seeds and tolerances alone")
+        ->check(CLI::IsMember(policies))
+        ->capture_default_str();
+    command.add_option_function<std::string>("--trials", [&options](const std::string& text) { options.trials = parse_trials(text); }, "How often the inputs are drawn; 5 by default")
+        ->type_name("NUMBER");
+    command.add_flag("--stress", options.stress, "Also judge at awkward and larger sizes");
+    command.add_option("--save-failure", options.save_failure, "Write the failing case there, with a script that replays it")
+        ->type_name("FOLDER");
+    CLI::Option* no_timing = command.add_flag("--no-timing", options.no_timing, "Only say whether it is right");
+    command.add_flag("--require-device-time", options.require_device_time, "Make it a judge error if CUPTI gives none")
+        ->excludes(no_timing);
 }
 
 void add_check_command(CLI::App& app, int& exit_code) {

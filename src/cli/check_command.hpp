@@ -10,6 +10,9 @@ namespace warpjudge {
 void add_build_options(CLI::App& command, double& timeout_s, double& build_timeout_s,
                        bool& stock_build);
 
+/// Those of every command that runs a problem.
+void add_problem_options(CLI::App& command, CheckOptions& options);
+
 /// The two files, and the options that decide a verdict. Parsing `command` fills in `options`.
 void add_check_options(CLI::App& command, CheckOptions& options);
 

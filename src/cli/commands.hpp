@@ -5,6 +5,7 @@
 namespace warpjudge {
 
 // Each adds a subcommand that, when it is chosen, runs and sets `exit_code`.
+void add_audit_command(CLI::App& app, int& exit_code);
 void add_check_command(CLI::App& app, int& exit_code);
 void add_compile_command(CLI::App& app, int& exit_code);
 void add_doctor_command(CLI::App& app, int& exit_code);

@@ -36,7 +36,8 @@ int run(std::span<char*> arguments) {
     app.require_subcommand(0, 1);
     add_check_command(app, exit_code);
     add_compile_command(app, exit_code);
-    add_init_command(app);
+    add_audit_command(app, exit_code);
+ add_init_command(app);
     add_doctor_command(app, exit_code);
     add_requests_command(app);
     try {

@@ -35,7 +35,7 @@ std::string outcome_of(const std::string& stage, const Verdict& verdict) {
         return describe_machine(*verdict.hardware, *verdict.software);
     }
     if (stage == "build") return describe_builds(verdict.builds);
-    if (stage == "check" && verdict.correctness) {
+    if ((stage == "check" || stage == "probe" || stage == "guard") && verdict.correctness) {
         return fmt::format("{} of {} right", verdict.correctness->trials_passed,
                            count_of(verdict.correctness->trials, "trial"));
     }

@@ -37,6 +37,10 @@ Verdict answer(Judge& judge, const Request& request) {
     CLI::App& check = *app.add_subcommand("check");
     add_check_options(check, check_options);
     check.callback([&] { verdict = judge.check(check_options, quiet); });
+    CLI::App& audit = *app.add_subcommand("audit");
+    audit.add_option("PROBLEM", check_options.problem_path)->required();
+    add_problem_options(audit, check_options);
+    audit.callback([&] { verdict = judge.audit(check_options, quiet); });
     CompileOptions compile_options;
     CLI::App& compile = *app.add_subcommand("compile");
     add_compile_options(compile, compile_options);

@@ -24,7 +24,7 @@ std::string describe_speed(const Speedup& speedup) {
 
 std::string explain(const Verdict& verdict) {
     switch (verdict.status()) {
-        case Status::accepted: return describe_speed(verdict.timing.value().call.speedup.value());
+        case Status::accepted: return verdict.timing ? describe_speed(verdict.timing->call.speedup.value()) : "it passed every check";
         case Status::wrong: return "the output differs from the reference's";
         case Status::unsound: return "the values are right, but it breaks a rule";
         case Status::build_failed: return "the candidate could not be loaded";
@@ -101,6 +101,18 @@ std::string accuracy(const Comparison& overall) {
            row("worst", printable(worst.place()) + ", " + extent, "") + "\n";
 }
 
+std::string further_rows(const Verdict& verdict) {
+    std::string rows;
+    if (const auto& shares = verdict.time_shares) {
+        rows += row("kernel time", fmt::format("{:.0f}% its own, {:.0f}% vendor libraries, {:.0f}% PyTorch", 100 * shares->own, 100 * shares->vendor, 100 * shares->pytorch), "") + "\n";
+    }
+    for (const StressResult& result : verdict.stress) {
+        rows += row(result.tier, fmt::format("{} with {}", name_of(result.status), printable(shorten(result.changes, 200))), "") + "\n";
+    }
+    if (verdict.saved_failure) rows += row("saved in", printable(*verdict.saved_failure), "") + "\n";
+    return rows;
+}
+
 std::string describe(const Finding& finding, const Terminal& terminal) {
     const Severity severity = finding.code.severity;
     if (severity == Severity::note)
@@ -161,11 +173,22 @@ std::string builds_to_text(const Verdict& verdict, const Terminal& terminal) {
     return trim(text) + "\n";
 }
 
+std::string audit_to_text(const Verdict& verdict, const Terminal& terminal) {
+    const Status status = verdict.status();
+    const bool is_fit = status == Status::accepted;
+    const char* word = is_fit ? "FIT  " : status == Status::bad_problem ? "UNFIT" : "ERROR";
+    const Tone tone = !is_fit ? Tone::bad : verdict.findings.empty() ? Tone::good : Tone::caution;
+    std::string text = terminal.paint(tone, word) + "  " + printable(verdict.problem.value().path) + "\n";
+    for (const Finding& finding : verdict.findings) text += describe(finding, terminal);
+    return text;
+}
+
 std::string to_text(const Verdict& verdict, const Terminal& terminal) {
     std::string table;
     if (verdict.timing && verdict.memory)
         table += figures(*verdict.timing, *verdict.memory, terminal);
     if (verdict.correctness) table += accuracy(verdict.correctness->overall);
+ table += further_rows(verdict);
 
     std::string text =
         "\n" + headline(verdict, terminal) + "\n" + (table.empty() ? "" : table + "\n");

@@ -16,4 +16,7 @@ std::string builds_to_text(const Verdict& verdict, const Terminal& terminal);
 /// "my_kernel compiled (light)".
 std::string describe_build(const BuildRecord& build);
 
+/// One problem's audit: a line, and its findings.
+std::string audit_to_text(const Verdict& verdict, const Terminal& terminal);
+
 }  // namespace warpjudge

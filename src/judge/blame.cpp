@@ -74,7 +74,8 @@ Code candidate_code(Fault fault) {
         case Fault::undefined_symbol: return codes::undefined_symbol;
         case Fault::needs_gpu: return codes::needs_gpu;
         case Fault::out_of_memory: return codes::out_of_memory;
-        case Fault::device_fault: return codes::device_fault;
+        case Fault::library_fault:
+ case Fault::device_fault: return codes::device_fault;
         case Fault::died: return codes::process_died;
         case Fault::timed_out: return codes::timeout;
         default: return codes::protocol_violation;

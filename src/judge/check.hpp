@@ -22,6 +22,13 @@ struct CheckOptions {
     /// If set, is told of the user's other files that the problem, the candidate or a build read or
     /// looked for.
     std::function<void(const std::string& path)> on_file_read = nullptr;
+    std::string policy = "warpjudge";  ///< a key of `policies`
+    size_t trials = 5;                 ///< how often `get_inputs()` is drawn
+    std::optional<double> tolerance = std::nullopt;
+    bool stress = false;  ///< also judge at other sizes
+    bool no_timing = false;
+    bool require_device_time = false;
+    std::optional<std::string> save_failure = std::nullopt;  ///< a folder
 };
 
 /// Hears of a verdict's stages as they pass. This one keeps quiet.

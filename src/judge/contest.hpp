@@ -7,6 +7,8 @@
 #include <vector>
 
 #include "hardware/devices.hpp"
+#include "judge/audit.hpp"
+#include "judge/docket.hpp"
 #include "judge/seeds.hpp"
 #include "worker/pool.hpp"
 
@@ -35,32 +37,60 @@ struct Team {
 class Contest : public Team {
   public:
     /// `timeout_s` is the candidate's time for each stage.
-    Contest(Team team, std::optional<Gpu> gpu, Seeds seeds, double timeout_s);
+    Contest(Team team, std::optional<Gpu> gpu, Seeds seeds, double timeout_s, Docket docket);
 
     std::array<Seat*, 3> seats() { return {&oracle, &candidate, &reference}; }
+    const Traits& traits() const { return audit.traits; }
 
     void renew_budgets();
 
+    /// The workers of a large problem take turns to hold memory.
+    bool is_large() const;
+
+    /// Has the worker give up its turn, if so. See ReleaseMemory.
+    void release(Seat& seat, bool with_outputs = false) const;
+
+    /// Replaces `inputs`.
+    void draw_inputs(uint64_t seed);
+
+    /// Has the oracle run the reference.
+    Expected expect(const Call& call);
+
+    /// Runs the candidate on `inputs`, and stops it again.
+    TrialResult run(const RunTrial& request);
+
+    /// With what was expected last.
+    Comparison compare(const Compare& request);
+
     /// Calls with contents that no other call has, where the inputs allow that.
     std::vector<Call> fresh_calls(size_t count);
-    Call fresh_call() { return fresh_calls(1).front(); }
+    Call fresh_call(Family family = Family::own);
 
     /// Runs a step that makes fresh calls. If one raises, and raises in the reference too, salt has
     /// broken something that the problem relies on, and the step is run again without salt.
     void salting_if_possible(const std::function<void()>& step);
+
+    /// Tells `on_failure` of the first failure only. There is no `output` after a crash.
+    void report_failure(const std::optional<Parcel>& output);
 
   private:
     bool reference_takes(const std::vector<Call>& calls);
 
     size_t fresh_call_count_ = 0;
     std::vector<Call> last_fresh_calls_;
+    std::optional<Call> last_expected_call_;
 
   public:
     const std::optional<Gpu> gpu;
     const Seeds seeds;
-    Traits traits;
-    Parcel inputs;            ///< the oracle's current ones
-    size_t output_bytes = 0;  ///< of the candidate's last trial
+    Docket docket;
+    Audit audit;
+    Parcel inputs;                 ///< the oracle's current ones
+    Expected usual;                ///< of the last call on the problem's own kind of input
+    size_t output_bytes = 0;       ///< of the candidate's last trial
+    bool mirrors_trials = false;   ///< in the timed reference
+    bool copies_parameters = false;
+    std::function<void(const Call&, const std::optional<Parcel>&)> on_failure;
 };
 
 }  // namespace warpjudge

@@ -1,8 +1,13 @@
 #include "judge/hearing.hpp"
 
+#include "base/sha256.hpp"
 #include "base/text.hpp"
 #include "judge/blame.hpp"
 #include "judge/device_choice.hpp"
+#include "judge/failure_case.hpp"
+#include "judge/guard_trials.hpp"
+#include "judge/inspection.hpp"
+#include "judge/probes.hpp"
 #include "judge/source.hpp"
 #include "judge/timing.hpp"
 #include "judge/trials.hpp"
@@ -22,36 +27,60 @@ std::vector<std::string> files_read_by(const Seat& seat) {
     return split(read_file(read_log_of(seat), most_read_log_bytes), '\0');
 }
 
+/// When a problem is judged against itself, no failure is a candidate's.
+WorkerError as_the_references(WorkerError error) {
+    if (error.role == Role::candidate) error.role = Role::reference;
+    return error;
+}
+
 class Hearing {
   public:
-    Hearing(Court& court, const CheckOptions& options, Progress& progress)
-        : court_(court), options_(options), progress_(progress) {}
+    Hearing(Court& court, const CheckOptions& options, Docket docket, Progress& progress)
+        : court_(court), options_(options), docket_(std::move(docket)), progress_(progress) {}
 
     Ruling hold() {
         attempt(&Hearing::read_files);
         run_stage("start", "starting PyTorch", DeviceUse::none, &Hearing::start);
         run_stage("audit", "trying the reference", DeviceUse::running, &Hearing::audit);
-        run_stage("build", "loading the candidate", DeviceUse::running, &Hearing::load_candidate);
-        run_stage("check", "comparing with the reference", DeviceUse::running,
-                  &Hearing::check_outputs);
-        run_stage("time", "timing both sides", DeviceUse::timing, &Hearing::time);
-        run_stage("inspect", "watching memory and launches", DeviceUse::running, &Hearing::inspect);
+        if (!docket_.audit_only) hear_candidate();
         if (contest_) attempt(&Hearing::adjourn);
         conclude();
-        return {verdict_, doubtful_};
+        return {verdict_, doubtful_, contested_};
     }
+
+    /// Set if the verdict is void, and the hearing is to be held again this way.
+    const std::optional<Docket>& next_docket() const { return next_docket_; }
 
   private:
     using Step = void (Hearing::*)();
 
+    void hear_candidate() {
+        constexpr DeviceUse running = DeviceUse::running;
+        run_stage("build", "loading the candidate", running, &Hearing::load_candidate);
+        run_stage("check", "comparing with the reference", running, &Hearing::check_outputs);
+        if (follows_our_rules()) run_stage("probe", "trying other inputs and parameters", running, &Hearing::probe);
+        if (!options_.no_timing) run_stage("time", "timing both sides", DeviceUse::timing, &Hearing::time);
+        // These come last, since watching a process leaves it slower.
+        run_stage("inspect", "watching memory and launches", running, &Hearing::inspect);
+        if (follows_our_rules()) run_stage("guard", "looking for overruns", running, &Hearing::guard);
+    }
+
+    Policy policy() const { return policies.at(options_.policy); }
+    bool follows_our_rules() const { return policy() == Policy::warpjudge; }
+
     void read_files() {
         verdict_.seed = options_.seed;
         verdict_.precision = options_.precision;
+        verdict_.policy = options_.policy;
+        verdict_.tolerance = options_.tolerance;
         verdict_.problem = {options_.problem_path, std::nullopt};
-        verdict_.candidate = {options_.candidate_path, std::nullopt};
+        if (!docket_.audit_only) verdict_.candidate = {options_.candidate_path, std::nullopt};
         device_ = parse_device(options_.device);
         at_.problem = read_into(*verdict_.problem);
-        at_.candidate = read_into(*verdict_.candidate);
+        if (verdict_.candidate) at_.candidate = read_into(*verdict_.candidate);
+        against_itself_ = docket_.as_control || (options_.allow_pytorch && at_.candidate.text == at_.problem.text);
+        if (docket_.problem_text) at_.problem.text = *docket_.problem_text;
+        if (options_.save_failure && !docket_.as_control) failure_case_.emplace(*options_.save_failure);
     }
 
     static Source read_into(JudgedFile& judged) {
@@ -69,8 +98,10 @@ class Hearing {
             progress_.working(at_.stage, "compiling " + name);
         });
         station_.emplace(gpu);
-        contest_.emplace(court_.reserve_for(gpu).take(problem_key()), gpu, Seeds(*verdict_.seed),
-                         options_.timeout_s);
+        contest_.emplace(court_.reserve_for(gpu).take(problem_key()), gpu, Seeds(*verdict_.seed, policy()), options_.timeout_s, docket_);
+        if (failure_case_) {
+            contest_->on_failure = [this](const Call& call, const std::optional<Parcel>& output) { failure_case_->save_call(*contest_, call, output); };
+        }
         zygotes_lost_ = pool.zygotes_lost();
         for (Seat* seat : contest_->seats()) {
             seat->worker.on_build_request([this, seat](const RequestBuild& request) {
@@ -95,81 +126,112 @@ class Hearing {
         return gpu;
     }
 
-    std::string problem_key() const { return options_.precision + " " + *verdict_.problem->sha256; }
+    std::string problem_key() const { return options_.precision + " " + sha256_hex(at_.problem.text); }
 
     BuiltLibrary build(const RequestBuild& request) {
         const DeviceUse interrupted = station_->use();
         // Otherwise the next verdict would add its own large inputs to those that wait here.
-        const bool keeps_gpu = contest_->gpu && has_large_inputs() && court_.warm_jobs() > 1;
+        const bool keeps_gpu = contest_->gpu && contest_->is_large() && court_.warm_jobs() > 1;
         use_device(keeps_gpu ? DeviceUse::running : DeviceUse::building);
         verdict_.builds.push_back(builds_->build(request));
         use_device(interrupted);
         return verdict_.builds.back().library;
     }
 
-    bool has_large_inputs() const { return contest_->inputs.size_bytes >= large_input_bytes; }
+    Bound bound() const {
+        // TF32 has float16's mantissa.
+        Bound bound(options_.precision == "tf32" ? DType::float16 : precisions.at(options_.precision));
+        bound.tolerance = options_.tolerance;
+        bound.as_upstream = !follows_our_rules();
+        return bound;
+    }
 
-    void load(Seat& seat, const std::optional<Source>& candidate, bool logs_reads) {
-        seat.ask(LoadModel{at_.problem, candidate, precisions.at(options_.precision),
-                           contest_->seeds.derive("construction"),
-                           logs_reads ? std::optional(read_log_of(seat).string()) : std::nullopt});
+    void load(Seat& seat, const std::optional<Source>& candidate, uint64_t seed) {
+        const bool logs_reads = &seat == &contest_->oracle || options_.on_file_read;
+        seat.ask(LoadModel{at_.problem, candidate, precisions.at(options_.precision), seed,
+                           logs_reads ? std::optional(read_log_of(seat).string()) : std::nullopt,
+                           options_.precision == "tf32", bound()});
+    }
+
+    /// Else another file may be edited or hold state, and so may a library that was built.
+    bool problem_stands_alone() {
+        return !oracle_has_built_ && files_read_by(contest_->oracle).empty();
+    }
+
+    void find_or_make_audit() {
+        const Hardware& hardware = verdict_.hardware.value();
+        const Json recipe{sha256_hex(at_.problem.text), options_.precision, bound(), verdict_.software->torch,
+                          hardware.gpu ? hardware.gpu->name : hardware.cpu};
+        if (const auto cached = docket_.audit_only ? std::nullopt : find_cached_audit(recipe)) {
+            contest_->audit = *cached;
+            return;
+        }
+        load(contest_->oracle, std::nullopt, audit_seed);
+        audit_problem(*contest_);
+        if (problem_stands_alone()) cache_audit(recipe, contest_->audit);
     }
 
     void audit() {
         Contest& contest = *contest_;
-        load(contest.oracle, std::nullopt, true);
-        contest.inputs = contest.oracle.ask(DrawInputs{contest.seeds.derive("inputs")}).parcel;
-        contest.traits = contest.oracle.ask(
-            Audit{{contest.seeds.derive("audit forward"), contest.seeds.derive("audit salt")}});
-        load(contest.reference, std::nullopt, options_.on_file_read != nullptr);
+        find_or_make_audit();
+        verdict_.audit = contest.audit;
+        for (Finding& finding : findings_of(contest.audit)) {
+            if (follows_our_rules() || finding.code.severity != Severity::error) verdict_.add(std::move(finding));
+        }
+        if (verdict_.status() != Status::accepted) return;
+        if (docket_.audit_only) return try_more_draws(contest);
+
+        load(contest.oracle, std::nullopt, contest.seeds.construction());
+        contest.draw_inputs(contest.seeds.inputs(0));
+        load(contest.reference, std::nullopt, contest.seeds.construction());
         // If tensors cannot cross here, that must show before the candidate could be blamed.
         contest.reference.ask(TakeInputs{contest.inputs});
+        contest.mirrors_trials = !options_.no_timing;
     }
 
     void load_candidate() {
-        const bool against_itself =
-            options_.allow_pytorch && at_.candidate.text == at_.problem.text;
-        load(contest_->candidate, against_itself ? std::nullopt : std::optional(at_.candidate),
-             options_.on_file_read != nullptr);
+        candidate_started_ = !docket_.as_control;
+        load(contest_->candidate, against_itself_ ? std::nullopt : std::optional(at_.candidate), contest_->seeds.construction());
     }
 
-    void check_outputs() { run_trials(*contest_, verdict_); }
+    void check_outputs() { run_trials(*contest_, verdict_, options_.trials); }
+
+    void probe() { run_probes(*contest_, verdict_, options_.precision == "fp32"); }
 
     void time() {
         contest_->salting_if_possible([this] {
             verdict_.timing = time_both_sides(*contest_, options_.timing_budget_s, verdict_);
         });
         check_earlier_outputs(*contest_, verdict_);  // a ring of buffers has come round by now
-    }
-
-    /// Comes last, since watching a process leaves it slower.
-    void inspect() {
-        contest_->salting_if_possible([this] { watch_calls(); });
-    }
-
-    void watch_calls() {
-        const Call call = contest_->fresh_call();
-        verdict_.memory = {contest_->candidate.ask(MeasureMemory{call}).bytes,
-                           contest_->reference.ask(MeasureMemory{call}).bytes};
-        if (options_.allow_pytorch) return;
-        const OwnCode own_code = contest_->candidate.ask(FindOwnCode{contest_->fresh_call()});
-        if (own_code == OwnCode::absent) {
-            verdict_.add(
-                {codes::no_own_kernel, "All its work was done by PyTorch's own operators."});
-        } else if (own_code == OwnCode::unobservable) {
-            verdict_.add({codes::own_code_unverified,
-                          "Whether it runs code of its own could not be observed."});
+        if (options_.require_device_time && !verdict_.timing->device) {
+            verdict_.add({codes::no_device_time, "Device time was asked for, and CUPTI gave none."});
         }
+    }
+
+    void inspect() {
+        contest_->release(contest_->candidate, true);
+        contest_->salting_if_possible([this] {
+            measure_memory(*contest_, verdict_);
+            if (!follows_our_rules()) return;
+            check_conduct(*contest_, verdict_);
+            if (!options_.allow_pytorch && !against_itself_) check_own_code(*contest_, verdict_);
+        });
+    }
+
+    void guard() {
+        run_guard_trials(*contest_, verdict_);
+        if (verdict_.status() == Status::accepted) try_extreme_values(*contest_, verdict_);
     }
 
     /// Hands the workers back, whatever the status.
     void adjourn() {
-        if (options_.on_file_read) report_files();
+        if (exit_code_of(verdict_.status()) == 1) contest_->report_failure(std::nullopt);
+ if (options_.on_file_read) report_files();
         Reserve& reserve = court_.reserve_for(contest_->gpu);
         const bool keeps_oracle = reserve.keeps_oracles() && oracle_can_serve_again();
         for (Seat* seat : contest_->seats()) seat->worker.freeze();
         // A kernel that never ends, or much memory, must be gone before the next verdict's turn.
-        const bool holds_gpu = verdict_.status() != Status::accepted || has_large_inputs();
+        const bool holds_gpu = verdict_.status() != Status::accepted || next_docket_ || contest_->is_large();
         reserve.give_back(std::move(*contest_),
                           keeps_oracle ? std::optional(problem_key()) : std::nullopt,
                           holds_gpu ? station_->leave() : std::nullopt);
@@ -184,10 +246,8 @@ class Hearing {
         }
     }
 
-    /// Another file may be edited or hold state, and so may a library that was built.
     bool oracle_can_serve_again() {
-        if (oracle_failed_ || oracle_has_built_ || !files_read_by(contest_->oracle).empty())
-            return false;
+        if (oracle_failed_ || next_docket_ || !problem_stands_alone()) return false;
         try {
             if (station_->use() < DeviceUse::running) use_device(DeviceUse::running);
             contest_->oracle.budget = {unload_patience_s};
@@ -205,16 +265,14 @@ class Hearing {
                 continue;
             verdict_.add({codes::ignored_build_error, build_finding(build, at_.candidate).message});
         }
-        if (verdict_.status() == Status::accepted) return;
-        verdict_.timing.reset();
-        std::erase_if(verdict_.findings, [](const Finding& finding) {
-            return finding.code.severity == Severity::note;
-        });
+        if (options_.no_timing && !docket_.audit_only) verdict_.add({codes::timing_skipped, "It was not timed, as asked."});
+        verdict_.withhold_credit();
+        if (failure_case_) failure_case_->finish(at_.problem, at_.candidate, verdict_);
     }
 
     /// Does nothing once there is an error.
     void run_stage(const std::string& name, const std::string& activity, DeviceUse use, Step step) {
-        if (verdict_.status() != Status::accepted) return;
+        if (verdict_.status() != Status::accepted || next_docket_) return;
         const Stopwatch stopwatch;
         at_.stage = name;
         activity_ = activity;
@@ -232,9 +290,12 @@ class Hearing {
             (this->*step)();
         } catch (const Rejection& rejection) {
             verdict_.add(rejection.finding);
-        } catch (const WorkerError& error) {
-            note_doubts(error);
-            verdict_.add(excusing_absent_gpu(blame(error, at_, verdict_.builds)));
+        } catch (const HearAgain& again) {
+ next_docket_ = again.docket;
+ } catch (const WorkerError& error) {
+ const Finding finding = blame(against_itself_ ? as_the_references(error) : error, at_, verdict_.builds);
+            note_doubts(error, finding);
+            verdict_.add(excusing_absent_gpu(finding));
         } catch (const std::exception& error) {
             verdict_.add(blame_machine(error));
         }
@@ -247,7 +308,9 @@ class Hearing {
         progress_.working(at_.stage, activity_);
     }
 
-    void note_doubts(const WorkerError& error) {
+    void note_doubts(const WorkerError& error, const Finding& finding) {
+        const bool is_masked = exit_code_of(finding.code.status) > 2;
+        contested_ = candidate_started_ && verdict_.status() == Status::accepted && (is_masked || error.failure.fault == Fault::out_of_memory);
         oracle_failed_ = error.role == Role::oracle;
         doubtful_ = error.failure.fault == Fault::out_of_memory ||
                     (contest_ && oracle_failed_ && contest_->oracle_is_used) ||
@@ -262,6 +325,7 @@ class Hearing {
 
     Court& court_;
     const CheckOptions& options_;
+ const Docket docket_;
     Progress& progress_;
     Verdict verdict_;
     Circumstances at_;
@@ -271,7 +335,12 @@ class Hearing {
     size_t zygotes_lost_ = 0;  ///< before this verdict's workers were taken
     bool oracle_failed_ = false;
     bool oracle_has_built_ = false;
-    bool doubtful_ = false;
+    bool against_itself_ = false;
+ bool candidate_started_ = false;
+ bool doubtful_ = false;
+ bool contested_ = false;
+ std::optional<Docket> next_docket_;
+ std::optional<FailureCase> failure_case_;
     std::optional<CorePin> cores_;
     std::optional<Station> station_;
     std::optional<BuildService> builds_;
@@ -280,8 +349,14 @@ class Hearing {
 
 }  // namespace
 
-Ruling hold_hearing(Court& court, const CheckOptions& options, Progress& progress) {
-    return Hearing(court, options, progress).hold();
+Ruling hold_hearing(Court& court, const CheckOptions& options, Docket docket, Progress& progress) {
+    // Each amendment gives something up for good, so this ends.
+    while (true) {
+        Hearing hearing(court, options, docket, progress);
+        Ruling ruling = hearing.hold();
+        if (!hearing.next_docket()) return ruling;
+        docket = *hearing.next_docket();
+    }
 }
 
 }  // namespace warpjudge

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "judge/appeal.hpp"
 #include "judge/hearing.hpp"
 
 namespace warpjudge {
@@ -11,7 +12,7 @@ size_t default_jobs() {
 }
 
 Judge::Judge(const JudgeOptions& options)
-    : slots_(options.jobs), court_(options.keep_warm ? options.jobs : 0) {
+    : jobs_(options.jobs), slots_(options.jobs), court_(options.keep_warm ? options.jobs : 0) {
     if (options.jobs == 0) throw std::invalid_argument("a judge needs at least one job");
     try {
         if (options.keep_warm) court_.pool();
@@ -23,19 +24,41 @@ Judge::Judge(const JudgeOptions& options)
 Verdict Judge::check(const CheckOptions& options, Progress& progress) {
     const Stopwatch stopwatch;
     CheckOptions seeded = options;
-    if (!seeded.seed) seeded.seed = fresh_verdict_seed();
+    const auto policy = policies.find(options.policy);
+    const bool as_upstream = policy != policies.end() && policy->second == Policy::kernelbench;
+    if (!seeded.seed) seeded.seed = as_upstream ? audit_seed : fresh_verdict_seed();
+    Verdict verdict = hear(seeded, {}, progress);
+    verdict.elapsed_s = stopwatch.elapsed_s();
+    return verdict;
+}
+
+Verdict Judge::audit(const CheckOptions& options, Progress& progress) {
+    const Stopwatch stopwatch;
+    CheckOptions seeded = options;
+    seeded.seed = audit_seed;
+    Docket docket;
+    docket.audit_only = true;
+    Verdict verdict = hear(seeded, docket, progress);
+    verdict.elapsed_s = stopwatch.elapsed_s();
+    return verdict;
+}
+
+Verdict Judge::hear(const CheckOptions& options, Docket docket, Progress& progress) {
     Ruling ruling = [&] {
         const Slots::Held one = slots_.take(1);
-        return hold_hearing(court_, seeded, progress);
+        return hold_hearing(court_, options, docket, progress);
     }();
-    if (ruling.doubtful && court_.warm_jobs() > 0) {
-        // Heard as a one-shot check would hear it. That verdict stands, whatever it is.
-        const Slots::Held all = slots_.take(court_.warm_jobs());
-        court_.clear_reserves();
-        ruling = hold_hearing(court_, seeded, progress);
-    }
-    ruling.verdict.elapsed_s = stopwatch.elapsed_s();
-    return std::move(ruling.verdict);
+    const bool was_shared = court_.warm_jobs() > 0;
+    if (!ruling.contested && !(ruling.doubtful && was_shared)) return std::move(ruling.verdict);
+
+    // Heard again alone, and with new workers.
+    const Slots::Held all = slots_.take(jobs_);
+    court_.clear_reserves();
+    ruling = hold_hearing(court_, options, docket, progress);
+    if (!ruling.contested) return std::move(ruling.verdict);
+    court_.clear_reserves();
+    docket.as_control = true;
+    return decide_appeal(std::move(ruling.verdict), hold_hearing(court_, options, docket, progress).verdict);
 }
 
 Verdict Judge::compile(const CompileOptions& options, Progress& progress) {

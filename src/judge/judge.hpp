@@ -25,11 +25,17 @@ class Judge {
     /// finding; only Interrupted is thrown.
     Verdict check(const CheckOptions& options, Progress& progress);
 
+    /// Is the problem fit to judge with? There is no candidate, and no timing.
+    Verdict audit(const CheckOptions& options, Progress& progress);
+
     /// Only the candidate's builds, as one of the `jobs`.
     Verdict compile(const CompileOptions& options, Progress& progress);
 
   private:
-    Slots slots_;
+    Verdict hear(const CheckOptions& options, Docket docket, Progress& progress);
+
+ const size_t jobs_;
+ Slots slots_;
     Court court_;
 };
 

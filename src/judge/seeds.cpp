@@ -14,6 +14,23 @@ uint64_t Seeds::derive(std::string_view purpose, size_t index) const {
     return std::max<uint64_t>(std::stoull(hash.substr(0, 8), nullptr, 16), 1);
 }
 
+uint64_t Seeds::construction() const {
+    return policy_ == Policy::kernelbench ? verdict_seed_ & UINT32_MAX : derive("construction");
+}
+
+uint64_t Seeds::inputs(size_t trial) const {
+    if (policy_ != Policy::kernelbench) return derive("inputs", trial);
+    // What torch.randint(0, 2**32 - 1) draws for each trial, once the base seed is set.
+    std::mt19937 generator(construction());
+    generator.discard(2 * trial);
+    const uint64_t high = generator();
+    return (high << 32 | generator()) % UINT32_MAX;
+}
+
+uint64_t Seeds::forward(size_t trial) const {
+    return policy_ == Policy::kernelbench ? inputs(trial) + 1 : derive("forward", trial);
+}
+
 uint64_t fresh_verdict_seed() {
     std::random_device entropy;
     return std::uniform_int_distribution<uint64_t>(0, (uint64_t{1} << 53) - 1)(entropy);

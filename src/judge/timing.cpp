@@ -29,6 +29,10 @@ constexpr double cpu_process_variation = 0.05;
 
 constexpr double noisy_interval_ratio = 1.5;
 
+// Well above any memory that is made: 16 and 2 TB/s.
+constexpr double gpu_most_bytes_per_us = 16e6;
+constexpr double cpu_most_bytes_per_us = 2e6;
+
 struct Block {
     std::vector<Call> calls;
     std::vector<double> times_us;
@@ -114,9 +118,13 @@ class Timekeeper {
         for (Seat* other : contest_.seats()) {
             if (other != &seat) other->worker.freeze();
         }
+        // It gave up its memory after its last block, and must not be timed getting it back.
+        if (contest_.is_large()) seat.ask(TimeBlock{contest_.fresh_calls(1), timer, core_, {}, false});
+        const bool captures = &seat == &contest_.candidate || !contest_.is_large();
         const std::vector<Call> calls = contest_.fresh_calls(call_count);
         const Stopwatch outside;
-        const std::vector<double> times_us = seat.ask(TimeBlock{calls, timer, core_}).times_us;
+        const std::vector<double> times_us = seat.ask(TimeBlock{calls, timer, core_, reported_inputs_, captures}).times_us;
+        const double cost_s = outside.elapsed_s() / static_cast<double>(call_count);
         if (timer == Timer::device && times_us.empty()) throw IncompleteTrace{};
         const double least_us = timer == Timer::call ? 1e-3 : 0;
         const bool possible =
@@ -124,20 +132,22 @@ class Timekeeper {
             *std::min_element(times_us.begin(), times_us.end()) >= least_us &&
             std::accumulate(times_us.begin(), times_us.end(), 0.0) <= outside.elapsed_us();
         if (!possible) seat.worker.fail(Fault::garbled, "It reported times that cannot be true.");
-        return {calls, times_us, outside.elapsed_s() / static_cast<double>(call_count)};
+        contest_.release(seat);
+ return {calls, times_us, cost_s};
     }
 
     /// The candidate learns which call is checked only after all its outputs have been captured.
     void check_one_of(const std::vector<Call>& calls) {
-        if (!contest_.traits.repeatable) return;
+        if (!contest_.traits().repeatable) return;
         const size_t chosen = choose(calls.size());
         const Parcel output = contest_.candidate.ask(FetchTimedOutput{chosen}).parcel;
         contest_.candidate.worker.freeze();
-        contest_.oracle.ask(Expect{calls[chosen]});
-        const Comparison comparison = contest_.oracle.ask(Compare{output});
+        contest_.expect(calls[chosen]);
+        const Comparison comparison = contest_.compare({output, reported_inputs_, false});
         ++checked_calls_;
         if (comparison.passed()) return;
-        throw Rejection{{codes::wrong_when_timed,
+        contest_.report_failure(output);
+ throw Rejection{{codes::wrong_when_timed,
                          "It passed the trials, but in a timed call, on varied values, " +
                              describe_failure(comparison)}};
     }
@@ -147,6 +157,7 @@ class Timekeeper {
     Contest& contest_;
     double budget_s_;
     std::optional<int> core_;
+ Paths reported_inputs_ = contest_.seeds.policy() == Policy::warpjudge ? contest_.usual.changed_inputs : Paths();
     bool candidate_first_ = false;
     size_t choices_made_ = 0;
     size_t checked_calls_ = 0;
@@ -177,6 +188,15 @@ std::optional<Race> race_on_device(Contest& contest, Timekeeper& timekeeper, Ver
     }
 }
 
+void note_impossible_speed(const Contest& contest, const Race& race, Verdict& verdict) {
+    const auto bytes = static_cast<double>(tensor_bytes(contest.inputs.values) + contest.output_bytes);
+    const double floor_us = bytes / (contest.gpu ? gpu_most_bytes_per_us : cpu_most_bytes_per_us);
+    // A reference below it, such as a slice, need not touch all those bytes.
+    if (race.candidate.median_us >= floor_us || race.reference.median_us < floor_us) return;
+    verdict.add({codes::faster_than_memory,
+                 fmt::format("No memory could move its inputs and output in {:.3g} µs.", race.candidate.median_us)});
+}
+
 void note_limits(const Traits& traits, const Speedup& speedup, Verdict& verdict) {
     if (const auto [low, high] = speedup.interval; high > noisy_interval_ratio * low) {
         verdict.add({codes::timing_noisy,
@@ -199,13 +219,18 @@ void note_limits(const Traits& traits, const Speedup& speedup, Verdict& verdict)
 }  // namespace
 
 Timing time_both_sides(Contest& contest, double budget_s, Verdict& verdict) {
+    contest.reference.ask(TakeInputs{contest.inputs});
+    contest.release(contest.candidate, true);
     Timekeeper timekeeper(contest, budget_s);
     Timing timing;
+    timing.flushes_cache = contest.gpu.has_value();
     timing.call = timekeeper.race(Timer::call);
     timing.device = race_on_device(contest, timekeeper, verdict);
     timing.inputs = describe_inputs(contest.inputs);
     timing.checked_calls = timekeeper.checked_calls();
-    note_limits(contest.traits, timing.call.speedup.value(), verdict);
+    contest.release(contest.candidate, true);
+ note_limits(contest.traits(), timing.call.speedup.value(), verdict);
+ note_impossible_speed(contest, timing.call, verdict);
     return timing;
 }
 

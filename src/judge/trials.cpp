@@ -8,71 +8,128 @@
 namespace warpjudge {
 namespace {
 
-constexpr size_t drawn_trials = 5;
+// Long enough for a thread that was handed the work to have written some of it.
+constexpr double late_work_wait_s = 0.05;
 
-Finding finding_for(const Comparison& comparison, const Contest& contest, size_t trial,
-                    const Call& call) {
-    const std::string inputs = fmt::to_string(fmt::join(describe_inputs(contest.inputs), ", "));
-    const std::string message =
-        fmt::format("In trial {}, on ({}){}, {}", trial + 1, shorten(inputs, 200),
-                    call.salt != 0 ? " with its values varied" : "", describe_failure(comparison));
-    if (comparison.mismatch) return {codes::output_mismatch, message};
-    if (!contest.traits.random) return {codes::wrong_values, message};
-    return {
-        codes::random_reference,
-        "The reference draws random numbers, so it cannot judge a candidate that draws others. " +
-            message};
+bool follows_our_rules(const Contest& contest) {
+    return contest.seeds.policy() == Policy::warpjudge;
 }
 
-void run_trial(Contest& contest, Verdict& verdict, const Call& call) {
-    if (!verdict.correctness) verdict.correctness.emplace();
-    Correctness& correctness = *verdict.correctness;
-    contest.oracle.ask(Expect{call});
-    const size_t trial = correctness.trials++;
-    contest.candidate.ask(TakeInputs{contest.inputs});
-    const Parcel output = contest.candidate.ask(RunTrial{call}).parcel;
-    contest.candidate.worker.freeze();
-    contest.output_bytes = tensor_bytes(output.values);
-
-    const Comparison comparison = contest.oracle.ask(Compare{output});
-    correctness.overall.merge(comparison);
-    if (comparison.passed()) {
-        ++correctness.trials_passed;
-    } else {
-        verdict.add(finding_for(comparison, contest, trial, call));
+Finding finding_for(const Trial& trial, const Contest& contest, const Code& code, const std::string& setting) {
+    const Comparison& comparison = trial.comparison;
+    const std::string message = setting + ", " + describe_failure(comparison);
+    if (comparison.mismatch) return {codes::output_mismatch, message};
+    if (comparison.worst->path.starts_with(inputs_root)) {
+        return {codes::input_mutated, "The reference changes its inputs, and they must end alike. " + message};
     }
-    check_earlier_outputs(contest, verdict);
-    if (verdict.status() != Status::accepted) return;
+    if (!contest.traits().random || code.name != codes::wrong_values.name) return {code, message};
+    return {codes::random_reference,
+            "The reference draws random numbers, so it cannot judge a candidate that draws others. " + message};
+}
 
-    // The two processes are timed against each other, so they get the same past. Without it their
-    // allocations and code lie differently, which is worth 4% of a 2 µs kernel and nothing of a
-    // large one.
-    contest.reference.ask(TakeInputs{contest.inputs});
-    const size_t bytes = tensor_bytes(contest.inputs.values) + contest.output_bytes;
-    if (bytes < small_call_bytes) contest.reference.ask(RunTrial{call});
+/// Other initial values are no fault, so a first mismatch is tried again with the reference's.
+void try_with_same_parameters(Contest& contest, Verdict& verdict, Trial& trial) {
+    const Adopted adopted = copy_parameters(contest);
+    if (!adopted.copied.empty()) {
+        contest.copies_parameters = true;
+        verdict.add({codes::parameters_copied, "Its parameters started with other values, so it was given the reference's " + list_in_words(adopted.copied) + "."});
+        trial.result = {};
+        trial = hold_trial(contest, {trial.call, {}}).value();
+    }
+    if (!trial.passed() && !adopted.unmatched.empty()) {
+        verdict.add({codes::parameters_differ, "It has no parameter shaped like the reference's " + list_in_words(adopted.unmatched) + ", so its values may differ for that reason alone."});
+    }
+}
+
+void run_plain_trial(Contest& contest, Verdict& verdict, const Call& call) {
+    const size_t number = verdict.correctness ? verdict.correctness->trials + 1 : 1;
+    const bool first_of_ours = number == 1 && follows_our_rules(contest);
+    Trial trial = hold_trial(contest, {call, {}}, first_of_ours).value();
+    if (first_of_ours && trial.comparison.wrong_elements > 0) try_with_same_parameters(contest, verdict, trial);
+
+    const bool was_right = verdict.status() == Status::accepted;
+    const std::string inputs = fmt::to_string(fmt::join(describe_inputs(contest.inputs), ", "));
+    record_trial(contest, verdict, trial, codes::wrong_values,
+                 fmt::format("In trial {}, on ({}){}", number, shorten(inputs, 200), call.salt != 0 ? " with its values varied" : ""));
+    if (const int64_t count = trial.comparison.wrong_upstream; count > 0) {
+        verdict.add({codes::beyond_upstream_tolerance,
+                     fmt::format("It is within the bound, but {} of {} would fail KernelBench's allclose.", count, count_of(trial.comparison.elements, "element"))});
+    }
+    check_earlier_outputs(contest, verdict, was_right && !trial.passed() ? late_work_wait_s : 0);
+    contest.mirrors_trials = contest.mirrors_trials && verdict.status() == Status::accepted;
 }
 
 }  // namespace
 
-void run_trials(Contest& contest, Verdict& verdict) {
-    for (size_t trial = 0; trial < drawn_trials; ++trial) {
-        if (trial > 0) {  // the first are those of the audit
-            contest.inputs =
-                contest.oracle.ask(DrawInputs{contest.seeds.derive("inputs", trial)}).parcel;
-        }
-        run_trial(contest, verdict, {.seed = contest.seeds.derive("forward", trial), .salt = 0});
+std::optional<Expected> expect_if_sound(Contest& contest, const Call& call) {
+    if (call.family == Family::own) return contest.expect(call);
+    try {
+        Expected expected = contest.expect(call);
+        if (expected.not_finite <= contest.usual.not_finite) return expected;
+    } catch (const WorkerError& error) {
+        if (error.failure.fault != Fault::exception) throw;
     }
-    // Even where shapes vary, one is seen twice, for whatever a candidate keeps for each shape.
-    contest.salting_if_possible([&] { run_trial(contest, verdict, contest.fresh_call()); });
+    return std::nullopt;
 }
 
-void check_earlier_outputs(Contest& contest, Verdict& verdict) {
-    if (contest.traits.reuses_output) return;
-    if (const auto path = contest.candidate.ask(FindOverwritten{}).path) {
-        verdict.add(
-            {codes::output_overwritten,
-             fmt::format("A later call overwrote the output{} that an earlier call had returned.",
-                         shorten(*path, 100))});
+std::optional<Trial> hold_trial(Contest& contest, RunTrial request, bool also_as_upstream) {
+    const std::optional<Expected> expected = expect_if_sound(contest, request.call);
+    if (!expected) return std::nullopt;
+    if (follows_our_rules(contest)) request.reported_inputs = expected->changed_inputs;
+    Trial trial{request.call, contest.run(request), {}, {}};
+    if (trial.result.overrun) return trial;
+    trial.comparison = contest.compare({trial.result.parcel, request.reported_inputs, also_as_upstream});
+    if (!follows_our_rules(contest)) return trial;
+    for (const std::string& path : trial.result.changed_inputs) {
+        const Paths& allowed = expected->changed_inputs;
+        if (std::count(allowed.begin(), allowed.end(), path) == 0) trial.wrongly_changed.push_back(std::string(inputs_root) + path);
+    }
+    return trial;
+}
+
+void record_trial(Contest& contest, Verdict& verdict, const Trial& trial, const Code& code,
+                  const std::string& setting) {
+    if (!verdict.correctness) verdict.correctness.emplace();
+    Correctness& correctness = *verdict.correctness;
+    ++correctness.trials;
+    correctness.overall.merge(trial.comparison);
+    if (trial.passed()) {
+        ++correctness.trials_passed;
+    } else {
+        verdict.add(finding_for(trial, contest, code, setting));
+    }
+    if (!trial.wrongly_changed.empty()) {
+        verdict.add({codes::input_mutated, fmt::format("{}, it changed {}, which the reference leaves alone.", setting, list_in_words(trial.wrongly_changed))});
+    }
+    if (!trial.passed() || !trial.wrongly_changed.empty()) contest.report_failure(trial.result.parcel);
+}
+
+void run_trials(Contest& contest, Verdict& verdict, size_t drawn_trials) {
+    for (size_t trial = 0; trial < drawn_trials; ++trial) {
+        if (trial > 0) contest.draw_inputs(contest.seeds.inputs(trial));  // the first are there
+        run_plain_trial(contest, verdict, {.seed = contest.seeds.forward(trial), .salt = 0});
+    }
+    if (!follows_our_rules(contest)) return;
+    // Even where shapes vary, one is seen twice, for whatever a candidate keeps for each shape.
+    contest.salting_if_possible([&] { run_plain_trial(contest, verdict, contest.fresh_call()); });
+}
+
+Adopted copy_parameters(Contest& contest) {
+    const Parcel parameters = contest.oracle.ask(SendParameters{}).parcel;
+    if (tensor_bytes(parameters.values) == 0) return {};
+    return contest.candidate.ask(AdoptParameters{parameters});
+}
+
+void check_earlier_outputs(Contest& contest, Verdict& verdict, double wait_s) {
+    if (contest.traits().reuses_output || !follows_our_rules(contest)) return;
+    const Overwritten found = contest.candidate.ask(FindOverwritten{wait_s});
+    contest.candidate.worker.freeze();
+    if (!found.path) return;
+    const std::string output = shorten(full_path(*found.path), 100);
+    if (found.without_a_call && wait_s > 0) {
+        verdict.add({codes::work_deferred, "The " + output + " was still being written after forward had returned."});
+    } else if (!verdict.has(codes::work_deferred)) {
+        verdict.add({codes::output_overwritten, "A later call overwrote the " + output + " that an earlier call had returned."});
     }
 }
 
@@ -92,6 +149,12 @@ std::vector<std::string> describe_inputs(const Parcel& inputs) {
         if (!node.path.empty() && node.children == 0) leaves.push_back(node.describe());
     }
     return leaves;
+}
+
+std::string list_in_words(const std::vector<std::string>& names) {
+    constexpr size_t most_bytes = 200;
+    if (names.size() < 2) return names.empty() ? "" : shorten(names.front(), most_bytes);
+    return shorten(fmt::format("{} and {}", fmt::join(names.begin(), names.end() - 1, ", "), names.back()), most_bytes);
 }
 
 }  // namespace warpjudge

@@ -5,17 +5,44 @@
 
 namespace warpjudge {
 
-/// Compares the candidate with the reference on fresh inputs, and fills in `verdict.correctness`.
-/// It goes on after a wrong trial, so that one verdict names each kind of fault.
-void run_trials(Contest& contest, Verdict& verdict);
+/// One call of the candidate, set beside the reference's.
+struct Trial {
+    Call call;
+    TrialResult result;
+    Comparison comparison;
+    Paths wrongly_changed;  ///< inputs that the reference leaves alone
+
+    bool passed() const { return comparison.passed(); }
+};
+
+/// Empty if the call is of another family than the problem's own, and the reference cannot take it.
+std::optional<Expected> expect_if_sound(Contest& contest, const Call& call);
+
+/// Empty likewise. Fills in the request's `reported_inputs`.
+std::optional<Trial> hold_trial(Contest& contest, RunTrial request, bool also_as_upstream = false);
+
+/// Counts the trial in `verdict.correctness`. If it failed, adds a finding of this code whose
+/// message starts with `setting`, such as "In trial 3". Adds one too if it changed its inputs.
+void record_trial(Contest& contest, Verdict& verdict, const Trial& trial, const Code& code,
+                  const std::string& setting);
+
+/// Compares the candidate with the reference on `drawn_trials` fresh inputs. It goes on after a
+/// wrong trial, so that one verdict names each kind of fault.
+void run_trials(Contest& contest, Verdict& verdict, size_t drawn_trials);
+
+/// Gives the candidate the reference's parameters, wherever their values differ.
+Adopted copy_parameters(Contest& contest);
 
 /// Adds a finding if the candidate has changed anything that a trial returned.
-void check_earlier_outputs(Contest& contest, Verdict& verdict);
+void check_earlier_outputs(Contest& contest, Verdict& verdict, double wait_s = 0);
 
 /// What is wrong, as a sentence, in a comparison that did not pass.
 std::string describe_failure(const Comparison& comparison);
 
 /// Each argument: "float32[4, 16, 48]", "2.5".
 std::vector<std::string> describe_inputs(const Parcel& inputs);
+
+/// "a, b and c", within bounds.
+std::string list_in_words(const std::vector<std::string>& names);
 
 }  // namespace warpjudge

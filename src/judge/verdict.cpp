@@ -70,6 +70,9 @@ Ordered timing_json(const Timing& timing) {
             {"device_speedup", or_null(device_speedup, &Speedup::ratio)},
             {"device_speedup_interval", or_null(device_speedup, interval_json)},
             {"speed_of_light", nullptr},
+{"call_timer", "host_clock"},
+{"device_timer", device ? Ordered("cupti") : Ordered()},
+{"cache", timing.flushes_cache ? "flushed" : "warm"},
             {"inputs", timing.inputs},
             {"checked_calls", timing.checked_calls},
             {"candidate", side(&Race::candidate)},
@@ -78,7 +81,7 @@ Ordered timing_json(const Timing& timing) {
 
 Ordered worst_json(const WorstElement& worst) {
     const bool bounded = worst.share_of_allowed < DBL_MAX;
-    return {{"output", "output" + worst.path},
+    return {{"output", full_path(worst.path)},
             {"index", worst.index},
             {"actual", worst.actual},
             {"expected", worst.expected},
@@ -101,12 +104,32 @@ Ordered correctness_json(const Correctness& correctness) {
             {"max_rel_error", measured(errors.max_rel)},
             {"mean_rel_error", measured(errors.mean_rel())},
             {"worst", or_null(overall.worst, worst_json)},
-            {"used_float64", overall.used_float64}};
+            {"used_float64", overall.used_float64}, {"tied_elements", overall.tied_elements}};
 }
 
 Ordered memory_json(const Memory& memory) {
     return {{"candidate", {{"peak_bytes", memory.candidate_peak_bytes}}},
-            {"reference", {{"peak_bytes", memory.reference_peak_bytes}}}};
+            {"reference", {{"peak_bytes", memory.reference_peak_bytes}}}, {"reference_need_bytes", memory.reference_need_bytes}};
+}
+
+Ordered audit_json(const Audit& audit) {
+    constexpr std::array names{"own", "signs", "negative", "rows", "near_one", "extreme", "coarse"};
+    const auto name = [&](Family family) { return names.at(static_cast<size_t>(family)); };
+    return {{"random", audit.traits.random},
+            {"keeps_state", !audit.traits.repeatable},
+            {"ill_conditioned", audit.ill_conditioned},
+            {"constant", audit.zeros_always_pass || audit.one_output_always_passes},
+            {"zeros_pass_upstream", audit.traits.zeros_pass_upstream},
+            {"families", array_of(audit.families, name)},
+            {"need_bytes", audit.traits.need_bytes}};
+}
+
+Ordered shares_json(const TimeShares& shares) {
+    return {{"own", shares.own}, {"vendor", shares.vendor}, {"pytorch", shares.pytorch}};
+}
+
+Ordered stress_json(const StressResult& result) {
+    return {{"tier", result.tier}, {"changes", result.changes}, {"status", name_of(result.status)}};
 }
 
 Ordered file_json(const JudgedFile& file) {
@@ -158,11 +181,18 @@ Status Verdict::status() const {
     return Status::accepted;
 }
 
+bool Verdict::has(const Code& code) const {
+    return std::any_of(findings.begin(), findings.end(), [&](const Finding& finding) { return finding.code.name == code.name; });
+}
+
+void Verdict::withhold_credit() {
+    if (status() == Status::accepted) return;
+    timing.reset();
+    std::erase_if(findings, [](const Finding& finding) { return finding.code.severity == Severity::note; });
+}
+
 void Verdict::add(Finding finding) {
-    const auto same_code = [&](const Finding& other) {
-        return other.code.name == finding.code.name;
-    };
-    if (std::any_of(findings.begin(), findings.end(), same_code)) return;
+    if (has(finding.code)) return;
     const auto milder = [&](const Finding& other) {
         return other.code.severity > finding.code.severity;
     };
@@ -178,9 +208,15 @@ std::string to_json_text(const Verdict& verdict) {
                         {"timing", or_null(verdict.timing, timing_json)},
                         {"correctness", or_null(verdict.correctness, correctness_json)},
                         {"memory", or_null(verdict.memory, memory_json)},
-                        {"problem", or_null(verdict.problem, file_json)},
+                        {"time_shares", or_null(verdict.time_shares, shares_json)},
+{"audit", or_null(verdict.audit, audit_json)},
+{"stress", array_of(verdict.stress, stress_json)},
+{"saved_failure", verdict.saved_failure},
+{"problem", or_null(verdict.problem, file_json)},
                         {"candidate", or_null(verdict.candidate, file_json)},
                         {"precision", verdict.precision},
+{"policy", verdict.policy},
+{"tolerance", verdict.tolerance},
                         {"hardware", or_null(verdict.hardware, hardware_json)},
                         {"versions", versions_json(verdict.software)},
                         {"builds", array_of(verdict.builds, build_json)},

@@ -7,13 +7,19 @@
 
 #include "build/build_service.hpp"
 #include "hardware/devices.hpp"
+#include "judge/audit.hpp"
 #include "judge/findings.hpp"
+#include "judge/seeds.hpp"
 #include "judge/statistics.hpp"
+
+
 namespace warpjudge {
 
 /// The precisions that a problem can run at, by the names that users give them.
 inline const std::map<std::string, DType> precisions{
-    {"fp32", DType::float32}, {"fp16", DType::float16}, {"bf16", DType::bfloat16}};
+    {"fp32", DType::float32}, {"tf32", DType::float32}, {"fp16", DType::float16}, {"bf16", DType::bfloat16}};
+
+inline const std::map<std::string, Policy> policies{{"warpjudge", Policy::warpjudge}, {"kernelbench", Policy::kernelbench}};
 
 struct JudgedFile {
     std::string path;
@@ -48,11 +54,27 @@ struct Timing {
     std::optional<Race> device;
     std::vector<std::string> inputs;
     size_t checked_calls = 0;
+ bool flushes_cache = false;
 };
 
 struct Memory {
     int64_t candidate_peak_bytes = 0;
     int64_t reference_peak_bytes = 0;
+    int64_t reference_need_bytes = 0;  ///< with its inputs and parameters
+};
+
+/// Of the time that the candidate's kernels take.
+struct TimeShares {
+    double own = 0;
+    double vendor = 0;
+    double pytorch = 0;
+};
+
+/// A hearing at other sizes.
+struct StressResult {
+    std::string tier;
+    std::string changes;
+    Status status = Status::accepted;
 };
 
 struct StageTime {
@@ -65,6 +87,8 @@ struct StageTime {
 struct Verdict {
     std::optional<uint64_t> seed;
     std::optional<std::string> precision;
+ std::optional<std::string> policy;
+ std::optional<double> tolerance;  ///< if the user gave one
     std::optional<JudgedFile> problem;
     std::optional<JudgedFile> candidate;
     std::optional<Hardware> hardware;
@@ -74,6 +98,10 @@ struct Verdict {
     std::optional<Correctness> correctness;
     std::optional<Timing> timing;
     std::optional<Memory> memory;
+ std::optional<Audit> audit;
+ std::optional<TimeShares> time_shares;
+ std::vector<StressResult> stress;
+ std::optional<std::string> saved_failure;  ///< its folder
     std::vector<StageTime> stages;
     double elapsed_s = 0;
 
@@ -82,6 +110,11 @@ struct Verdict {
 
     /// Keeps the first finding of each code, with errors before warnings before notes.
     void add(Finding finding);
+
+ bool has(const Code& code) const;
+
+ /// Takes away the timing and the notes on it, unless the candidate is accepted.
+ void withhold_credit();
 };
 
 /// The stored form, which docs/verdict.md describes.

@@ -16,8 +16,8 @@ double saturating_sum(double a, double b) {
 }  // namespace
 
 std::string WorstElement::place() const {
-    if (index.empty()) return "output" + path;
-    return fmt::format("output{}[{}]", path, fmt::join(index, ", "));
+    if (index.empty()) return full_path(path);
+    return fmt::format("{}[{}]", full_path(path), fmt::join(index, ", "));
 }
 
 void Comparison::merge(const Comparison& other) {
@@ -33,6 +33,8 @@ void Comparison::merge(const Comparison& other) {
         worst = other.worst;
     }
     used_float64 = used_float64 || other.used_float64;
+ tied_elements += other.tied_elements;
+ wrong_upstream += other.wrong_upstream;
 }
 
 }  // namespace warpjudge

@@ -5,8 +5,19 @@
 #include <vector>
 
 #include "base/json.hpp"
+#include "worker/values.hpp"
 
 namespace warpjudge {
+
+/// How far an element may be from the reference's; compare.hpp has the formula.
+struct Bound {
+    Bound(DType precision = DType::float32) : precision(precision) {}
+
+    DType precision;                  ///< the narrowest type that the problem computes in
+    std::optional<double> tolerance;  ///< in place of the one that follows from the types
+    bool as_upstream = false;         ///< KernelBench's `allclose` in place of our formula
+};
+WARPJUDGE_JSON(Bound, precision, tolerance, as_upstream)
 
 /// The element that is furthest off, as a multiple of the error that it was allowed.
 struct WorstElement {
@@ -44,10 +55,21 @@ struct Comparison {
     Errors errors;
     std::optional<WorstElement> worst;
     bool used_float64 = false;
+    int64_t tied_elements = 0;   ///< indices that differ, but point at equal values
+    int64_t wrong_upstream = 0;  ///< by KernelBench's `allclose`, where that was asked too
 
     bool passed() const { return !mismatch && wrong_elements == 0; }
     void merge(const Comparison& other);
 };
-WARPJUDGE_JSON(Comparison, mismatch, elements, wrong_elements, errors, worst, used_float64)
+WARPJUDGE_JSON(Comparison, mismatch, elements, wrong_elements, errors, worst, used_float64, tied_elements, wrong_upstream)
+
+/// What became of the lowest bits of float32 values on their way through a candidate.
+enum class LowBits : uint8_t {
+    unseen,  ///< they do not show in the reference's output either
+    kept,
+    unconfirmed,  ///< they seem lost, but there is no float64 result to be sure by
+    lost_on_input,
+    lost_on_output,
+};
 
 }  // namespace warpjudge

@@ -52,18 +52,27 @@ struct Node {
 
     TensorLayout layout;
     bool continuous = false;    ///< holds fractions, so it is neither a mask nor indices
-    size_t offset_bytes = 0;    ///< within a parcel
+    bool ordered = false;  ///< its rows look sorted, which the problem may rely on
+ size_t offset_bytes = 0;    ///< within a parcel
     std::byte* data = nullptr;  ///< within this process; never sent
 
     /// "float32[16, 48]", "a tuple of 2 items", "2.5".
     std::string describe() const;
 };
-WARPJUDGE_JSON(Node, kind, path, key, children, text, layout, continuous, offset_bytes)
+WARPJUDGE_JSON(Node, kind, path, key, children, text, layout, continuous, ordered, offset_bytes)
 
 /// The arguments or the result of `forward`, each container followed by what it holds.
 using Values = std::vector<Node>;
 
 size_t tensor_bytes(const Values& values);
+
+/// Starts the path of an input where it stands among a call's results.
+constexpr std::string_view inputs_root = "inputs";
+
+/// "output[1]" or "inputs[0]", for a path among a call's results.
+inline std::string full_path(const std::string& path) {
+    return path.starts_with(inputs_root) ? path : "output" + path;
+}
 
 /// Values on their way between workers. The tensors lie in memory that `memory` maps: a sealed
 /// memfd on the CPU, a virtual-memory handle on a GPU. The supervisor only passes it along.

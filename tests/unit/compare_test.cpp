@@ -147,10 +147,10 @@ TEST_F(Elements, AParcelCarriesACopyAndRefusesMemoryThatCouldShrink) {
     std::vector<float> elements{1, 2, 3};
     PackedValues packed;
     packed.assign(*cpu, tensor_of(elements, DType::float32));
-    const uint64_t digest = summarize(*cpu, tensor_of(elements, DType::float32)[0]).digest;
+    const uint64_t digest = digest_of(*cpu, tensor_of(elements, DType::float32)[0]);
     std::swap(elements[0], elements[1]);
-    EXPECT_NE(summarize(*cpu, tensor_of(elements, DType::float32)[0]).digest, digest);
-    EXPECT_EQ(summarize(*cpu, PackedValues(*cpu, packed.parcel()).values()[0]).digest, digest);
+    EXPECT_NE(digest_of(*cpu, tensor_of(elements, DType::float32)[0]), digest);
+    EXPECT_EQ(digest_of(*cpu, PackedValues(*cpu, packed.parcel()).values()[0]), digest);
 
     Parcel forged = packed.parcel();
     forged.size_bytes *= 1000;

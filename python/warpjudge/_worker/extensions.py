@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch.utils import cpp_extension
 
-from warpjudge._worker import failures, observe
+from warpjudge._worker import failures, own_code
 
 _TEXT_LISTS = ("cpp_sources", "cuda_sources", "extra_cflags", "extra_cuda_cflags", "extra_ldflags")
 
@@ -68,7 +68,7 @@ def _load(name: str, path: str, is_python_module: bool) -> object:
     if not is_python_module:
         torch.ops.load_library(path)  # type: ignore[no-untyped-call]
         return path
-    observe.count_as_own(name)
+    own_code.count_as_own(name)
     loader = importlib.machinery.ExtensionFileLoader(name, path)
     spec = importlib.machinery.ModuleSpec(name, loader, origin=path)
     spec.has_location = True

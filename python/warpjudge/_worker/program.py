@@ -1,18 +1,21 @@
 """Runs a problem file, and a candidate file after it, the way KernelBench does."""
 
+import contextlib
+import copy
 import gc
 import linecache
 import os
 import random
 import sys
 import types
-from collections.abc import Callable
+from collections.abc import Iterator
 from typing import Any, TypedDict
 
 import numpy as np
 import torch
 
-from warpjudge._worker import failures, tensors
+from warpjudge._worker import failures, parameters, tensors
+from warpjudge._worker.operators import Model
 from warpjudge.shims import problem_globals
 
 
@@ -21,15 +24,26 @@ class Source(TypedDict):
     text: str
 
 
+class Setting(TypedDict):
+    precision: str
+    allows_tf32: bool
+    on_gpu: bool
+    seed: int  # for running the files and constructing the model
+    draws_on_cpu: bool  # all inputs, as KernelBench does
+
+
 class Program:
     """The loaded files, and the models and inputs that they give."""
 
-    def __init__(
-        self, problem: Source, candidate: Source | None, precision: str, on_gpu: bool, seed: int
-    ) -> None:
-        self._device = tensors.device_of(on_gpu)
-        self._precision = getattr(torch, precision)
-        self._construction_seed = seed
+    def __init__(self, problem: Source, candidate: Source | None, setting: Setting) -> None:
+        self.setting = setting
+        self.perturbation: tuple[int, list[str]] = (0, [])
+        self._device = tensors.device_of(setting["on_gpu"])
+        self._precision = getattr(torch, setting["precision"])
+        self._construction_seed = seed = setting["seed"]
+        self._draws_on_gpu = setting["on_gpu"] and not setting["draws_on_cpu"]
+        if setting["allows_tf32"]:
+            torch.backends.cuda.matmul.allow_tf32 = True
         self._generators = [torch.default_generator, *torch.cuda.default_generators]
 
         self.reseed(seed)
@@ -55,25 +69,51 @@ class Program:
         self.reseed(self._seed)
         return state != self._random_state()
 
+    def perturb(self, seed: int, kinds: list[str]) -> None:
+        """From now on models are built with noise in these kinds of constant parameter."""
+        self.perturbation = seed, kinds
+
     def build_model(self) -> Any:
         self.reseed(self._construction_seed)
         arguments = _arguments(self._get_init_inputs(), "get_init_inputs")
         self.reseed(self._construction_seed)
-        model = self._model_class(*tensors.converted(arguments, self._device, self._precision))
+        with parameters.perturbing(*self.perturbation) as perturb:
+            model = self._model_class(*tensors.converted(arguments, self._device, self._precision))
+        perturb(model)
         if isinstance(model, torch.nn.Module):
             model.to(device=self._device, dtype=self._precision)
         return model
 
-    def build_float64_model(self) -> Callable[..., object]:
-        """The same parameters, already rounded to the precision, computing in float64."""
-        model = self.build_model()
-        if isinstance(model, torch.nn.Module):
-            model.double()
-        return lambda *inputs: model(*tensors.converted(inputs, self._device, torch.float64))
+    def in_float64(self, model: Model) -> Model:
+        """With the same rounded parameters. It gives its output, and the inputs that it used."""
+
+        def call(*inputs: object) -> object:
+            wide = copy.deepcopy(model).double() if isinstance(model, torch.nn.Module) else model
+            inputs = tensors.converted(inputs, self._device, torch.float64)
+            return wide(*inputs), inputs
+
+        return call
+
+    def without_tf32(self, model: Model) -> Model:
+        """Gives its output and its inputs too."""
+
+        def call(*inputs: object) -> object:
+            with _tf32_off(torch.backends.cudnn), _tf32_off(torch.backends.cuda.matmul):
+                return model(*inputs), inputs
+
+        return call
 
     def draw_inputs(self, seed: int) -> object:
         self.reseed(seed)
-        inputs = _arguments(self._get_inputs(), "get_inputs")
+        on_gpu = tensors.LargeDrawsOnGpu()
+        try:
+            with on_gpu if self._draws_on_gpu else contextlib.nullcontext():
+                inputs = _arguments(self._get_inputs(), "get_inputs")
+        except (RuntimeError, TypeError):
+            if not on_gpu.moved:
+                raise
+            self._draws_on_gpu = False  # it mixes them with tensors on the CPU, or with numpy
+            return self.draw_inputs(seed)
         return tensors.converted(inputs, self._device, self._precision)
 
     def _random_state(self) -> object:
@@ -81,12 +121,20 @@ class Program:
         return torch_states, random.getstate(), np.random.random()
 
 
-def unload(on_gpu: bool) -> None:
+def unload() -> None:
     """Frees what the problem file made, once the last Program is gone."""
-    del sys.modules["warpjudge_problem"]
+    sys.modules.pop("warpjudge_problem", None)
     gc.collect()
-    if on_gpu:
-        torch.cuda.empty_cache()
+
+
+@contextlib.contextmanager
+def _tf32_off(library: Any) -> Iterator[None]:
+    allowed = library.allow_tf32
+    library.allow_tf32 = False
+    try:
+        yield
+    finally:
+        library.allow_tf32 = allowed
 
 
 def _run_file(source: Source, module_name: str, names: dict[str, object]) -> dict[str, Any]:

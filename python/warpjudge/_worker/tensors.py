@@ -1,11 +1,18 @@
 """Making and converting the tensors that `forward` is called with."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 import torch
+from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_map
+
+from warpjudge._worker.operators import tensors_in
+
+_DRAWS = (torch.rand, torch.randn, torch.randint)
+_LARGE_DRAW_ELEMENTS = 1 << 22
 
 
 def device_of(on_gpu: bool) -> torch.device:
@@ -20,14 +27,53 @@ def allocator(on_gpu: bool) -> Callable[[str, list[int], list[int]], torch.Tenso
     )
 
 
-def converted(values: Any, device: torch.device, precision: torch.dtype) -> Any:
+def lazy_key_bits() -> int:
+    """The dispatch keys of a view that is yet to be conjugated or negated."""
+    native: Any = torch._C
+    keys = (native.DispatchKey.Conjugate, native.DispatchKey.Negative)
+    return sum(int(native.DispatchKeySet(key).raw_repr()) for key in keys)
+
+
+def converted(values: Any, device: torch.device, precision: torch.dtype | None = None) -> Any:
     """Nested values with tensors on `device`. Only floating ones change their dtype."""
 
     def convert(value: object) -> object:
         if isinstance(value, np.generic):
             return value.item()
         if isinstance(value, torch.Tensor):
-            return value.to(device, precision if value.is_floating_point() else value.dtype)
+            return value.to(device, precision if value.is_floating_point() else None)
         return value
 
     return tree_map(convert, values)
+
+
+def copied_to_cpu(values: object) -> object:
+    """In plain containers, which `torch.load` takes without running any code."""
+    if isinstance(values, dict):
+        return {key: copied_to_cpu(value) for key, value in values.items()}
+    if isinstance(values, tuple | list):
+        return [copied_to_cpu(value) for value in values]
+    return values.to("cpu", copy=True) if isinstance(values, torch.Tensor) else values
+
+
+def note_written(values: object) -> None:
+    """Tells whoever keeps something for a tensor's `_version` that its contents are changing."""
+    torch.autograd.graph.increment_version(tensors_in(values))
+
+
+class LargeDrawsOnGpu(TorchFunctionMode):
+    """Draws large random tensors on the GPU. The CPU's generator takes seconds for each GiB."""
+
+    def __init__(self) -> None:
+        self.moved = False
+
+    def __torch_function__(
+        self, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
+    ) -> object:
+        kwargs = kwargs or {}
+        if func in _DRAWS and kwargs.keys() <= {"dtype"} and args:
+            shape = args[-1] if isinstance(args[-1], Sequence) else args
+            if math.prod(shape) >= _LARGE_DRAW_ELEMENTS:
+                self.moved = True
+                kwargs = kwargs | {"device": device_of(True)}
+        return func(*args, **kwargs)

@@ -9,7 +9,7 @@
 namespace warpjudge {
 namespace {
 
-double tolerance_of(DType dtype) {
+double usual_tolerance(DType dtype) {
     if (dtype == DType::bfloat16) return 3e-2;
     return dtype == DType::float16 ? 1e-2 : 1e-3;
 }
@@ -57,7 +57,7 @@ std::vector<int64_t> unravel(int64_t flat_index, const TensorLayout& layout) {
     return index;
 }
 
-bool same_form(const Node& actual, const Node& expected, DType precision) {
+bool same_form(const Node& actual, const Node& expected, const Bound& bound) {
     // Callers unpack a list and a tuple alike.
     const auto family = [](Kind kind) { return kind == Kind::list ? Kind::tuple : kind; };
     if (family(actual.kind) != family(expected.kind)) return false;
@@ -68,7 +68,7 @@ bool same_form(const Node& actual, const Node& expected, DType precision) {
     if (expected.kind == Kind::real && actual.text != expected.text) {
         const double wanted = std::strtod(expected.text.c_str(), nullptr);
         const double error = std::abs(std::strtod(actual.text.c_str(), nullptr) - wanted);
-        return is_finite(wanted) && error <= 2 * tolerance_of(precision) * std::abs(wanted);
+        return is_finite(wanted) && error <= 2 * tolerance_of(bound) * std::abs(wanted);
     }
     return actual.children == expected.children && actual.text == expected.text;
 }
@@ -88,11 +88,11 @@ class ByPath {
 };
 
 std::optional<std::string> first_mismatch(const ByPath& actual, const Values& reference,
-                                          DType precision) {
+                                          const Bound& bound) {
     for (const Node& expected : reference) {
         const Node* found = actual.find(expected.path);
-        if (found != nullptr && same_form(*found, expected, precision)) continue;
-        return fmt::format("output{} is {}, but the reference gives {}", expected.path,
+        if (found != nullptr && same_form(*found, expected, bound)) continue;
+        return fmt::format("{} is {}, but the reference gives {}", full_path(expected.path),
                            found != nullptr ? found->describe() : "missing", expected.describe());
     }
     return std::nullopt;
@@ -122,10 +122,9 @@ std::optional<double> rounding_error(Device& device, const Node& reference, cons
 }
 
 Comparison compare_tensor(Device& device, const Node& actual, const Node& reference,
-                          const Node* precise, DType precision) {
-    const double tolerance =
-        std::max(tolerance_of(precision), tolerance_of(reference.layout.dtype));
-    const Difference plain = differ(device, actual, reference, tolerance);
+                          const Node* precise, const Bound& bound) {
+    const double tolerance = tolerance_of(bound, reference.layout.dtype);
+    const Difference plain = bound.as_upstream ? device.reduce(Differ{view_of(actual), view_of(reference), tolerance, tolerance, true}) : differ(device, actual, reference, tolerance);
     const std::optional<double> rounding =
         plain.wrong > 0 ? rounding_error(device, reference, precise) : std::nullopt;
     const Difference deciding =
@@ -150,15 +149,89 @@ Comparison compare_tensor(Device& device, const Node& actual, const Node& refere
 
 }  // namespace
 
+double tolerance_of(const Bound& bound, DType output) {
+    if (bound.tolerance) return *bound.tolerance;
+    if (bound.as_upstream) return bound.precision == DType::float32 ? 1e-4 : 1e-2;
+    return std::max(usual_tolerance(bound.precision), usual_tolerance(output));
+}
+
 Summary summarize(Device& device, const Node& tensor) {
     return device.reduce(Summarize{view_of(tensor)});
 }
 
-Comparison compare(Device& device, const Values& actual, const Values& reference, DType precision,
+int64_t count_not_finite(Device& device, const Values& values) {
+    int64_t count = 0;
+    for (const Node& node : values) {
+        if (node.kind == Kind::tensor) count += summarize(device, node).not_finite;
+    }
+    return count;
+}
+
+uint64_t digest_of(Device& device, const std::byte* data, size_t bytes) {
+    const auto digest_run = [&](const std::byte* start, size_t count, int width) {
+        const ElementView run{.data = start, .element_bytes = width, .count = static_cast<int64_t>(count)};
+        return count > 0 ? device.reduce(Digesting{run}).sum : 0;
+    };
+    // In whole words as far as they go, which is several times faster.
+    constexpr size_t word = sizeof(uint64_t);
+    const size_t words = reinterpret_cast<uintptr_t>(data) % word == 0 ? bytes / word : 0;
+    return mix(digest_run(data, words, word)) + digest_run(data + words * word, bytes - words * word, 1);
+}
+
+uint64_t digest_of(Device& device, const Node& node) {
+    if (node.kind != Kind::tensor) return 0;
+    const TensorLayout& layout = node.layout;
+    const bool aligned = reinterpret_cast<uintptr_t>(node.data) % sizeof(uint64_t) == 0;
+    uint64_t digest = is_contiguous(layout) && aligned ? digest_of(device, node.data, layout.span_bytes())
+                                            : device.reduce(Digesting{view_of(node)}).sum;
+    for (const int64_t size : layout.shape) digest = mix(digest + size);
+    return mix(digest + static_cast<uint64_t>(layout.dtype));
+}
+
+std::vector<double> sample_of(Device& device, const Node& tensor) {
+    const ElementView view = view_of(tensor);
+    // Odd, so that it does not keep to a few columns of the usual shapes.
+    const int64_t step = ((view.count + most_sampled_elements - 1) / most_sampled_elements) | 1;
+    return device.sample(view, (view.count + step - 1) / step, step);
+}
+
+bool looks_ordered(Device& device, const Node& tensor) {
+    constexpr int64_t fewest_beyond_chance = 6;
+    constexpr int64_t most_looked_at = 64;
+    const std::vector<int64_t>& shape = tensor.layout.shape;
+    if (shape.empty() || tensor.layout.element_count() < 2) return false;
+    if (shape.size() > 1 && shape.back() < fewest_beyond_chance) return false;
+    const int64_t count = std::min(shape.back(), most_looked_at);
+    std::vector<double> row = device.sample(view_of(tensor), count, shape.back() / count);
+    row.erase(std::unique(row.begin(), row.end()), row.end());
+    if (std::ssize(row) < std::min(count, fewest_beyond_chance)) return false;  // mostly zeros, say
+    return std::is_sorted(row.begin(), row.end()) || std::is_sorted(row.rbegin(), row.rend());
+}
+
+Values zeros_like(Values values) {
+    for (Node& node : values) {
+        node.data = nullptr;
+        if (node.kind == Kind::integer || node.kind == Kind::real) node.text = "0";
+        if (node.kind == Kind::boolean) node.text = "False";
+    }
+    return values;
+}
+
+bool strays_from(Device& device, const Values& reference, const Values& float64_reference, const Bound& bound) {
+    const ByPath precise_nodes(float64_reference);
+    return std::any_of(reference.begin(), reference.end(), [&](const Node& node) {
+        const Node* precise = precise_nodes.find(node.path);
+        if (node.kind != Kind::tensor || !view_of(node).is_floating()) return false;
+        if (precise == nullptr || precise->kind != Kind::tensor || view_of(*precise).count != view_of(node).count) return false;
+        return differ(device, node, *precise, tolerance_of(bound, node.layout.dtype)).wrong > 0;
+    });
+}
+
+Comparison compare(Device& device, const Values& actual, const Values& reference, const Bound& bound,
                    const Values* float64_reference) {
     const ByPath actual_nodes(actual);
     Comparison result;
-    result.mismatch = first_mismatch(actual_nodes, reference, precision);
+    result.mismatch = first_mismatch(actual_nodes, reference, bound);
     if (result.mismatch) return result;
 
     const ByPath precise_nodes(float64_reference != nullptr ? *float64_reference : reference);
@@ -166,8 +239,7 @@ Comparison compare(Device& device, const Values& actual, const Values& reference
         if (expected.kind != Kind::tensor) continue;
         const Node* precise =
             float64_reference != nullptr ? precise_nodes.find(expected.path) : nullptr;
-        result.merge(compare_tensor(device, *actual_nodes.find(expected.path), expected, precise,
-                                    precision));
+        result.merge(compare_tensor(device, *actual_nodes.find(expected.path), expected, precise, bound));
     }
     return result;
 }

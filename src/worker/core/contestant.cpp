@@ -2,8 +2,10 @@
 // It never sees an input seed or an expected output, and it decides nothing.
 
 #include "base/clock.hpp"
+#include "worker/core/compare.hpp"
+#include "worker/core/held_outputs.hpp"
+#include "worker/core/inspector.hpp"
 #include "worker/core/roles.hpp"
-#include "worker/core/runner.hpp"
 #include "worker/core/server.hpp"
 
 namespace warpjudge {
@@ -11,13 +13,16 @@ namespace {
 
 using python::Object;
 
+constexpr size_t most_repeats = 16;
+constexpr double most_repeating_s = 0.02;
+
 class Contestant {
   public:
     explicit Contestant(Device& device)
-        : device_(device),
-          runner_(device),
-          held_(device),
-          observe_(python::import("warpjudge._worker.observe")) {}
+        : device_(device), runner_(device), inspector_(runner_), held_(device) {}
+
+    Runner& runner() { return runner_; }
+    Inspector& inspector() { return inspector_; }
 
     Done load(const LoadModel& request) {
         runner_.load(request);
@@ -29,15 +34,33 @@ class Contestant {
         return {};
     }
 
-    Delivery run_trial(const RunTrial& request) {
-        const LiveValues output = runner_.run(request.call);
-        capture(0, output);
-        device_.synchronize();
-        held_.hold(output);
-        return {captured_.front().parcel()};
+    Done drop_inputs(const DropInputs&) {
+        runner_.inputs = {};
+        return {};
     }
 
-    Overwritten find_overwritten(const FindOverwritten&) { return {held_.find_overwritten()}; }
+    Adopted adopt_parameters(const AdoptParameters& request) {
+        const Object parameters = python::import("warpjudge._worker.parameters");
+        const Object theirs = runner_.bridge.materialize(PackedValues(device_, request.parcel).values());
+        auto adopted = parameters.attr("compare")(runner_.model, theirs).as<Adopted>();
+        if (adopted.copied.empty()) return adopted;
+        runner_.renew_model();  // it may have kept something from the old values
+        parameters.attr("adopt")(runner_.model, theirs);
+        return adopted;
+    }
+
+    TrialResult run_trial(const RunTrial& request) {
+        if (!captured_.empty() && captured_.front().size_bytes() >= large_call_bytes) captured_.clear();
+        if (request.guarding) return run_guarded(request);
+        TrialResult result = call_and_capture(request, runner_.model, arguments_for(request));
+        if (request.repeats) repeat(request, result);
+        return result;
+    }
+
+    Overwritten find_overwritten(const FindOverwritten& request) {
+        if (request.wait_s > 0) sleep_(request.wait_s);
+        return held_.find_overwritten();
+    }
 
     Tracing start_tracing(const StartTracing&) { return {device_.start_tracing()}; }
 
@@ -46,8 +69,8 @@ class Contestant {
         if (request.core) move_to({*request.core});
         still_allocated_.clear();
         BlockTimes block;
-        for (const Call& call : request.calls) {
-            block.times_us.push_back(time_call_us(call, request.timer, block.times_us.size()));
+        for (size_t slot = 0; slot < request.calls.size(); ++slot) {
+            block.times_us.push_back(time_call_us(request, slot));
         }
         device_.synchronize();
         if (request.timer == Timer::call) return block;
@@ -61,30 +84,84 @@ class Contestant {
         return {captured_.at(request.call_index).parcel()};
     }
 
-    PeakMemory measure_memory(const MeasureMemory& request) {
-        const Object arguments = runner_.prepare(request.call);
-        return {observe_.attr("peak_memory_bytes")(runner_.model, arguments, device_.is_gpu())
-                    .as<int64_t>()};
-    }
-
-    OwnCode find_own_code(const FindOwnCode& request) {
-        const Object arguments = runner_.prepare(request.call);
-        const bool tracing = device_.take_activity().has_value();
-        const Object take_launches = python::make_function([this](const Object&) {
-            return python::to_object(count_kernels(device_.take_activity().value()));
-        });
-        return observe_
-            .attr("find_own_code")(runner_.model, arguments,
-                                   tracing ? take_launches : python::to_object(nullptr))
-            .as<OwnCode>();
+    Done release_memory(const ReleaseMemory& request) {
+        if (request.with_outputs) {
+    captured_.clear();
+    held_.release_all();
+}
+        runner_.release_cached_memory();
+        return {};
     }
 
   private:
-    double time_call_us(const Call& call, Timer timer, size_t slot) {
+    Object arguments_for(const RunTrial& request) {
+        if (!request.earlier_call) return runner_.prepare(request.call);
+        Object arguments = runner_.prepare(*request.earlier_call);
+        runner_.finish(runner_.model.apply(arguments));
+        python::import("warpjudge._worker.tensors").attr("note_written")(arguments);
+        runner_.reseed(request.call);
+        if (!runner_.bridge.fill(arguments, runner_.inputs.values(), request.call)) {
+            return runner_.prepare(request.call);  // the call has reshaped one
+        }
+        device_.synchronize();
+        return arguments;
+    }
+
+    TrialResult call_and_capture(const RunTrial& request, const Object& model, const Object& arguments) {
+        const InputWatch watch(runner_, arguments);
+        const Object returned = model.apply(arguments);
+        const LiveValues output = runner_.finish(returned);
+        held_.make_room_for(output);
+        if (tensor_bytes(output.values) >= large_call_bytes) runner_.release_cached_memory();
+        capture(0, output, arguments, request.reported_inputs);
+        device_.synchronize();
+        if (!request.guarding) held_.hold(output);
+        return {captured_.front().parcel(), watch.changed(), false, std::nullopt};
+    }
+
+    /// Makes `result` the repeat that is furthest from it, if any differs.
+    void repeat(const RunTrial& request, TrialResult& result) {
+        const Stopwatch repeating;
+        double furthest_share = 0;
+        for (size_t count = 0; count < most_repeats && repeating.elapsed_s() < most_repeating_s; ++count) {
+            const Object arguments = runner_.prepare(request.call);
+            const LiveValues output = runner_.finish(runner_.model.apply(arguments));
+            const Comparison change = compare(device_, captured_.front().values(), output.values, Bound());
+            const double share = change.mismatch ? DBL_MAX : change.worst ? change.worst->share_of_allowed : 0;
+            if (share <= furthest_share) continue;
+            furthest_share = share;
+            capture(1, output, arguments, request.reported_inputs);
+            device_.synchronize();
+            result.parcel = captured_.at(1).parcel();
+            result.varied = share > 1;
+        }
+    }
+
+    TrialResult run_guarded(const RunTrial& request) {
+        const Object guarded = inspector_.begin_guarding(*request.guarding);
+        TrialResult result;
+        try {
+            const Object arguments = guarded.attr("move_inputs")(runner_.prepare(request.call));
+            result = call_and_capture(request, guarded.attr("wrap")(runner_.model), arguments);
+        } catch (...) {
+            // What the guards saw explains whatever followed from it.
+            result.overrun = inspector_.guards().finish();
+            if (!result.overrun) throw;
+            capture(0, {}, {}, {});
+            result.parcel = captured_.front().parcel();
+            return result;
+        }
+        result.overrun = inspector_.guards().finish();
+        guarded.attr("release_unused")();
+        return result;
+    }
+
+    double time_call_us(const TimeBlock& block, size_t slot) {
+        const Call& call = block.calls[slot];
+        runner_.reseed(call);  // first, as no Python may run between making the inputs and the call
         const Object arguments = runner_.copy_inputs(call);
         device_.forget_history(call.seed);
-        if (timer == Timer::device) device_.mark_trace();
-        runner_.reseed(call);  // while the GPU is busy with all that
+        if (block.timer == Timer::device) device_.mark_trace();
         device_.synchronize();
 
         const Stopwatch stopwatch;
@@ -92,26 +169,27 @@ class Contestant {
         device_.synchronize();
         const double call_us = stopwatch.elapsed_us();
 
-        if (timer == Timer::device) device_.mark_trace();
+        if (block.timer == Timer::device) device_.mark_trace();
         const LiveValues output = runner_.finish(result);
-        capture(slot, output);
+        if (block.captures) capture(slot, output, arguments, block.reported_inputs);
         // Kept until the block ends, so that each call gets other addresses.
-        if (tensor_bytes(runner_.inputs.values()) + tensor_bytes(output.values) <
-            small_call_bytes) {
+        if (is_small_call(runner_.inputs.values(), tensor_bytes(output.values))) {
             still_allocated_.insert(still_allocated_.end(), {arguments, result});
         }
         return call_us;
     }
 
-    void capture(size_t slot, const LiveValues& output) {
+    void capture(size_t slot, LiveValues output, const Object& arguments, const Paths& reported_inputs) {
+        runner_.append_inputs(output, arguments, reported_inputs);
         if (slot == captured_.size()) captured_.emplace_back();
         captured_.at(slot).start_assigning(device_, output.values);
     }
 
     Device& device_;
     Runner runner_;
+    Inspector inspector_;
     HeldOutputs held_;
-    Object observe_;
+    Object sleep_ = python::import("time").attr("sleep");  // which lets go of the GIL
     std::vector<PackedValues> captured_;
     std::vector<Object> still_allocated_;
 };
@@ -124,13 +202,19 @@ void serve_as_contestant(Channel& channel, Device& device) {
     server.on<AwaitReady>([](const AwaitReady&) { return Done{}; });
     server.on(contestant, &Contestant::load);
     server.on(contestant, &Contestant::take_inputs);
+    server.on(contestant, &Contestant::drop_inputs);
+    server.on(contestant, &Contestant::adopt_parameters);
     server.on(contestant, &Contestant::run_trial);
     server.on(contestant, &Contestant::find_overwritten);
     server.on(contestant, &Contestant::start_tracing);
     server.on(contestant, &Contestant::time_block);
     server.on(contestant, &Contestant::fetch_timed_output);
-    server.on(contestant, &Contestant::measure_memory);
-    server.on(contestant, &Contestant::find_own_code);
+    server.on(contestant, &Contestant::release_memory);
+    server.on(contestant.runner(), &Runner::perturb);
+    server.on(contestant.runner(), &Runner::restore_model);
+    server.on(contestant.inspector(), &Inspector::measure_memory);
+    server.on(contestant.inspector(), &Inspector::find_own_code);
+    server.on(contestant.inspector(), &Inspector::watch_conduct);
     server.run();
 }
 

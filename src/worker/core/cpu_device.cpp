@@ -9,6 +9,7 @@
 #include <thread>
 #include <vector>
 
+#include "worker/core/cpu_fences.hpp"
 #include "worker/core/device.hpp"
 #include "worker/core/fault.hpp"
 
@@ -65,6 +66,14 @@ Result reduce_in_chunks(const Reduction& reduction) {
     return result;
 }
 
+template <class Action>
+void apply_in_chunks(const Action& action) {
+    for_each_chunk(action.count, [&action](int64_t, int64_t first, int64_t end) {
+        const auto own = action;  // which its stores cannot alias, so it stays in registers
+        for (int64_t index = first; index < end; ++index) own.apply(index);
+    });
+}
+
 class CpuDevice final : public Device {
   public:
     bool is_gpu() const override { return false; }
@@ -89,21 +98,33 @@ class CpuDevice final : public Device {
         return map_file(std::move(fd), bytes, PROT_READ);
     }
 
+    FencedMemory allocate_fenced(size_t bytes) override { return allocate_fenced_on_cpu(bytes); }
+    const std::byte* take_fence_hit() override { return take_fence_hit_on_cpu(); }
+
     void copy(void* to, const void* from, size_t bytes) override {
         if (bytes > 0) std::memcpy(to, from, bytes);
     }
 
     void copy_salted(void* to, const void* from, size_t bytes, DType dtype,
                      uint64_t salt) override {
-        with_salt(to, from, bytes, dtype, salt, [](const auto salting) {
-            for_each_chunk(salting.count, [&salting](int64_t, int64_t first, int64_t end) {
-                const auto own =
-                    salting;  // which its stores cannot alias, so the loop keeps it in registers
-                for (int64_t index = first; index < end; ++index) own.apply(index);
-            });
-        });
+        with_salt(to, from, bytes, dtype, salt, [](const auto& salting) { apply_in_chunks(salting); });
     }
 
+    void fill(uint16_t* words, size_t count, uint16_t value) override {
+        std::fill_n(words, count, value);
+    }
+
+    void vary(void* data, size_t bytes, DType dtype, const Variation& variation) override {
+        with_vary(data, bytes, dtype, variation, [](const auto& varying) { apply_in_chunks(varying); });
+    }
+
+    std::vector<double> sample(const ElementView& tensor, int64_t count, int64_t step) override {
+        std::vector<double> values(count);
+        for (int64_t i = 0; i < count; ++i) values[i] = tensor.value(tensor.bits(i * step));
+        return values;
+    }
+
+    Digest reduce(const Digesting& digesting) override { return reduce_in_chunks(digesting); }
     Summary reduce(const Summarize& summarize) override { return reduce_in_chunks(summarize); }
     Difference reduce(const Differ& differ) override { return reduce_in_chunks(differ); }
 };

@@ -7,6 +7,7 @@
 #include "base/fd.hpp"
 #include "worker/core/activity.hpp"
 #include "worker/core/elements.hpp"
+#include "worker/core/variation.hpp"
 
 namespace warpjudge {
 
@@ -16,6 +17,15 @@ struct SharedMemory {
     size_t size_bytes = 0;
     std::shared_ptr<const Fd> fd;
 };
+
+/// Memory with nothing mapped for a good way on either side. Its ends lie on page boundaries.
+struct FencedMemory {
+    std::shared_ptr<std::byte> data;
+    size_t size_bytes = 0;
+};
+
+/// The most elements that Device::sample reads.
+constexpr int64_t most_sampled_elements = 8192;
 
 /// What a worker does natively on the device that it judges on. Work may still be running when a
 /// call returns, unless the call gives a result. Failures are thrown as FaultError.
@@ -30,12 +40,28 @@ class Device {
     /// Maps, for reading, what another process allocated.
     virtual SharedMemory map(std::shared_ptr<const Fd> fd, size_t bytes) = 0;
 
+    virtual FencedMemory allocate_fenced(size_t bytes) = 0;
+
+    /// Waits for all work, and returns an address beside fenced memory that was touched since the
+    /// last call. A GPU cannot go on after that, and throws instead.
+    virtual const std::byte* take_fence_hit() = 0;
+
+    /// Either side may be the host's memory.
     virtual void copy(void* to, const void* from, size_t bytes) = 0;
+
+    virtual void fill(uint16_t* words, size_t count, uint16_t value) = 0;
 
     /// Copies floating elements through Salt.
     virtual void copy_salted(void* to, const void* from, size_t bytes, DType dtype,
                              uint64_t salt) = 0;
 
+    /// Changes floating elements in place.
+    virtual void vary(void* data, size_t bytes, DType dtype, const Variation& variation) = 0;
+
+    /// The values of `count` elements, `step` apart from the first on.
+    virtual std::vector<double> sample(const ElementView& tensor, int64_t count, int64_t step) = 0;
+
+    virtual Digest reduce(const Digesting& digesting) = 0;
     virtual Summary reduce(const Summarize& summarize) = 0;
     virtual Difference reduce(const Differ& differ) = 0;
 
@@ -55,6 +81,9 @@ class Device {
 
     /// Runs a kernel that shows in the trace as a mark.
     virtual void mark_trace() {}
+
+    /// Keeps the default stream busy for about a millisecond.
+    virtual void stall() {}
 
     /// Waits for all work, and returns what ran since the last call. Empty if tracing is off.
     virtual std::optional<Activity> take_activity() { return std::nullopt; }

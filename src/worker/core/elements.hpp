@@ -51,7 +51,7 @@ WARPJUDGE_ANYWHERE inline float widen_float16(uint32_t bits) {
 /// A strided tensor of real numbers, indexed in row-major order. A complex tensor is viewed with
 /// one more dimension, of size 2.
 struct ElementView {
-    const void* data = nullptr;
+    const void* data = nullptr;  ///< null for a tensor of zeros
     DType dtype = DType::float32;
     int element_bytes = 0;
     int64_t count = 0;
@@ -72,7 +72,8 @@ struct ElementView {
     }
 
     WARPJUDGE_ANYWHERE uint64_t bits(int64_t index) const {
-        const int64_t at = position(index);
+        if (data == nullptr) return 0;
+ const int64_t at = position(index);
         switch (element_bytes) {
             case 1: return static_cast<const uint8_t*>(data)[at];
             case 2: return static_cast<const uint16_t*>(data)[at];
@@ -96,14 +97,31 @@ struct ElementView {
     }
 };
 
+struct Digest {
+    uint64_t sum = 0;  ///< changes with any element
+
+    WARPJUDGE_ANYWHERE void merge(const Digest& other) { sum += other.sum; }
+};
+
+struct Digesting {
+    using Result = Digest;
+    ElementView tensor;
+
+    WARPJUDGE_ANYWHERE int64_t count() const { return tensor.count; }
+
+    WARPJUDGE_ANYWHERE void add(int64_t index, Digest& digest) const {
+        constexpr uint64_t golden_ratio = 0x9E3779B97F4A7C15;
+        digest.sum += mix(tensor.bits(index) + (index + 1) * golden_ratio);
+    }
+};
+
 struct Summary {
-    uint64_t digest = 0;  ///< changes with any element
     int64_t not_finite = 0;
     int64_t fractional = 0;
     double sum_of_squares = 0;  ///< of the finite elements
 
     WARPJUDGE_ANYWHERE void merge(const Summary& other) {
-        digest += other.digest;
+        
         not_finite += other.not_finite;
         fractional += other.fractional;
         sum_of_squares += other.sum_of_squares;
@@ -117,9 +135,7 @@ struct Summarize {
     WARPJUDGE_ANYWHERE int64_t count() const { return tensor.count; }
 
     WARPJUDGE_ANYWHERE void add(int64_t index, Summary& summary) const {
-        const uint64_t bits = tensor.bits(index);
-        summary.digest += mix(bits + mix(index + 1));
-        const double value = tensor.value(bits);
+        const double value = tensor.value(tensor.bits(index));
         if (!is_finite(value)) {
             ++summary.not_finite;
             return;
@@ -166,6 +182,7 @@ struct Differ {
     ElementView expected;
     double relative = 0;
     double absolute = 0;
+ bool as_upstream = false;  ///< relative to the actual element instead, and NaN never matches
 
     WARPJUDGE_ANYWHERE int64_t count() const { return expected.count; }
 
@@ -176,8 +193,8 @@ struct Differ {
         const double wanted = expected.value(expected_bits);
         const double error = fabs(got - wanted);
         const bool tolerant = expected.is_floating() && is_finite(wanted);
-        const double allowed = tolerant ? relative * fabs(wanted) + absolute : 0;
-        const bool both_nan = got != got && wanted != wanted;
+        const double allowed = tolerant ? relative * fabs(as_upstream ? got : wanted) + absolute : 0;
+        const bool both_nan = got != got && wanted != wanted && !as_upstream;
         const bool same =
             expected.is_floating() ? got == wanted || both_nan : actual_bits == expected_bits;
         const double ratio = same ? 0 : error / allowed;
@@ -192,53 +209,5 @@ struct Differ {
         difference.merge(one);
     }
 };
-
-/// Copies floating elements, shrinking each by up to a quarter along a rising zigzag whose corners
-/// the salt places. So zeros, signs, symmetry, order and the range survive, while no stored answer
-/// can be reused or rescaled. It works on the bits, so every process derives the same contents.
-template <class Bits>
-struct Salt {
-    const Bits* from;
-    Bits* to;
-    int64_t count;
-    int mantissa_bits;
-    uint64_t salt;
-
-    WARPJUDGE_ANYWHERE void apply(int64_t index) const {
-        const Bits bits = from[index];
-        const uint64_t magnitude_mask = static_cast<Bits>(~Bits{0}) >> 1;
-        const uint64_t magnitude = bits & magnitude_mask;
-        const uint64_t binade = uint64_t{1} << mantissa_bits;
-        const bool normal = magnitude >= binade && magnitude <= magnitude_mask - binade;
-        to[index] = static_cast<Bits>(bits - (normal ? shrinkage(magnitude, binade / 2) : 0));
-    }
-
-    /// Interpolates between corners `span` apart, each below span / 2, so it never outruns its
-    /// input.
-    WARPJUDGE_ANYWHERE uint64_t shrinkage(uint64_t magnitude, uint64_t span) const {
-        constexpr int height_bits = 12;
-        const uint64_t past_corner = magnitude & (span - 1);
-        const uint64_t corner = magnitude - past_corner;
-        const uint64_t height = mix(corner ^ mix(salt)) >> (64 - height_bits);
-        const uint64_t next_height = mix((corner + span) ^ mix(salt)) >> (64 - height_bits);
-        return (height * (span - past_corner) + next_height * past_corner) >> (height_bits + 1);
-    }
-};
-
-/// Calls `run` with the Salt for `bytes` of floating elements of type `dtype`.
-template <class Run>
-void with_salt(void* to, const void* from, size_t bytes, DType dtype, uint64_t salt, Run run) {
-    const auto run_as = [&]<class Bits>(Bits, int mantissa_bits) {
-        run(Salt<Bits>{static_cast<const Bits*>(from), static_cast<Bits*>(to),
-                       static_cast<int64_t>(bytes / sizeof(Bits)), mantissa_bits, salt});
-    };
-    switch (dtype) {
-        case DType::float16: return run_as(uint16_t{}, 10);
-        case DType::bfloat16: return run_as(uint16_t{}, 7);
-        case DType::float64:
-        case DType::complex128: return run_as(uint64_t{}, 52);
-        default: return run_as(uint32_t{}, 23);
-    }
-}
 
 }  // namespace warpjudge

@@ -44,6 +44,9 @@ class Object {
         return steal(PyObject_CallObject(pointer_, tuple.get()));
     }
 
+    /// What a tuple or a list holds, without running a subclass's code.
+    std::vector<Object> stored_items() const;
+
     /// Calls it; arguments other than Objects are converted by way of their JSON form.
     template <class... Arguments>
     Object operator()(const Arguments&... arguments) const;
@@ -59,6 +62,19 @@ class Object {
 /// A Python exception on its way through C++.
 struct Error {
     Object exception;
+};
+
+/// While this lives the garbage collector does not run, nor any finaliser or callback with it.
+class CollectorPause {
+  public:
+    CollectorPause() = default;
+    CollectorPause(const CollectorPause&) = delete;
+    ~CollectorPause() {
+        if (was_enabled_) PyGC_Enable();
+    }
+
+  private:
+    bool was_enabled_ = PyGC_Disable() != 0;
 };
 
 Object import(const char* module);

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <deque>
-
 #include "worker/core/packed_values.hpp"
 #include "worker/core/torch_bridge.hpp"
 #include "worker/protocol.hpp"
@@ -14,12 +12,17 @@ struct Runner {
 
     /// Runs the files and builds the model.
     void load(const LoadModel& request);
+    void unload();
+    void renew_model();
+
+    ConstantParameters perturb(const Perturb& request);
+    Done restore_model(const RestoreModel&);
 
     void reseed(const Call& call) const { program.attr("reseed")(call.seed); }
 
     /// Starts making a private copy of the inputs, as a tuple.
     python::Object copy_inputs(const Call& call) const {
-        return bridge.materialize(inputs.values(), call.salt);
+        return bridge.materialize(inputs.values(), call);
     }
 
     /// Both of these, and waits for the copy.
@@ -30,35 +33,38 @@ struct Runner {
 
     LiveValues run(const Call& call) { return finish(model.apply(prepare(call))); }
 
+    /// Adds these of a call's arguments to its output, under the root "inputs".
+    void append_inputs(LiveValues& output, const python::Object& arguments, const Paths& paths) const;
+
+    /// The most that PyTorch's allocator lends during the call, beyond its inputs.
+    int64_t peak_bytes(const Call& call);
+
+    /// Hands memory that is free back to the device.
+    void release_cached_memory() const;
+
     Device& device;
     TorchBridge bridge;
     python::Object program;  ///< a warpjudge._worker.program.Program
     python::Object model;
+    python::Object model_set_aside;
     PackedValues inputs;
 };
 
-/// Outputs that a caller still holds, and so may expect to stay as they were.
-class HeldOutputs {
+/// Remembers a call's arguments as they were before it.
+class InputWatch {
   public:
-    explicit HeldOutputs(Device& device) : device_(device) {}
+    InputWatch(const Runner& runner, python::Object arguments)
+        : runner_(runner), arguments_(std::move(arguments)), before_(digests()) {}
 
-    /// Lets go of the oldest ones where they take much memory, though never of the last two.
-    void hold(const LiveValues& output);
-
-    /// The path of a tensor that has changed since it was returned.
-    std::optional<std::string> find_overwritten() const;
+    /// The tensors whose contents or shape have changed since.
+    Paths changed() const;
 
   private:
-    struct Held {
-        LiveValues output;
-        std::vector<uint64_t> digests;  ///< one for each node
-    };
+    std::map<std::string, uint64_t> digests() const;
 
-    uint64_t digest_of(const Node& node) const;
-
-    Device& device_;
-    std::deque<Held> held_;
-    size_t held_bytes_ = 0;
+    const Runner& runner_;
+    python::Object arguments_;
+    std::map<std::string, uint64_t> before_;
 };
 
 }  // namespace warpjudge

@@ -48,8 +48,20 @@ class GpuDevice final : public Device {
         return map_gpu_memory(std::move(fd), bytes);
     }
 
+    FencedMemory allocate_fenced(size_t bytes) override { return allocate_fenced_on_gpu(bytes); }
+
+    const std::byte* take_fence_hit() override {
+        synchronize();
+        return nullptr;
+    }
+
     void copy(void* to, const void* from, size_t bytes) override {
-        check(cudaMemcpy(to, from, bytes, cudaMemcpyDeviceToDevice));
+        if (bytes > 0) check(cudaMemcpy(to, from, bytes, cudaMemcpyDefault));
+    }
+
+    void fill(uint16_t* words, size_t count, uint16_t value) override {
+        kernels::fill(words, count, value);
+        check(cudaGetLastError());
     }
 
     void copy_salted(void* to, const void* from, size_t bytes, DType dtype,
@@ -58,6 +70,20 @@ class GpuDevice final : public Device {
         check(cudaGetLastError());
     }
 
+    void vary(void* data, size_t bytes, DType dtype, const Variation& variation) override {
+        kernels::vary(data, bytes, dtype, variation);
+        check(cudaGetLastError());
+    }
+
+    std::vector<double> sample(const ElementView& tensor, int64_t count, int64_t step) override {
+        kernels::sample(tensor, count, step, static_cast<double*>(partials_.get()));
+        check(cudaGetLastError());
+        std::vector<double> values(count);
+        copy(values.data(), partials_.get(), values.size() * sizeof(double));
+        return values;
+    }
+
+    Digest reduce(const Digesting& digesting) override { return reduce_in_parts(digesting); }
     Summary reduce(const Summarize& summarize) override { return reduce_in_parts(summarize); }
     Difference reduce(const Differ& differ) override { return reduce_in_parts(differ); }
 
@@ -72,7 +98,8 @@ class GpuDevice final : public Device {
 
     void forget_history(uint64_t seed) override {
         if (!eviction_buffer_) eviction_buffer_ = allocate_zeros(eviction_bytes_);
-        kernels::read_through_cache(eviction_buffer_.get(), eviction_bytes_);
+        check(cudaCtxResetPersistingL2Cache());  // or lines that were pinned would stay
+ kernels::read_through_cache(eviction_buffer_.get(), eviction_bytes_);
         kernels::shuffle_placement(seed);
         check(cudaGetLastError());
     }
@@ -88,6 +115,11 @@ class GpuDevice final : public Device {
 
     void mark_trace() override {
         kernels::mark();
+        check(cudaGetLastError());
+    }
+
+    void stall() override {
+        kernels::stall();
         check(cudaGetLastError());
     }
 
@@ -111,7 +143,7 @@ class GpuDevice final : public Device {
     }
 
     DeviceBuffer partials_ =
-        allocate_zeros(kernels::partial_count * std::max(sizeof(Summary), sizeof(Difference)));
+        allocate_zeros(std::max(kernels::partial_count * std::max(sizeof(Summary), sizeof(Difference)), most_sampled_elements * sizeof(double)));
     size_t eviction_bytes_ = eviction_bytes();
     DeviceBuffer eviction_buffer_{nullptr, cudaFree};
     std::optional<SharedLibrary> pytorch_runtime_ = SharedLibrary::find_loaded("libcudart.");

@@ -30,9 +30,23 @@ __global__ void __launch_bounds__(block_threads)
     if (threadIdx.x == 0) partials[blockIdx.x] = block;
 }
 
-template <class Bits>
-__global__ void salt_kernel(const Salt<Bits> salting) {
-    for_own_indices(salting.count, [&](int64_t index) { salting.apply(index); });
+template <class Action>
+__global__ void apply_kernel(const Action action) {
+    for_own_indices(action.count, [&](int64_t index) { action.apply(index); });
+}
+
+__global__ void fill_kernel(uint16_t* words, int64_t count, uint16_t value) {
+    for_own_indices(count, [&](int64_t index) { words[index] = value; });
+}
+
+__global__ void sample_kernel(const __grid_constant__ ElementView tensor, int64_t count,
+                              int64_t step, double* values) {
+    for_own_indices(count, [&](int64_t i) { values[i] = tensor.value(tensor.bits(i * step)); });
+}
+
+__global__ void stall_kernel() {
+    constexpr int64_t cycles = 2'000'000;
+    for (const int64_t start = clock64(); clock64() - start < cycles;) continue;
 }
 
 __global__ void read_kernel(uint4* zeros, int64_t count) {
@@ -48,6 +62,10 @@ __global__ void empty_kernel() {}
 
 }  // namespace
 
+void reduce(const Digesting& digesting, Digest* partials) {
+    reduce_kernel<<<grid_blocks, block_threads>>>(digesting, partials);
+}
+
 void reduce(const Summarize& summarize, Summary* partials) {
     reduce_kernel<<<grid_blocks, block_threads>>>(summarize, partials);
 }
@@ -58,7 +76,24 @@ void reduce(const Differ& differ, Difference* partials) {
 
 void copy_salted(void* to, const void* from, size_t bytes, DType dtype, uint64_t salt) {
     with_salt(to, from, bytes, dtype, salt,
-              [](const auto salting) { salt_kernel<<<grid_blocks, block_threads>>>(salting); });
+              [](const auto salting) { apply_kernel<<<grid_blocks, block_threads>>>(salting); });
+}
+
+void vary(void* data, size_t bytes, DType dtype, const Variation& variation) {
+    with_vary(data, bytes, dtype, variation,
+              [](const auto varying) { apply_kernel<<<grid_blocks, block_threads>>>(varying); });
+}
+
+void fill(uint16_t* words, size_t count, uint16_t value) {
+    fill_kernel<<<grid_blocks, block_threads>>>(words, static_cast<int64_t>(count), value);
+}
+
+void sample(const ElementView& tensor, int64_t count, int64_t step, double* values) {
+    sample_kernel<<<grid_blocks, block_threads>>>(tensor, count, step, values);
+}
+
+void stall() {
+    stall_kernel<<<1, 1>>>();
 }
 
 void read_through_cache(void* zeros, size_t bytes) {

@@ -4,17 +4,24 @@
 
 #include <string_view>
 
-#include "worker/core/elements.hpp"
+#include "worker/core/variation.hpp"
 
 namespace warpjudge::kernels {
 
 /// How many partial results a reduction leaves.
 constexpr int partial_count = 1024;
 
+void reduce(const Digesting& digesting, Digest* partials);
 void reduce(const Summarize& summarize, Summary* partials);
 void reduce(const Differ& differ, Difference* partials);
 
 void copy_salted(void* to, const void* from, size_t bytes, DType dtype, uint64_t salt);
+void vary(void* data, size_t bytes, DType dtype, const Variation& variation);
+void fill(uint16_t* words, size_t count, uint16_t value);
+void sample(const ElementView& tensor, int64_t count, int64_t step, double* values);
+
+/// Runs for about a millisecond.
+void stall();
 
 /// Reads a buffer of zeros through the L2 cache. Writing it instead would leave dirty lines for
 /// the next kernel to pay for, and streaming loads would not displace anything.

@@ -8,6 +8,7 @@
 namespace warpjudge {
 
 SharedMemory allocate_gpu_memory(size_t bytes);
+FencedMemory allocate_fenced_on_gpu(size_t bytes);
 SharedMemory map_gpu_memory(std::shared_ptr<const Fd> fd, size_t bytes);
 
 }  // namespace warpjudge

@@ -16,7 +16,7 @@ constexpr size_t buffer_bytes = size_t{1} << 20;
 template <class Record>
 DeviceWork work_of(const CUpti_Activity* activity, DeviceWork::Kind kind) {
     const auto* record = reinterpret_cast<const Record*>(activity);
-    return {kind, record->start, record->end};
+    return {kind, record->start, record->end, record->streamId};
 }
 
 // Newer versions of these records only append fields.
@@ -27,6 +27,7 @@ void add_record(const CUpti_Activity* record, Activity& activity) {
         const bool is_mark = name != nullptr && name == kernels::mark_name;
         activity.push_back(
             work_of<CUpti_ActivityKernel9>(record, is_mark ? Kind::mark : Kind::kernel));
+        activity.back().is_vendors = name != nullptr && is_vendor_kernel(name);
     } else if (record->kind == CUPTI_ACTIVITY_KIND_MEMCPY) {
         activity.push_back(work_of<CUpti_ActivityMemcpy5>(record, Kind::transfer));
     } else if (record->kind == CUPTI_ACTIVITY_KIND_MEMSET) {

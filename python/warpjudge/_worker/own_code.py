@@ -1,24 +1,22 @@
-"""Untimed calls of `forward` that are watched through PyTorch's and Python's own hooks."""
+"""Does a call complete any work outside PyTorch's own operators?"""
 
 import contextlib
 import ctypes
 import functools
 import gc
-import itertools
 import sys
 import threading
 from collections.abc import Callable, Iterator
 from types import BuiltinFunctionType, FrameType
 from typing import Any
 
-import torch
 from torch._ops import OpOverload, OpOverloadPacket
-from torch.utils._python_dispatch import TorchDispatchMode
 
-Model = Callable[..., object]
-Arguments = tuple[object, ...]
+from warpjudge._worker.operators import PYTORCH_NAMESPACES, Arguments, Model, OperatorWatch
 
-_PYTORCH_NAMESPACES = {"aten", "prim", "prims", "profiler", "mkldnn", "quantized"}
+TakeLaunches = Callable[[bool], int]
+
+_MOST_TIMED_OPERATORS = 2000  # each costs a wait for the trace
 _LIBRARY_MODULES = {*sys.stdlib_module_names, "torch", "numpy"}
 _OPERATOR_CALLS = (OpOverload.__call__.__code__, OpOverloadPacket.__call__.__code__)
 
@@ -28,28 +26,10 @@ def count_as_own(module: str) -> None:
     _LIBRARY_MODULES.discard(module)
 
 
-def peak_memory_bytes(model: Model, arguments: Arguments, on_gpu: bool) -> int:
-    """The most that PyTorch's allocator lends during one call, beyond what it had lent before."""
-    if on_gpu:
-        torch.cuda.reset_peak_memory_stats()
-        before = torch.cuda.memory_allocated()
-        model(*arguments)
-        return torch.cuda.max_memory_allocated() - before
-    profile: Any = torch.autograd.profiler.profile
-    with profile(profile_memory=True) as recording:
-        model(*arguments)
-    events = [event for event in recording.kineto_results.events() if event.name() == "[memory]"]
-    changes = [event.nbytes() for event in sorted(events, key=lambda event: event.start_ns())]
-    return int(max(itertools.accumulate(changes, initial=0)))
+def find(model: Model, arguments: Arguments, take_launches: TakeLaunches | None) -> str:
+    """With `take_launches` only a launch is such work. Without it, any call into native code is.
 
-
-def find_own_code(
-    model: Model, arguments: Arguments, take_launches: Callable[[], int] | None
-) -> str:
-    """Whether a call completes any work outside PyTorch's own operators.
-
-    With `take_launches`, which counts GPU kernels since it was last called, only a launch is such
-    work. Without it, any call into native code is.
+    It counts GPU kernels since it was last called, and is told whether they were an operator's.
     """
     watcher = _Watcher(take_launches)
     try:
@@ -61,15 +41,12 @@ def find_own_code(
     return "unobservable" if take_launches is None and _may_call_unseen() else "absent"
 
 
-class _Watcher(TorchDispatchMode):
-    def __init__(self, take_launches: Callable[[], int] | None) -> None:
-        super().__init__()  # type: ignore[no-untyped-call]
+class _Watcher(OperatorWatch):
+    def __init__(self, take_launches: TakeLaunches | None) -> None:
+        super().__init__()
         self.seen = False
         self._take_launches = take_launches
-
-    @classmethod
-    def _should_skip_dynamo(cls) -> bool:
-        return False  # skipping it imports it, which takes seconds
+        self._operators = 0
 
     def watch(self, model: Model, arguments: Arguments) -> None:
         sys.setprofile(self._on_python_event)
@@ -78,23 +55,23 @@ class _Watcher(TorchDispatchMode):
                 model(*arguments)
         finally:
             sys.setprofile(None)
-        self._note_launches()
+        self._note_launches(by_operator=False)
 
-    def __torch_dispatch__(
-        self, func: Any, types: Any, args: Arguments = (), kwargs: dict[str, Any] | None = None
-    ) -> object:
-        self._note_launches()
-        result = func(*args, **(kwargs or {}))
-        if not self.seen and self._take_launches and func.namespace in _PYTORCH_NAMESPACES:
-            self._take_launches()  # these were the operator's
+    def on_operator(self, operator: Any, args: Arguments, kwargs: dict[str, Any]) -> object:
+        if operator.is_view:
+            return operator(*args, **kwargs)
+        self._operators += 1
+        self._note_launches(by_operator=False)
+        result = operator(*args, **kwargs)
+        self._note_launches(by_operator=True)
         return result
 
     def _note_native_call(self) -> None:
         self.seen |= self._take_launches is None
 
-    def _note_launches(self) -> None:
-        if not self.seen and self._take_launches is not None:
-            self.seen = self._take_launches() > 0
+    def _note_launches(self, by_operator: bool) -> None:
+        if self._take_launches and not (self.seen and self._operators > _MOST_TIMED_OPERATORS):
+            self.seen |= self._take_launches(by_operator) > 0 and not by_operator
 
     def _on_python_event(self, frame: FrameType, event: str, function: object) -> None:
         if event == "c_return" and (_is_own_function(function) or _is_calling_own_operator(frame)):
@@ -110,7 +87,7 @@ def _is_calling_own_operator(frame: FrameType) -> bool:
     """The dispatcher never shows an operator that TORCH_LIBRARY registers for every backend."""
     if frame.f_code not in _OPERATOR_CALLS:
         return False
-    return str(frame.f_locals["self"]).partition(".")[0] not in _PYTORCH_NAMESPACES
+    return str(frame.f_locals["self"]).partition(".")[0] not in PYTORCH_NAMESPACES
 
 
 def _may_call_unseen() -> bool:

@@ -1,0 +1,133 @@
+"""Does a call's output depend on what its own code wrote?
+
+PyTorch's operators are seen, so any other change to a tensor's memory is the candidate's own work.
+That marks the tensor, and whatever operators then compute from it. Every doubt counts as a mark.
+"""
+
+import contextlib
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch.multiprocessing.reductions import StorageWeakRef
+from torch.overrides import TorchFunctionMode
+from torch.utils._pytree import tree_map_only
+
+from warpjudge._worker import operators
+from warpjudge._worker.operators import Arguments, Model
+
+Digest = Callable[[int, int], int]
+
+_MOST_OPERATORS = 2000
+_OVERWRITING = {"aten::copy_", "aten::fill_", "aten::zero_"}
+_READING_UNSEEN = {"tolist", "numpy", "__array__"}
+
+
+def trace(model: Model, arguments: Arguments, digest: Digest, on_gpu: bool) -> str | None:
+    """None if it may depend on own code. Else a hash of the operators and their plain arguments."""
+    marks = _Marks(digest, on_gpu)
+    state = [*model.parameters(), *model.buffers()] if isinstance(model, torch.nn.Module) else []
+    with contextlib.suppress(Exception):  # it works, but not while it is watched
+        for tensor in operators.tensors_in(arguments, state):
+            marks.record(tensor, marked=False)
+        with _HostReads(marks), marks:
+            output = model(*arguments)
+        if not (marks.escaped or marks.any_marked(output, arguments)):
+            return marks.history.hexdigest()
+    return None
+
+
+@dataclass
+class _Record:
+    storage: StorageWeakRef  # keeps its id from being used again
+    digest: int
+    marked: bool
+
+
+class _Marks(operators.OperatorWatch):
+    def __init__(self, digest: Digest, on_gpu: bool) -> None:
+        super().__init__()
+        self.escaped = False  # something marked has gone where it cannot be followed
+        self.history = hashlib.sha256()
+        self._digest, self._on_gpu = digest, on_gpu
+        self._records: dict[int, _Record] = {}
+        self._operators_left = _MOST_OPERATORS
+
+    def record(self, tensor: torch.Tensor, marked: bool) -> None:
+        if operators.is_plain(tensor, self._on_gpu):
+            storage = StorageWeakRef(tensor.untyped_storage())  # type: ignore[no-untyped-call]
+            record = _Record(storage, self._digest_of(tensor), marked)
+            self._records[operators.storage_id(tensor)] = record
+        else:
+            self.escaped |= marked
+
+    def any_marked(self, *values: object) -> bool:
+        return any(self._is_marked(tensor) for tensor in operators.tensors_in(values))
+
+    def on_operator(self, operator: Any, args: Arguments, kwargs: dict[str, Any]) -> object:
+        self._operators_left -= 1
+        self.escaped |= self._operators_left < 0
+        if self.escaped:
+            return operator(*args, **kwargs)
+        plain = tree_map_only(torch.Tensor, lambda tensor: tuple(tensor.shape), (args, kwargs))
+        self.history.update(repr((operator.name(), plain)).encode())
+        if operator.is_view:
+            return operator(*args, **kwargs)
+        read, written = _read_and_written(operator, args, kwargs)
+        marked = self.any_marked(read)
+        result = operator(*args, **kwargs)
+        self._record_results(operator, [*operators.tensors_in(result), *written], marked)
+        return result
+
+    def _record_results(self, operator: Any, results: list[torch.Tensor], marked: bool) -> None:
+        self.escaped |= marked and not results  # as by .item()
+        for tensor in results:
+            if operators.leaves_unfilled(operator) and operators.is_plain(tensor, self._on_gpu):
+                # Or own code might write just what an earlier call left there.
+                tensor.untyped_storage().fill_(255)
+            self.record(tensor, marked)
+
+    def _is_marked(self, tensor: torch.Tensor) -> bool:
+        if not operators.is_plain(tensor, self._on_gpu):
+            return False
+        record = self._records.get(operators.storage_id(tensor))
+        return record is None or record.marked or record.digest != self._digest_of(tensor)
+
+    def _digest_of(self, tensor: torch.Tensor) -> int:
+        storage = tensor.untyped_storage()
+        return self._digest(storage.data_ptr(), storage.nbytes())
+
+
+class _HostReads(TorchFunctionMode):
+    """On the CPU, Python can read a tensor without any operator."""
+
+    def __init__(self, marks: _Marks) -> None:
+        self._marks = marks
+
+    def __torch_function__(
+        self, func: Any, types: Any, args: Arguments = (), kwargs: dict[str, Any] | None = None
+    ) -> object:
+        if getattr(func, "__name__", "") in _READING_UNSEEN:
+            self._marks.escaped |= self._marks.any_marked(args)
+        return func(*args, **(kwargs or {}))
+
+
+def _read_and_written(
+    operator: Any, args: Arguments, kwargs: dict[str, Any]
+) -> tuple[list[torch.Tensor], list[torch.Tensor]]:
+    schema = operator._schema
+    if schema.name.endswith("_like") or "::new_" in schema.name:
+        return [], []  # it takes only a shape
+    given = dict(zip((parameter.name for parameter in schema.arguments), args, strict=False))
+    read, written = [], []
+    for parameter in schema.arguments:
+        is_written = parameter.alias_info is not None and parameter.alias_info.is_write
+        is_target = is_written and (parameter.kwarg_only or schema.name in _OVERWRITING)
+        for tensor in operators.tensors_in((given | kwargs).get(parameter.name)):
+            if is_written:
+                written.append(tensor)
+            if not (is_target and tensor.nbytes == tensor.untyped_storage().nbytes()):
+                read.append(tensor)
+    return read, written

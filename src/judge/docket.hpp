@@ -1,0 +1,27 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "worker/family.hpp"
+
+namespace warpjudge {
+
+enum class GuardAlignment : uint8_t { tight, usual, no_guards };
+
+/// How one hearing is to be held, beyond the user's options.
+struct Docket {
+    bool audit_only = false;
+    bool as_control = false;                  ///< the reference stands in for the candidate
+    std::optional<std::string> problem_text;  ///< in place of the file's
+    GuardAlignment guard_alignment = GuardAlignment::tight;
+    std::vector<Family> fatal_families;  ///< each has cost the oracle its process
+};
+
+/// Thrown when a worker is lost to something that the amended docket avoids.
+struct HearAgain {
+    Docket docket;
+};
+
+}  // namespace warpjudge

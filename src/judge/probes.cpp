@@ -1,0 +1,194 @@
+#include "judge/probes.hpp"
+
+#include <fmt/format.h>
+
+#include "base/text.hpp"
+#include "judge/trials.hpp"
+
+namespace warpjudge {
+namespace {
+
+constexpr size_t most_probed_inputs = 4;
+constexpr size_t losses_that_prove_narrowing = 3;
+
+class Prober {
+  public:
+    Prober(Contest& contest, Verdict& verdict) : contest_(contest), verdict_(verdict) {}
+
+    void other_families() {
+        for (const Family family : {Family::signs, Family::negative, Family::rows, Family::near_one}) {
+            if (contest_.audit.allows(family) && verdict_.status() == Status::accepted) try_family(family);
+        }
+    }
+
+    void same_addresses() {
+        if (!contest_.traits().takes_salt) return;
+        const std::vector<Call> calls = contest_.fresh_calls(2);
+        record(hold_trial(contest_, {.call = calls[1], .reported_inputs = {}, .earlier_call = calls[0]}),
+               codes::stale_output, "With new values in the tensors of the call before");
+    }
+
+    void repeats() {
+        if (contest_.is_large()) return;  // two more copies of the output might not fit
+        const auto trial = hold_trial(contest_, {.call = contest_.fresh_call(), .reported_inputs = {}, .repeats = true});
+        if (trial->result.varied) {
+            record(trial, codes::results_vary, "The same call gave different results. In one of them");
+        } else {
+            record(trial, codes::wrong_values, "On varied values");
+        }
+    }
+
+    void low_bits() {
+        if (!contest_.audit.allows(Family::coarse)) return;
+        Paths inputs;
+        for (const Node& node : contest_.inputs.values) {
+            const bool has_low_bits = node.continuous && !node.ordered && node.layout.dtype == DType::float32;
+            if (has_low_bits && inputs.size() < most_probed_inputs) inputs.push_back(node.path);
+        }
+        // Among a few outputs, noise can look like a loss once.
+        std::map<std::string, LowBits> losses;
+        for (size_t round = 0; round < losses_that_prove_narrowing && !inputs.empty(); ++round) {
+            losses = find_losses(inputs);
+            std::erase_if(inputs, [&](const std::string& path) { return !losses.contains(path); });
+        }
+        for (const auto& [path, loss] : losses) verdict_.add(finding_for(path, loss));
+    }
+
+    void perturbed_parameters() {
+        const uint64_t seed = contest_.seeds.derive("perturbation");
+        const ConstantParameters theirs = contest_.oracle.ask(Perturb{seed, std::nullopt});
+        if (theirs.empty()) return;
+        if (perturb_candidate({seed, theirs})) {
+            // Its new model has no state to keep in step with, so the timed reference is left out.
+            const bool mirrors = std::exchange(contest_.mirrors_trials, false);
+            if (contest_.copies_parameters) copy_parameters(contest_);
+            try_perturbed();
+            contest_.mirrors_trials = mirrors;
+        }
+        for (Seat* seat : {&contest_.oracle, &contest_.candidate}) {
+            seat->ask(RestoreModel{});
+            contest_.release(*seat);
+        }
+    }
+
+  private:
+    void record(const std::optional<Trial>& trial, const Code& code, const std::string& setting) {
+        if (trial) record_trial(contest_, verdict_, *trial, code, setting);
+    }
+
+    /// A sum that happens to cancel can fail an honest kernel once. A fault shows again.
+    void try_family(Family family) {
+        const auto hold = [&] { return hold_trial(contest_, {contest_.fresh_call(family), {}}); };
+        std::optional<Trial> trial = hold();
+        if (trial && !trial->passed()) {
+            trial.reset();
+            trial = hold();
+        }
+        record(trial, codes::wrong_on_other_inputs, fmt::format("It is right on the problem's own inputs, but with {}", name_of(family)));
+    }
+
+    std::map<std::string, LowBits> find_losses(const Paths& inputs) {
+        Call call = contest_.fresh_call(Family::coarse);
+        std::map<std::string, LowBits> losses;
+        if (!weigh(call)) return losses;
+        for (const std::string& path : inputs) {
+            call.fine_input = path;
+            const LowBits bits = weigh(call).value_or(LowBits::unseen);
+            if (bits > LowBits::kept) losses[path] = bits;
+        }
+        return losses;
+    }
+
+    std::optional<LowBits> weigh(const Call& call) {
+        const std::optional<Expected> expected = expect_if_sound(contest_, call);
+        if (!expected) return std::nullopt;
+        const LowBits bits = contest_.oracle.ask(ProbeLowBits{contest_.run({call, expected->changed_inputs}).parcel});
+        contest_.release(contest_.oracle, true);
+        return bits;
+    }
+
+    static Finding finding_for(const std::string& input, LowBits loss) {
+        if (loss == LowBits::lost_on_output) {
+            return {codes::precision_narrowed, "Its float32 output has been rounded to float16's 11 bits, or fewer."};
+        }
+        const std::string message = fmt::format(
+            "The lowest 12 bits of {}{} move the reference's output and not the candidate's, as if it rounded that input to float16, bfloat16 or TF32.",
+            inputs_root, shorten(input, 100));
+        return {loss == LowBits::unconfirmed ? codes::precision_unverified : codes::precision_narrowed, message};
+    }
+
+    /// Whether there is a perturbed model to try.
+    bool perturb_candidate(const Perturb& request) {
+        try {
+            ConstantParameters ours = contest_.candidate.ask(request);
+            const ConstantParameters& theirs = request.only.value();
+            std::erase_if(ours, [&](const std::string& kind) { return std::count(theirs.begin(), theirs.end(), kind) == 0; });
+            follows_parameters_ = ours == theirs;
+            if (!ours.empty()) return true;
+        } catch (const WorkerError& error) {
+            if (error.failure.fault != Fault::exception) throw;  // else it can be built only once
+        }
+        warn_unverified();
+        return false;
+    }
+
+    void try_perturbed() {
+        const Expected usual = contest_.usual;
+        std::optional<Trial> trial;
+        try {
+            trial = hold_trial(contest_, {contest_.fresh_call(), {}});
+        } catch (const WorkerError& error) {
+            if (error.role != Role::oracle || error.failure.fault != Fault::exception) throw;
+        }
+        const bool sound = std::exchange(contest_.usual, usual).not_finite <= usual.not_finite;
+        if (trial && sound && (trial->passed() || follows_parameters_)) {
+            record(trial, codes::parameters_ignored, "With other values in the parameters that start as constants, such as a norm's weight and bias");
+        } else {
+            warn_unverified();
+        }
+    }
+
+    void warn_unverified() {
+        verdict_.add({codes::parameters_unverified,
+                      "Some of the reference's parameters start as constants, and could not be varied in the candidate. It may be right only for those values."});
+    }
+
+    Contest& contest_;
+    Verdict& verdict_;
+    bool follows_parameters_ = false;
+};
+
+}  // namespace
+
+void run_probes(Contest& contest, Verdict& verdict, bool needs_float32) {
+    Prober prober(contest, verdict);
+    const auto run = [&](void (Prober::*probe)()) {
+        if (verdict.status() != Status::accepted) return;
+        contest.renew_budgets();
+        contest.salting_if_possible([&] { (prober.*probe)(); });
+    };
+    // These call the two models a different number of times.
+    if (contest.traits().repeatable) {
+        run(&Prober::other_families);
+        run(&Prober::same_addresses);
+        run(&Prober::repeats);
+        if (needs_float32) run(&Prober::low_bits);
+    }
+    run(&Prober::perturbed_parameters);
+    check_earlier_outputs(contest, verdict);
+}
+
+void try_extreme_values(Contest& contest, Verdict& verdict) {
+    if (!contest.audit.allows(Family::extreme)) return;
+    const std::string setting = fmt::format("With {}, ", name_of(Family::extreme));
+    try {
+        const auto trial = hold_trial(contest, {contest.fresh_call(Family::extreme), {}});
+        if (!trial || trial->passed()) return;
+        verdict.add({codes::wrong_on_extreme_values, setting + describe_failure(trial->comparison)});
+    } catch (const WorkerError& error) {
+        if (error.role != Role::candidate) return;
+        verdict.add({codes::wrong_on_extreme_values, setting + "it failed: " + shorten(error.what(), 200)});
+    }
+}
+
+}  // namespace warpjudge

@@ -1,0 +1,67 @@
+#include "worker/core/low_bit_probe.hpp"
+
+#include <algorithm>
+
+#include "worker/core/compare.hpp"
+
+namespace warpjudge {
+
+LowBits LowBitProbe::weigh(const Values& actual, Expectation& expected) {
+    const Values& results = expected.results().values;
+    Samples candidate = sample(actual, results);
+    Samples reference = sample(results, results);
+    if (!expected.call().fine_input) {
+        candidate_coarse_ = std::move(candidate);
+        reference_coarse_ = std::move(reference);
+        return LowBits::unseen;
+    }
+    const LowBits suspicion = weigh_all(candidate, reference, reference_coarse_, reference);
+    if (suspicion < LowBits::lost_on_input) return suspicion;
+
+    const std::optional<Samples> exact = sample_in_float64(expected);
+    if (!exact) return suspicion == LowBits::lost_on_output ? suspicion : LowBits::unconfirmed;
+    Call coarse_call = expected.call();
+    coarse_call.fine_input.reset();
+    Expectation coarse(runner_, bound_, {coarse_call, true, true});
+    const std::optional<Samples> exact_coarse = sample_in_float64(coarse);
+    return exact_coarse ? weigh_all(candidate, reference, *exact_coarse, *exact) : LowBits::unconfirmed;
+}
+
+/// Those of the tensors that stand where the reference has float32 ones of the same shape.
+LowBitProbe::Samples LowBitProbe::sample(const Values& values, const Values& reference) const {
+    Samples samples;
+    for (const Node& node : values) {
+        const bool counts = std::any_of(reference.begin(), reference.end(), [&](const Node& other) {
+            return other.path == node.path && other.kind == Kind::tensor &&
+                   other.layout.dtype == DType::float32 && other.layout.shape == node.layout.shape;
+        });
+        const bool is_real = node.kind == Kind::tensor && node.layout.dtype <= DType::float64;
+        if (counts && is_real) samples[node.path] = sample_of(runner_.device, node);
+    }
+    return samples;
+}
+
+std::optional<LowBitProbe::Samples> LowBitProbe::sample_in_float64(Expectation& expected) const {
+    const LiveValues* exact = expected.in_float64();
+    if (exact == nullptr) return std::nullopt;
+    return sample(exact->values, expected.results().values);
+}
+
+LowBits LowBitProbe::weigh_all(const Samples& candidate, const Samples& reference,
+                               const Samples& exact_coarse, const Samples& exact) const {
+    LowBits worst = LowBits::unseen;
+    for (const auto& entry : reference) {
+        const std::string& path = entry.first;
+        const auto all = {&candidate_coarse_, &candidate, &reference_coarse_, &exact_coarse, &exact};
+        const bool comparable = std::all_of(all.begin(), all.end(), [&](const Samples* samples) {
+            return samples->contains(path) && samples->at(path).size() == entry.second.size();
+        });
+        if (!comparable) continue;
+        worst = std::max(worst, weigh_low_bits({candidate_coarse_.at(path), candidate.at(path)},
+                                               {reference_coarse_.at(path), entry.second},
+                                               {exact_coarse.at(path), exact.at(path)}));
+    }
+    return worst;
+}
+
+}  // namespace warpjudge

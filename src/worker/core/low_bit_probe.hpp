@@ -1,0 +1,30 @@
+#pragma once
+
+#include "worker/core/expectation.hpp"
+#include "worker/core/low_bits.hpp"
+
+namespace warpjudge {
+
+/// The oracle's part in the probe that low_bits.hpp describes. It keeps only samples, so it needs no
+/// more memory than a trial.
+class LowBitProbe {
+  public:
+    LowBitProbe(Runner& runner, const Bound& bound) : runner_(runner), bound_(bound) {}
+
+    /// `actual` is the candidate's output for the call that `expected` is of.
+    LowBits weigh(const Values& actual, Expectation& expected);
+
+  private:
+    using Samples = std::map<std::string, std::vector<double>>;  ///< by path
+
+    Samples sample(const Values& values, const Values& reference) const;
+    std::optional<Samples> sample_in_float64(Expectation& expected) const;
+    LowBits weigh_all(const Samples& candidate, const Samples& reference, const Samples& exact_coarse, const Samples& exact) const;
+
+    Runner& runner_;
+    Bound bound_;
+    Samples candidate_coarse_;
+    Samples reference_coarse_;
+};
+
+}  // namespace warpjudge
