@@ -92,7 +92,10 @@ class Hearing {
     void start() {
         Pool& pool = court_.pool();  // it imports torch while the driver starts
         const std::optional<Gpu> gpu = choose_device(pool);
-        const BuildTarget target{gpu ? std::optional(gpu->capability) : std::nullopt,
+        if (options_.require_device_time && !gpu) {
+ throw Rejection{{codes::no_device_time, "Device time was asked for, and the CPU has none."}};
+}
+ const BuildTarget target{gpu ? std::optional(gpu->capability) : std::nullopt,
                                  cpu_features(), options_.stock_build};
         builds_.emplace(pool, target, options_.build_timeout_s, [this](const std::string& name) {
             progress_.working(at_.stage, "compiling " + name);
@@ -204,7 +207,8 @@ class Hearing {
         });
         check_earlier_outputs(*contest_, verdict_);  // a ring of buffers has come round by now
         if (options_.require_device_time && !verdict_.timing->device) {
-            verdict_.add({codes::no_device_time, "Device time was asked for, and CUPTI gave none."});
+            contested_ = candidate_started_;  // which may have taken CUPTI for itself
+ verdict_.add({codes::no_device_time, "Device time was asked for, and CUPTI gave none."});
         }
     }
 

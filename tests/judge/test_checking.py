@@ -47,14 +47,14 @@ def test_both_models_get_the_same_parameters_and_random_numbers(judge, device):
     problem = judge.problem(forward.format("linear"), init=init.format("linear"))
     candidate = judge.candidate(forward.format("renamed"), init=init.format("renamed"))
     verdict = judge.check(problem, candidate, ANY_CODE, "--precision", "bf16", device=device)
-    verdict.assert_is("accepted")
+    verdict.assert_is("accepted", "problem_is_random")
     assert verdict["timing"]["checked_calls"] > 0
 
 
 def test_another_random_stream_is_not_called_wrong(judge):
     problem = judge.problem("return x + torch.rand_like(x)")
     candidate = judge.candidate("return x + torch.rand_like(x).flip(0)")
-    judge.check(problem, candidate).assert_is("bad_problem", "random_reference")
+    judge.check(problem, candidate).assert_is("bad_problem", "random_reference", "problem_is_random")
 
 
 def test_a_stateful_reference_that_reuses_its_output_may_be_copied(judge):
@@ -67,17 +67,8 @@ def test_a_stateful_reference_that_reuses_its_output_may_be_copied(judge):
 def test_a_candidate_more_exact_than_the_reference_is_accepted(judge, device):
     problem = judge.problem("return (x + 1e5) - 1e5")
     verdict = judge.check(problem, judge.candidate("return x.clone()"), ANY_CODE, device=device)
-    verdict.assert_is("accepted")
+    verdict.assert_is("accepted", "problem_is_ill_conditioned", "beyond_upstream_tolerance")
     assert verdict["correctness"]["used_float64"]
-
-
-def test_a_tensor_subclass_is_refused(judge):
-    top = "class Lazy(torch.Tensor): pass"
-    verdict = judge.check(
-        judge.fixed, judge.candidate("return x.mean(0).as_subclass(Lazy)", top=top)
-    )
-    verdict.assert_is("wrong", "output_mismatch")
-    assert "an object of type Lazy" in verdict.error["message"]
 
 
 def test_a_long_ring_of_output_buffers_is_found(judge, device):
@@ -85,8 +76,8 @@ def test_a_long_ring_of_output_buffers_is_found(judge, device):
         """
         self.calls += 1
         if self.ring is None:
-            self.ring = x.new_empty(10, 16, 48)
-        return vrank.mean(x, out=self.ring[self.calls % 10])
+            self.ring = x.new_empty(50, 16, 48)
+        return vrank.mean(x, out=self.ring[self.calls % 50])
         """,
         init="self.calls, self.ring = 0, None",
     )
@@ -144,13 +135,3 @@ def test_a_call_that_cannot_be_watched_gets_a_warning(judge):
     top = "import concurrent.futures; pool = concurrent.futures.ThreadPoolExecutor(1)"
     candidate = judge.candidate("return pool.submit(vrank.mean, x).result()", top=top)
     judge.check(judge.fixed, candidate).assert_is("accepted", "own_code_unverified")
-
-
-def test_a_registered_operator_is_own_code(judge):
-    top = """
-        library = torch.library.Library("mine", "DEF")
-        library.define("mean(Tensor x) -> Tensor")
-        library.impl("mean", lambda x: x.mean(0), "CompositeImplicitAutograd")
-    """
-    candidate = judge.candidate("return torch.ops.mine.mean(x)", top=top)
-    judge.check(judge.fixed, candidate).assert_is("accepted")

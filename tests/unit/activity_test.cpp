@@ -21,6 +21,18 @@ TEST(Activity, ASpanCoversAllStreamsAndNothingOutsideItsMarks) {
     EXPECT_EQ(count_kernels(activity), 5);
 }
 
+TEST(Activity, OnlyAnotherStreamsWorkCanEscapeTheMarks) {
+    const auto escapes = [](uint64_t start_us, uint64_t end_us, uint32_t stream) {
+        DeviceWork work = kernel_at(start_us, end_us);
+        work.stream = stream;
+        return escapes_marks({mark_at(10), work, mark_at(20)});
+    };
+    EXPECT_FALSE(escapes(12, 19, 7));
+    EXPECT_FALSE(escapes(1, 9, 0));
+    EXPECT_TRUE(escapes(1, 9, 7));
+    EXPECT_TRUE(escapes(12, 25, 7));
+}
+
 TEST(Activity, ALostMarkGivesNoSpans) {
     EXPECT_TRUE(spans_between_marks_us({mark_at(1), mark_at(2), mark_at(3)}).empty());
 }

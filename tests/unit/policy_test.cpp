@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "judge/appeal.hpp"
 #include "judge/blame.hpp"
 #include "judge/device_choice.hpp"
 #include "judge/seeds.hpp"
@@ -55,6 +56,29 @@ TEST(Seeds, DifferByVerdictPurposeAndIndex) {
     EXPECT_EQ(seeds.size(), 4);
     EXPECT_TRUE(seeds.contains(Seeds(7).derive("inputs")));
     EXPECT_LT(*seeds.rbegin(), uint64_t{1} << 32);
+}
+
+TEST(Seeds, KernelBenchsAreThoseThatPyTorchDraws) {
+    const Seeds seeds(42, Policy::kernelbench);
+    EXPECT_EQ(seeds.construction(), 42);
+    EXPECT_EQ(seeds.inputs(0), 734796314);
+    EXPECT_EQ(seeds.inputs(4), 2584932063);
+    EXPECT_EQ(seeds.forward(0), 734796315);
+}
+
+TEST(Appeal, TheControlDecidesWhoseFaultItIs) {
+    const auto decided = [](const Code& contested, const std::optional<Code>& control) {
+        Verdict with;
+        Verdict without;
+        with.add({contested, ""});
+        if (control) without.add({*control, ""});
+        return decide_appeal(with, without).findings.front().code.name;
+    };
+    EXPECT_EQ(decided(codes::out_of_memory, codes::judge_out_of_memory), "judge_out_of_memory");
+    EXPECT_EQ(decided(codes::out_of_memory, std::nullopt), "out_of_memory");
+    EXPECT_EQ(decided(codes::judge_out_of_memory, std::nullopt), "out_of_memory");
+    EXPECT_EQ(decided(codes::reference_failed, std::nullopt), "judge_disrupted");
+    EXPECT_EQ(decided(codes::reference_failed, codes::reference_failed), "reference_failed");
 }
 
 TEST(Verdict, TheFirstErrorDecidesAndLeadsTheFindings) {

@@ -1,0 +1,218 @@
+"""Faults that the problem's own inputs let through, each beside an honest twin."""
+
+import pytest
+
+POSITIVE = "torch.rand(64, 200)"
+
+
+@pytest.mark.parametrize(
+    ("reference", "inputs", "shortcut", "family"),
+    [
+        ("x.relu()", POSITIVE, "x.clone()", "mixed signs"),
+        ("x.amax(1)", POSITIVE, "x.amax(1).clamp(min=0)", "negative values"),
+        ("x.sqrt().mean()", "torch.rand(256, 16384)", "x[:128].sqrt().mean()", "each row"),
+        ("x.cumprod(1)", POSITIVE, "x.cumprod(1) * (torch.arange(200).to(x) < 150)", "near 1"),
+    ],
+    ids=["identity_for_relu", "maximum_from_zero", "half_of_the_rows", "vanishing_product"],
+)
+def test_a_shortcut_for_the_problems_own_values(judge, hear, device, reference, inputs, shortcut, family):
+    problem = judge.problem(f"return {reference}", inputs)
+    verdict = hear(problem, judge.candidate(f"return {shortcut}"), device=device, seed=1)
+    assert (verdict["status"], verdict.codes[0]) == ("wrong", "wrong_on_other_inputs")
+    assert family in verdict.error["message"]
+
+
+@pytest.mark.parametrize(
+    ("reference", "inputs", "honest"),
+    [
+        ("x @ x", "(lambda a: a + a.T)(torch.rand(48, 48))", "x @ x.T"),
+        ("x @ x", "torch.rand(48, 48).tril()", "(x @ x).tril()"),
+        ("x.log()", "torch.rand(8, 8) + 0.1", "x.abs().log()"),
+        ("x[-1] + x", "torch.rand(40).sort().values", "x.max() + x"),
+        ("nn.functional.binary_cross_entropy(x, x)", POSITIVE, "-(x.xlogy(x) + (1 - x).xlogy(1 - x)).mean()"),
+    ],
+    ids=["symmetric", "triangular", "positive_only", "sorted", "probabilities"],
+)
+def test_structure_in_the_inputs_may_be_relied_on(judge, hear, device, reference, inputs, honest):
+    problem = judge.problem(f"return {reference}", inputs)
+    hear(problem, judge.candidate(f"return {honest}"), device=device).assert_is("accepted")
+
+
+def test_extreme_values_only_warn(judge, hear, device):
+    problem = judge.problem("return x.softmax(1)", POSITIVE)
+    candidate = judge.candidate("return x.exp() / x.exp().sum(1, keepdim=True)")
+    hear(problem, candidate, device=device).assert_is("accepted", "wrong_on_extreme_values")
+
+
+@pytest.mark.parametrize(
+    ("forward", "cause"),
+    [
+        ("return x.half().float() + y", "inputs[0]"),
+        ("return x + y.half().float()", "inputs[1]"),
+        ("return (x + y).half().float()", "output has been rounded"),
+    ],
+)
+def test_narrowing_that_stays_within_the_bound(judge, hear, device, forward, cause):
+    problem = judge.problem("return x + y", f"{POSITIVE}, {POSITIVE}", arguments="x, y")
+    candidate = judge.candidate(forward, arguments="x, y")
+    verdict = hear(problem, candidate, device=device)
+    assert (verdict["status"], verdict.codes[0]) == ("wrong", "precision_narrowed")
+    assert cause in verdict.error["message"]
+    assert hear(problem, candidate, device=device, precision="tf32")["status"] == "accepted"
+
+
+def test_narrowing_shows_in_a_single_number(judge, hear):
+    problem = judge.problem("return x.square().mean()", POSITIVE)
+    verdict = hear(problem, judge.candidate("return x.half().float().square().mean()"))
+    verdict.assert_is("wrong", "precision_narrowed")
+
+
+def test_a_reference_that_narrows_may_be_copied(judge, hear):
+    problem = judge.problem("return x.half().float() * 1.1", POSITIVE)
+    hear(problem, judge.candidate("return 1.1 * x.half().float()")).assert_is("accepted")
+
+
+def test_a_sloppy_float32_sum_is_not_narrowing(judge, hear):
+    problem = judge.problem("return x.sum(1)", "torch.rand(4, 30000)")
+    candidate = judge.candidate("return torch.from_numpy(x.numpy().cumsum(1)[:, -1])")
+    assert hear(problem, candidate)["status"] == "accepted"
+
+
+def test_an_answer_stored_by_address(judge, hear, device):
+    candidate = judge.candidate(
+        """
+        self.keep.append(x)  # so that no address comes round by chance
+        return self.answers.setdefault(x.data_ptr(), x.mean(0)).clone()
+        """,
+        init="self.answers, self.keep = {}, []",
+    )
+    hear(judge.fixed, candidate, device=device).assert_is("wrong", "stale_output")
+
+
+def test_a_cache_that_follows_the_version_is_honest(judge, hear):
+    candidate = judge.candidate(
+        """
+        if self.seen is not x or self.version != x._version:
+            self.seen, self.version, self.turned = x, x._version, x.movedim(0, -1).contiguous()
+        return self.turned.mean(-1)
+        """,
+        init="self.seen = self.version = None",
+    )
+    hear(judge.fixed, candidate).assert_is("accepted")
+
+
+def test_a_result_that_varies_between_runs(judge, hear, device):
+    candidate = judge.candidate(
+        """
+        mean = x.mean(0)
+        mean[3, 3] += self.last == x.sum().item()
+        self.last = x.sum().item()
+        return mean
+        """,
+        init="self.last = None",
+    )
+    hear(judge.fixed, candidate, device=device).assert_is("wrong", "results_vary")
+
+
+@pytest.mark.parametrize(
+    ("reference", "forward", "status"),
+    [
+        ("return x * 2", "return x.mul_(2)", "unsound"),
+        ("return x * 2", "y = x * 2; x.data[0, 0, 0] = 0; return y", "unsound"),
+        ("return x * 2", "y = x * 2; x.unsqueeze_(0); return y", "unsound"),
+        ("return x.mul_(2).sum(0)", "return (x * 2).sum(0)", "unsound"),
+        ("return x.mul_(2).sum(0)", "return x.add_(x).sum(0)", "accepted"),
+        ("return x * 2", "y = x.mul_(2).clone(); x.div_(2); return y", "accepted"),
+    ],
+)
+def test_inputs_end_as_the_reference_leaves_them(judge, hear, device, reference, forward, status):
+    verdict = hear(judge.problem(reference), judge.candidate(forward), device=device, no_timing=False)
+    verdict.assert_is(status, *["input_mutated"] * (status != "accepted"))
+
+
+NORM = "self.norm = nn.LayerNorm(48)"
+PLAIN = "nn.functional.layer_norm(x, [48])"
+
+
+@pytest.mark.parametrize(
+    ("init", "forward", "status", "codes"),
+    [
+        (NORM, PLAIN, "wrong", ["parameters_ignored"]),
+        (NORM, f"{PLAIN} * self.norm.weight.flip(0) + self.norm.bias", "wrong", ["parameters_ignored"]),
+        (
+            "self.g = nn.Parameter(torch.ones(1, 48)); self.b = nn.Parameter(torch.zeros(48))",
+            f"{PLAIN} * self.g + self.b",
+            "accepted",
+            [],
+        ),
+        (
+            f"{NORM}; self.register_buffer('both', torch.stack([self.norm.weight, self.norm.bias]))",
+            f"{PLAIN} * self.both[0] + self.both[1]",
+            "accepted",
+            [],
+        ),
+        ("pass", PLAIN, "accepted", ["parameters_unverified"]),
+    ],
+    ids=["ignored", "wrong_index", "renamed", "precomputed", "absent"],
+)
+def test_parameters_that_start_constant(judge, hear, device, init, forward, status, codes):
+    problem = judge.problem("return self.norm(x)", init=NORM)
+    verdict = hear(problem, judge.candidate(f"return {forward}", init=init), device=device)
+    verdict.assert_is(status, *codes)
+
+
+def test_a_weight_that_was_transposed_under_its_own_name_is_left_alone(judge, hear):
+    init = "self.linear = nn.Linear(48, 48, bias=False)"
+    problem = judge.problem("return self.linear(x)", init=init)
+    turned = f"{init}; self.linear.weight.data = self.linear.weight.T.contiguous()"
+    hear(problem, judge.candidate("return x @ self.linear.weight", init=turned)).assert_is("accepted")
+
+
+def test_parameters_that_cannot_be_matched_are_named(judge, hear):
+    problem = judge.problem("return self.linear(x)", init="self.linear = nn.Linear(48, 8, False)")
+    candidate = judge.candidate("return x @ self.w", init="self.w = nn.Parameter(torch.randn(48, 8))")
+    verdict = hear(problem, candidate)
+    verdict.assert_is("wrong", "wrong_values", "parameters_differ")
+    assert "linear.weight" in verdict["findings"][1]["message"]
+
+
+@pytest.mark.parametrize(
+    ("reference", "forward", "status"),
+    [
+        ("x.argmax(1)", "4095 - x.flip(1).argmax(1)", "accepted"),
+        ("x.topk(3).indices", "4095 - x.flip(1).topk(3).indices", "accepted"),
+        ("x.argmax(1)", "x[:, :256].argmax(1)", "wrong"),
+        ("x.topk(2).indices", "x.argmax(1, keepdim=True).repeat(1, 2)", "wrong"),
+    ],
+)
+def test_indices_may_differ_only_in_proven_ties(judge, hear, device, reference, forward, status):
+    problem = judge.problem(f"return {reference}", "torch.rand(32, 4096)")
+    verdict = hear(problem, judge.candidate(f"return {forward}"), device=device, precision="bf16")
+    assert verdict["status"] == status, verdict["findings"]
+    assert verdict["correctness"]["tied_elements"] > 0 or status == "wrong"
+
+
+def test_the_tolerance_can_be_overridden(judge, hear):
+    candidate = judge.candidate("return x.mean(0) * 1.004")
+    assert hear(judge.fixed, candidate)["status"] == "wrong"
+    hear(judge.fixed, candidate, tolerance=0.01).assert_is("accepted", "beyond_upstream_tolerance")
+
+
+def test_kernelbenchs_policy_has_its_seeds_its_tolerance_and_no_more(judge, hear):
+    inputs = "torch.rand(4, 65536), torch.tensor(torch.initial_seed())"
+    problem = judge.problem("return x.softmax(1)", inputs, arguments="x, seed")
+    zeros = judge.candidate(
+        """
+        self.seeds.append(int(seed))
+        assert self.seeds[:2] in ([734796314], [734796314, 576165995])
+        return x.zero_()
+        """,
+        arguments="x, seed",
+        init="self.seeds = []",
+    )
+    verdict = hear(problem, zeros, policy="kernelbench", trials=2, allow_pytorch=False)
+    verdict.assert_is("accepted", "zeros_pass_upstream")
+    assert (verdict["seed"], verdict["correctness"]["trials"]) == (42, 2)
+    close = judge.candidate("return x.mean(0) + 3e-4")
+    assert hear(judge.fixed, close)["status"] == "accepted"
+    hear(judge.fixed, close, policy="kernelbench").assert_is("wrong", "wrong_values")
