@@ -1,8 +1,6 @@
-"""Prints a function's parameters as JSON, for `warpjudge init`. The file is read, and not run."""
+"""Describes a function's parameters, for `warpjudge init`. The file is read, and not run."""
 
 import ast
-import json
-import sys
 from pathlib import Path
 
 
@@ -36,10 +34,3 @@ def _parameter(parameter: ast.arg, default: ast.expr | None) -> dict[str, object
         "example": repr(value) if is_number else None,
         "has_default": default is not None,
     }
-
-
-if __name__ == "__main__":
-    try:
-        print(json.dumps(describe(*sys.argv[1:])))
-    except (OSError, SyntaxError, ValueError, LookupError) as error:
-        sys.exit(str(error))
