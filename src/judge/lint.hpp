@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "judge/verdict.hpp"
+#include "worker/protocol.hpp"
+
+namespace warpjudge {
+
+/// What the syntax tree shows, with errors first and then by line. A code may come several times.
+/// Runs none of the candidate. Any thread may call it. Throws ScriptFailed if Python does not
+/// answer.
+std::vector<Finding> lint(const Source& candidate);
+
+/// The verdict of `warpjudge lint`. Every failure becomes a finding.
+Verdict lint_file(const std::string& path);
+
+}  // namespace warpjudge
