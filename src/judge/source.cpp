@@ -5,6 +5,7 @@
 #include "base/files.hpp"
 #include "base/sha256.hpp"
 #include "base/text.hpp"
+#include "judge/fences.hpp"
 
 namespace warpjudge {
 namespace {
@@ -37,8 +38,9 @@ SourceFile read_source(const std::string& path) {
     if (bytes.size() > most_source_bytes) refuse(path + " is larger than 2 MiB.");
     if (!is_utf8_text(bytes)) refuse(path + " is not UTF-8 text.");
     const size_t start = bytes.starts_with(byte_order_mark) ? byte_order_mark.size() : 0;
-    std::string text = replace_all(replace_all(bytes.substr(start), "\r\n", "\n"), "\r", "\n");
-    return {{path, std::move(text)}, sha256_hex(bytes)};
+    const std::string text =
+        replace_all(replace_all(bytes.substr(start), "\r\n", "\n"), "\r", "\n");
+    return {{path, without_markdown(text)}, sha256_hex(bytes)};
 }
 
 std::optional<Location> locate(const Source& source, int line) {

@@ -9,7 +9,7 @@
 namespace warpjudge {
 
 struct SourceFile {
-    Source source;       ///< with plain line ends and no byte-order mark
+    Source source;       ///< with plain line ends, and no byte-order mark or Markdown
     std::string sha256;  ///< of the file's own bytes
 };
 
