@@ -247,7 +247,7 @@ class _SharedJudge:
     def __init__(self) -> None:
         self._forget()
         os.register_at_fork(after_in_child=self._forget)
-        atexit.register(self._close)
+        atexit.register(self.close)
 
     def check(self, problem: Path, candidate: Path, options: dict[str, Any]) -> Verdict:
         with self._lock:
@@ -261,13 +261,14 @@ class _SharedJudge:
             finding = {"code": "judge_failed", "message": str(error)}
             return Verdict(status="judge_error", findings=[finding])
 
+    def close(self) -> None:
+        judge, self._judge = self._judge, None
+        if judge:
+            judge.close(wait=False)
+
     def _forget(self) -> None:
         self._lock = threading.Lock()
         self._judge = None
-
-    def _close(self) -> None:
-        if self._judge:
-            self._judge.close(wait=False)
 
 
 _shared = _SharedJudge()

@@ -89,7 +89,8 @@ def test_both_forks_orders_of_arguments(monkeypatch):
         evaluate(speed=1)
 
 
-def test_real_verdicts(judge):
+def test_real_verdicts(judge, request):
+    request.addfinalizer(compat._shared.close)
     problem, right = judge.fixed.read_text(), (judge.examples / "mean_vrank.py").read_text()
 
     def evaluate(candidate, **options):
