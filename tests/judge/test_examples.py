@@ -89,3 +89,22 @@ def test_gpu_examples_say_why_they_fail_on_the_cpu(judge, example):
 def test_a_gpu_that_auto_cannot_find_is_not_the_candidates_fault(judge):
     candidate, env = judge.examples / "mean_cuda.py", {"CUDA_VISIBLE_DEVICES": ""}
     judge.check(judge.small, candidate, device="auto", env=env).assert_is("judge_error", "no_gpu")
+
+
+@pytest.mark.parametrize(
+    "example",
+    [
+        "layer_norm_cpu",
+        "linear_relu_cpu",
+        "softmax_cuda",
+        "layer_norm_cuda",
+        "linear_relu_cuda",
+        "softmax_triton",
+        "layer_norm_triton",
+    ],
+)
+def test_examples_beyond_the_mean(judge, request, example):
+    problem, _, language = example.rpartition("_")
+    device = "cpu" if language == "cpu" else request.getfixturevalue("gpu")
+    files = judge.root / f"problems/{problem}.py", judge.examples / f"{example}.py"
+    judge.check(*files, "--timing-budget", 0.01, device=device).assert_is("accepted")
