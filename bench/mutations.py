@@ -45,7 +45,8 @@ FAULTS = [
     ("arithmetic", r" \+= (?!\w+\) \{)", " = "),  # in a loop's head it would only hang
     ("arithmetic", r"(?:(?<=std::)|(?<=tl\.)|(?<=\bf))max", "min"),
     ("precision", r"static_cast<float>\((\w+\[[^\]]*\])\)", r"float(c10::Half(float(\1)))"),
-    ("precision", r"\bfloat(?= \w+(\[\w+\])? = )", "c10::Half"),
+    ("precision", r"(const float \w+ = )([^;]+);", r"\1float(c10::Half(float(\2)));"),
+    ("precision", r"(\w+(?:\[\w+\])?) \+= ([^;{]+);", r"\1 = float(c10::Half(\1 + \2));"),
     ("precision", r"\.to\(tl\.float32\)", ".to(tl.float16).to(tl.float32)"),
 ]
 
