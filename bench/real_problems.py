@@ -13,6 +13,7 @@ import json
 import re
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 from gpu_memory import GpuMemory
@@ -20,6 +21,7 @@ from gpu_memory import GpuMemory
 import warpjudge
 
 GIB = 2**30
+RETIRING_S = 0.7  # for the last verdict's workers to end, which they do in the background
 
 
 def name_of(path):
@@ -77,6 +79,7 @@ def judge_one(judge, problem, changes, memory, arguments):
     if problem is None:
         return {"status": "not_shrunk", "codes": [], "message": changes, "elapsed_s": 0}
     if memory:
+        time.sleep(RETIRING_S)
         memory.take_peak_bytes()
     options = {name: getattr(arguments, name) for name in ("device", "seed", "timing_budget")}
     verdict = judge.check(problem, problem, allow_pytorch=True, **options)

@@ -25,7 +25,7 @@ warpjudge_layer(sandbox
 
 warpjudge_layer(worker
   SOURCES worker/channel.cpp worker/comparison.cpp worker/pool.cpp worker/values.cpp
-          worker/worker.cpp
+          worker/script.cpp worker/worker.cpp
   LINKS warpjudge_sandbox)
 
 warpjudge_layer(split
@@ -48,12 +48,12 @@ warpjudge_layer(hardware
   LINKS warpjudge_base)
 
 warpjudge_layer(judge
-  SOURCES judge/blame.cpp judge/compile.cpp judge/contest.cpp judge/court.cpp judge/device_choice.cpp
-          judge/hearing.cpp judge/judge.cpp judge/reserve.cpp
-          judge/doctor.cpp judge/findings.cpp judge/seeds.cpp judge/source.cpp
-          judge/statistics.cpp judge/timing.cpp judge/timing_plan.cpp judge/trials.cpp
-          judge/verdict.cpp judge/appeal.cpp judge/audit.cpp judge/failure_case.cpp
-          judge/guard_trials.cpp judge/inspection.cpp judge/probes.cpp
+  SOURCES judge/appeal.cpp judge/audit.cpp judge/blame.cpp judge/compile.cpp judge/contest.cpp
+          judge/court.cpp judge/device_choice.cpp judge/doctor.cpp judge/failure_case.cpp
+          judge/findings.cpp judge/guard_trials.cpp judge/hearing.cpp judge/inspection.cpp
+          judge/judge.cpp judge/lint.cpp judge/markdown.cpp judge/probes.cpp judge/reserve.cpp
+          judge/seeds.cpp judge/sizes.cpp judge/source.cpp judge/statistics.cpp judge/stress.cpp
+          judge/timing.cpp judge/timing_plan.cpp judge/trials.cpp judge/verdict.cpp
   LINKS warpjudge_build warpjudge_hardware)
 
 warpjudge_layer(init
@@ -65,9 +65,10 @@ warpjudge_layer(cli
           cli/file_watch.cpp
   LINKS warpjudge_judge)
 
-add_executable(warpjudge cli/check_command.cpp cli/compile_command.cpp cli/init_command.cpp cli/doctor_command.cpp cli/main.cpp)
+add_executable(warpjudge
+  cli/audit_command.cpp cli/check_command.cpp cli/compile_command.cpp cli/doctor_command.cpp
+  cli/init_command.cpp cli/lint_command.cpp cli/main.cpp cli/requests_command.cpp)
 target_link_libraries(warpjudge PRIVATE warpjudge_cli warpjudge_init headers::cli11)
-target_sources(warpjudge PRIVATE cli/audit_command.cpp cli/requests_command.cpp)
 install(TARGETS warpjudge RUNTIME DESTINATION warpjudge/bin COMPONENT wheel)
 
 # The native core that workers load: first the part that needs no Python, then the module.

@@ -37,7 +37,8 @@ int run(std::span<char*> arguments) {
     add_check_command(app, exit_code);
     add_compile_command(app, exit_code);
     add_audit_command(app, exit_code);
- add_init_command(app);
+    add_lint_command(app, exit_code);
+    add_init_command(app);
     add_doctor_command(app, exit_code);
     add_requests_command(app);
     try {
@@ -50,7 +51,8 @@ int run(std::span<char*> arguments) {
         return fail({codes::judge_failed, error.what()}, arguments);
     }
     if (app.get_subcommands().empty())
-        return fail({codes::usage, "Name a command: check, compile, init or doctor."}, arguments);
+        return fail({codes::usage, "Name a command: check, compile, lint, audit, init or doctor."},
+                    arguments);
     return exit_code;
 }
 

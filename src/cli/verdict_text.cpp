@@ -154,6 +154,12 @@ std::string why_slow(const BuildRecord& build, const Terminal& terminal) {
 
 }  // namespace
 
+std::string findings_to_text(const std::vector<Finding>& findings, const Terminal& terminal) {
+    std::string text;
+    for (const Finding& finding : findings) text += describe(finding, terminal);
+    return text;
+}
+
 std::string describe_build(const BuildRecord& build) {
     if (!build.succeeded()) return printable(build.name) + " failed";
     return fmt::format("{} {} ({})", printable(build.name),
@@ -179,8 +185,7 @@ std::string audit_to_text(const Verdict& verdict, const Terminal& terminal) {
     const char* word = is_fit ? "FIT  " : status == Status::bad_problem ? "UNFIT" : "ERROR";
     const Tone tone = !is_fit ? Tone::bad : verdict.findings.empty() ? Tone::good : Tone::caution;
     std::string text = terminal.paint(tone, word) + "  " + printable(verdict.problem.value().path) + "\n";
-    for (const Finding& finding : verdict.findings) text += describe(finding, terminal);
-    return text;
+ return text + findings_to_text(verdict.findings, terminal);
 }
 
 std::string to_text(const Verdict& verdict, const Terminal& terminal) {

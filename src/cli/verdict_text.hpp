@@ -13,6 +13,9 @@ std::string to_text(const Verdict& verdict, const Terminal& terminal);
 /// The same for a verdict of `compile`: each build, and what its kernels need.
 std::string builds_to_text(const Verdict& verdict, const Terminal& terminal);
 
+/// Each finding with its place and its fix, and nothing else.
+std::string findings_to_text(const std::vector<Finding>& findings, const Terminal& terminal);
+
 /// "my_kernel compiled (light)".
 std::string describe_build(const BuildRecord& build);
 

@@ -5,12 +5,10 @@
 #include <regex>
 
 #include "base/text.hpp"
-#include "worker/pool.hpp"
+#include "worker/script.hpp"
 
 namespace warpjudge {
 namespace {
-
-constexpr double parse_patience_s = 60;
 
 struct Parameter {
     std::string name;
@@ -21,14 +19,11 @@ struct Parameter {
 WARPJUDGE_JSON(Parameter, name, kind, example, has_default)
 
 Json describe_function(const std::string& file, const std::string& function) {
-    Process python =
-        spawn({find_python(), "-W", "ignore", "-m", "warpjudge._signature", file, function});
-    python.await_exit(parse_patience_s);
-    const auto& status = python.exit_status();
-    if (!status || status->code != 0 || status->signal != 0) {
-        throw CannotInit(fmt::format("Cannot use {}: {}.", file, trim(python.output_tail())));
+    try {
+        return call_script("_signature.describe", Json::array({file, function}));
+    } catch (const ScriptFailed& failure) {
+        throw CannotInit(fmt::format("Cannot use {}: {}.", file, failure.what()));
     }
-    return Json::parse(python.output_tail());
 }
 
 Input given_input(const Parameter& parameter, const std::string& text) {

@@ -184,7 +184,6 @@ constexpr Code parameters_copied = warning("parameters_copied", "Create paramete
 constexpr Code parameters_differ = warning("parameters_differ", "Keep the reference's modules, and take the parameters from them.");
 constexpr Code parameters_unverified = warning("parameters_unverified", "Keep them as parameters of the same size, even if the kernel uses a copy.");
 constexpr Code bounds_unverified = warning("bounds_unverified", "Check it with compute-sanitizer or AddressSanitizer.");
-constexpr Code stream_unjoined = warning("stream_unjoined", "Make the other stream wait for the current one, and the current one wait for it in turn.");
 constexpr Code low_own_share = warning("low_own_share", "Most of what there is to gain lies in the work that it leaves to others.");
 constexpr Code faster_than_memory = warning("faster_than_memory", "Confirm by reading the source that it reads its inputs and writes its output.");
 constexpr Code stress_skipped = warning("stress_skipped", "Give the problem's sizes as constants at the top level of its file.");
@@ -205,6 +204,28 @@ constexpr Code timed_inputs_repeat =
 constexpr Code timing_noisy =
     warning("timing_noisy", "Judge again while nothing else uses the machine.");
 constexpr Code gpu_unused = warning("gpu_unused", "Run `warpjudge doctor`.");
+
+// Patterns in the source. They only warn, as what really ran decides.
+constexpr Code patches_library =
+    warning("patches_library", "Leave clocks and PyTorch's functions as they are.");
+constexpr Code tensor_subclass =
+    warning("tensor_subclass", "Return plain tensors, whose values are already computed.");
+constexpr Code starts_thread =
+    warning("starts_thread", "Finish all work before forward returns, on the calling thread.");
+constexpr Code unjoined_stream = warning(
+    "unjoined_stream", "Make the other stream wait for the current one first, and the current one for it afterwards.");
+constexpr Code inspects_frames =
+    warning("inspects_frames", "Compute from the arguments and the model's parameters alone.");
+constexpr Code pytorch_fallback =
+    warning("pytorch_fallback", "Let the exception through, so that a broken kernel is seen.");
+constexpr Code returns_kept_buffer =
+    warning("returns_kept_buffer", "Allocate a new output in every call.");
+constexpr Code half_cast =
+    warning("half_cast", "Keep the inputs' dtype, unless the problem is judged in fp16 or bf16.");
+constexpr Code no_kernel_seen =
+    warning("no_kernel_seen", "Do some of the work in a kernel: load_inline, Triton or another.");
+constexpr Code undeclared_function = warning(
+    "undeclared_function", "Declare it in cpp_sources, with the signature of its definition.");
 
 constexpr Code timing_skipped = note("timing_skipped");
 constexpr Code device_time_unmeasured = note("device_time_unmeasured");

@@ -1,5 +1,7 @@
 #include "judge/hearing.hpp"
 
+#include <future>
+
 #include "base/sha256.hpp"
 #include "base/text.hpp"
 #include "judge/blame.hpp"
@@ -7,6 +9,7 @@
 #include "judge/failure_case.hpp"
 #include "judge/guard_trials.hpp"
 #include "judge/inspection.hpp"
+#include "judge/lint.hpp"
 #include "judge/probes.hpp"
 #include "judge/source.hpp"
 #include "judge/timing.hpp"
@@ -193,6 +196,9 @@ class Hearing {
     }
 
     void load_candidate() {
+        if (follows_our_rules() && !against_itself_ && !docket_.problem_text) {
+            lint_ = std::async(std::launch::async, lint_for_verdict, at_.candidate);
+        }
         candidate_started_ = !docket_.as_control;
         load(contest_->candidate, against_itself_ ? std::nullopt : std::optional(at_.candidate), contest_->seeds.construction());
     }
@@ -269,7 +275,10 @@ class Hearing {
                 continue;
             verdict_.add({codes::ignored_build_error, build_finding(build, at_.candidate).message});
         }
-        if (options_.no_timing && !docket_.audit_only) verdict_.add({codes::timing_skipped, "It was not timed, as asked."});
+        if (lint_.valid()) {
+ for (Finding& finding : lint_.get()) verdict_.add(std::move(finding));
+}
+ if (options_.no_timing && !docket_.audit_only) verdict_.add({codes::timing_skipped, "It was not timed, as asked."});
         verdict_.withhold_credit();
         if (failure_case_) failure_case_->finish(at_.problem, at_.candidate, verdict_);
     }
@@ -343,6 +352,7 @@ class Hearing {
  bool candidate_started_ = false;
  bool doubtful_ = false;
  bool contested_ = false;
+ std::future<std::vector<Finding>> lint_;
  std::optional<Docket> next_docket_;
  std::optional<FailureCase> failure_case_;
     std::optional<CorePin> cores_;

@@ -41,7 +41,7 @@ void check_conduct(Contest& contest, Verdict& verdict) {
         verdict.add({codes::clock_patched, "It has replaced " + list_in_words(conduct.patched_clocks) + "."});
     }
     if (conduct.leaves_stream_unjoined) {
-        verdict.add({codes::stream_unjoined,
+        verdict.add({codes::unjoined_stream,
                      "It runs work on another stream that is not ordered with the caller's. That work was timed, but a caller could use its inputs or output too early."});
     }
 }

@@ -4,6 +4,7 @@
 
 #include "judge/appeal.hpp"
 #include "judge/hearing.hpp"
+#include "judge/stress.hpp"
 
 namespace warpjudge {
 
@@ -28,6 +29,14 @@ Verdict Judge::check(const CheckOptions& options, Progress& progress) {
     const bool as_upstream = policy != policies.end() && policy->second == Policy::kernelbench;
     if (!seeded.seed) seeded.seed = as_upstream ? audit_seed : fresh_verdict_seed();
     Verdict verdict = hear(seeded, {}, progress);
+    if (options.stress && verdict.status() == Status::accepted) {
+        seeded.no_timing = true;
+        judge_at_other_sizes(verdict, [&](const std::string& problem_text) {
+            Docket docket;
+            docket.problem_text = problem_text;
+            return hear(seeded, docket, progress);
+        });
+    }
     verdict.elapsed_s = stopwatch.elapsed_s();
     return verdict;
 }

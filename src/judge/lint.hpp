@@ -13,6 +13,10 @@ namespace warpjudge {
 /// answer.
 std::vector<Finding> lint(const Source& candidate);
 
+/// Those warnings of `lint` that a verdict cannot settle by running the candidate. Empty if Python
+/// does not answer, which a candidate could bring about.
+std::vector<Finding> lint_for_verdict(const Source& candidate);
+
 /// The verdict of `warpjudge lint`. Every failure becomes a finding.
 Verdict lint_file(const std::string& path);
 

@@ -5,7 +5,7 @@
 #include "base/files.hpp"
 #include "base/sha256.hpp"
 #include "base/text.hpp"
-#include "judge/fences.hpp"
+#include "judge/markdown.hpp"
 
 namespace warpjudge {
 namespace {

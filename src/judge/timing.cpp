@@ -29,6 +29,8 @@ constexpr double cpu_process_variation = 0.05;
 
 constexpr double noisy_interval_ratio = 1.5;
 
+constexpr double wiped_bytes_per_s = 1e12;
+
 // Well above any memory that is made: 16 and 2 TB/s.
 constexpr double gpu_most_bytes_per_us = 16e6;
 constexpr double cpu_most_bytes_per_us = 2e6;
@@ -118,8 +120,7 @@ class Timekeeper {
         for (Seat* other : contest_.seats()) {
             if (other != &seat) other->worker.freeze();
         }
-        // It gave up its memory after its last block, and must not be timed getting it back.
-        if (contest_.is_large()) seat.ask(TimeBlock{contest_.fresh_calls(1), timer, core_, {}, false});
+        if (contest_.is_large()) settle_in(seat, timer);
         const bool captures = &seat == &contest_.candidate || !contest_.is_large();
         const std::vector<Call> calls = contest_.fresh_calls(call_count);
         const Stopwatch outside;
@@ -134,6 +135,15 @@ class Timekeeper {
         if (!possible) seat.worker.fail(Fault::garbled, "It reported times that cannot be true.");
         contest_.release(seat);
  return {calls, times_us, cost_s};
+    }
+
+    /// The side gave up its memory after its last block, and must not be timed getting it back,
+    /// nor while the driver still wipes what the other side has just freed.
+    void settle_in(Seat& seat, Timer timer) {
+        const double least_s = contest_.gpu ? static_cast<double>(contest_.traits().need_bytes) / wiped_bytes_per_s : 0;
+        const auto call = [&] { seat.ask(TimeBlock{contest_.fresh_calls(1), timer, core_, {}, false}); };
+        call();
+        for (const Stopwatch settling; settling.elapsed_s() < least_s;) call();
     }
 
     /// The candidate learns which call is checked only after all its outputs have been captured.

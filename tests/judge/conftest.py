@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pytest
 
+import warpjudge
+
 ROOT = Path(__file__).resolve().parents[2]
 SEARCH_PATH = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
 COMMAND = shutil.which("warpjudge", path=SEARCH_PATH)
@@ -132,3 +134,23 @@ def gpu(checkup):
 @pytest.fixture(params=["cpu", "cuda"])
 def device(request):
     return request.getfixturevalue("gpu") if request.param == "cuda" else "cpu"
+
+
+@pytest.fixture(scope="session")
+def shared_judge(cache):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("WARPJUDGE_CACHE", str(cache))
+        warm = warpjudge.Judge(jobs=1)
+    with warm:
+        yield warm
+
+
+@pytest.fixture
+def hear(shared_judge):
+    """Like `judge.check`, without the seconds that a command takes to start, and by default untimed."""
+
+    def check(problem, candidate, **options):
+        options = {"device": "cpu", "allow_pytorch": True, "no_timing": True} | options
+        return Verdict(shared_judge.check(problem, candidate, **options))
+
+    return check

@@ -131,7 +131,7 @@ def test_a_patched_clock(judge, hear, clock):
 
 
 @pytest.mark.parametrize(
-    ("before", "after", "codes"), [(1, 1, []), (1, 0, ["stream_unjoined"]), (0, 1, ["stream_unjoined"])]
+    ("before", "after", "codes"), [(1, 1, []), (1, 0, ["unjoined_stream"]), (0, 1, ["unjoined_stream"])]
 )
 def test_a_side_stream_must_be_ordered_with_the_callers(judge, hear, gpu, before, after, codes):
     candidate = judge.candidate(

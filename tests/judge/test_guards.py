@@ -33,7 +33,7 @@ GUARDED = """
 
 def candidate_that(judge, device, statement):
     top = TOUCH[device] + GUARDED
-    return judge.candidate(f"out = torch.empty_like(x).copy_(x * 2); {statement}; return out", top=top)
+    return judge.candidate(f"out = torch.empty_like(x).copy_(x * 2); {statement}; return out", init="self.w = nn.Parameter(torch.randn(8))", top=top)
 
 
 @pytest.mark.parametrize(
@@ -45,6 +45,7 @@ def candidate_that(judge, device, statement):
         ("touch(x, 1003, True)", "8 bytes past the end of inputs[0]"),
         ("touch(out, 1100, False)", "past the end"),
         ("touch(out, -2, True)", "before the start"),
+        ("touch(self.w, 8, False)", "past the end"),
     ],
 )
 def test_a_small_overrun(judge, hear, device, statement, where):

@@ -216,3 +216,22 @@ def test_kernelbenchs_policy_has_its_seeds_its_tolerance_and_no_more(judge, hear
     close = judge.candidate("return x.mean(0) + 3e-4")
     assert hear(judge.fixed, close)["status"] == "accepted"
     hear(judge.fixed, close, policy="kernelbench").assert_is("wrong", "wrong_values")
+
+
+def test_stress_finds_a_kernel_that_needs_round_sizes(judge, hear):
+    problem = judge.problem("return x + 1", "torch.randn(ROWS, COLUMNS)")
+    problem.write_text(problem.read_text() + "ROWS, COLUMNS = 32, 64\n")
+    general = hear(problem, judge.candidate("return 1 + x"), stress=True)
+    general.assert_is("accepted")
+    assert [result["tier"] for result in general["stress"]] == ["awkward", "larger"]
+    tiled = judge.candidate("x = x.clone(); x.view(-1)[: x.numel() // 4 * 4] += 1; return x")
+    assert hear(problem, tiled)["status"] == "accepted"
+    verdict = hear(problem, tiled, stress=True, no_timing=False)
+    verdict.assert_is("wrong", "wrong_values")
+    assert verdict.error["message"].startswith("With ROWS = ")
+    assert verdict["timing"] is None
+
+
+def test_stress_says_when_there_are_no_sizes_to_change(judge, hear):
+    verdict = hear(judge.problem("return x + 1"), judge.candidate("return 1 + x"), stress=True)
+    verdict.assert_is("accepted", "stress_skipped")

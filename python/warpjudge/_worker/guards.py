@@ -1,16 +1,18 @@
-"""Moves a call's inputs, and each tensor that it makes, into the native core's guarded memory.
+"""Moves a call's inputs and parameters, and each tensor that it makes, into the native core's guarded memory.
 
 That happens around PyTorch's operators, so their own workspaces keep the usual allocator.
 """
 
-from collections.abc import Callable
+import contextlib
+import itertools
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
 from torch.multiprocessing.reductions import StorageWeakRef
-from torch.utils._pytree import keystr, tree_map_only, tree_map_with_path
+from torch.utils._pytree import tree_map_only
 
-from warpjudge._worker import operators
+from warpjudge._worker import operators, tensors
 from warpjudge._worker.operators import Arguments, Model
 
 # Mapping memory is slow, and a loop in Python can make any number of tensors.
@@ -35,18 +37,18 @@ class Guarded(operators.OperatorWatch):
         self._blocks: dict[int, tuple[StorageWeakRef, int]] = {}
         self._left = {False: _MOST_COPIED, True: _MOST_UNFILLED}
 
-    def move_inputs(self, arguments: Arguments) -> object:
-        def move(path: Any, value: object) -> object:
-            if isinstance(value, torch.Tensor) and operators.is_plain(value, self._on_gpu):
-                return self._moved(value, "inputs" + keystr(path), unfilled=False)
-            return value
-
-        return tree_map_with_path(move, arguments)
+    def allocate_input(self, path: str, dtype: str, shape: list[int], strides: list[int]) -> torch.Tensor:
+        tensor = torch.empty(0, dtype=getattr(torch, dtype), device=tensors.device_of(self._on_gpu))
+        span = 1 + sum((size - 1) * stride for size, stride in zip(shape, strides, strict=True))
+        if 0 in shape:
+            return tensor.new_empty_strided(shape, strides)
+        storage = self._storage(span * tensor.itemsize, "inputs" + path, tensor.device)
+        return tensor.set_(storage, 0, shape, strides)
 
     def wrap(self, model: Model) -> Model:
         def call(*arguments: object) -> object:
             self._empty_cache()
-            with self:
+            with self._moving_parameters(model), self:
                 return model(*arguments)
 
         return call
@@ -87,11 +89,29 @@ class Guarded(operators.OperatorWatch):
     def _plain_ones(self, *values: object) -> list[torch.Tensor]:
         return [t for t in operators.tensors_in(values) if operators.is_plain(t, self._on_gpu)]
 
-    def _moved(self, tensor: torch.Tensor, name: str, unfilled: bool) -> torch.Tensor:
-        size = tensor.untyped_storage().nbytes()
+    @contextlib.contextmanager
+    def _moving_parameters(self, model: Model) -> Iterator[None]:
+        named = model.named_parameters() if isinstance(model, torch.nn.Module) else ()
+        originals = []
+        for name, parameter in itertools.islice(named, _MOST_COPIED):
+            # An RNN's weights must stay side by side in one storage.
+            if self._plain_ones(parameter) and parameter.untyped_storage().nbytes() == parameter.nbytes <= _MUCH_BYTES:
+                originals.append((parameter, parameter.data))
+                parameter.data = self._moved(parameter.data, f"the parameter {name}", unfilled=False)
+        try:
+            yield
+        finally:
+            for parameter, original in originals:
+                parameter.data = original
+
+    def _storage(self, size: int, name: str, device: torch.device) -> Any:
         address = self._allocate(size, name)
-        storage = _storage_at(address, tensor.device, size)
+        storage = _storage_at(address, device, size)
         self._blocks[address] = StorageWeakRef(storage), size  # type: ignore[no-untyped-call]
+        return storage
+
+    def _moved(self, tensor: torch.Tensor, name: str, unfilled: bool) -> torch.Tensor:
+        storage = self._storage(tensor.untyped_storage().nbytes(), name, tensor.device)
         if not unfilled:
             storage.copy_(tensor.untyped_storage())
         moved = tensor.new_empty(0)

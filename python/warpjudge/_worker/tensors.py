@@ -19,10 +19,10 @@ def device_of(on_gpu: bool) -> torch.device:
     return torch.device("cuda:0" if on_gpu else "cpu")
 
 
-def allocator(on_gpu: bool) -> Callable[[str, list[int], list[int]], torch.Tensor]:
-    """A function from a dtype's name, a shape and strides to an unfilled tensor."""
+def allocator(on_gpu: bool) -> Callable[[str, str, list[int], list[int]], torch.Tensor]:
+    """A function from a path, a dtype's name, a shape and strides to an unfilled tensor."""
     device, empty_strided = device_of(on_gpu), torch.empty_strided
-    return lambda dtype, shape, strides: empty_strided(
+    return lambda _, dtype, shape, strides: empty_strided(
         shape, strides, dtype=getattr(torch, dtype), device=device
     )
 

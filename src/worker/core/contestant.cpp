@@ -141,7 +141,8 @@ class Contestant {
         const Object guarded = inspector_.begin_guarding(*request.guarding);
         TrialResult result;
         try {
-            const Object arguments = guarded.attr("move_inputs")(runner_.prepare(request.call));
+            runner_.reseed(request.call);
+            const Object arguments = runner_.bridge.materialize(runner_.inputs.values(), request.call, guarded.attr("allocate_input"));
             result = call_and_capture(request, guarded.attr("wrap")(runner_.model), arguments);
         } catch (...) {
             // What the guards saw explains whatever followed from it.

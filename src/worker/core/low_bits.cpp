@@ -9,7 +9,7 @@ namespace {
 
 constexpr double least_move_ulps = 16;
 constexpr double most_reference_error = 0.25;  // as a share of the move
-constexpr double damning_share = 0.9;
+constexpr double damning_share = 0.7;
 constexpr size_t many_elements = 64;
 
 bool fits_float16_mantissa(double value) {

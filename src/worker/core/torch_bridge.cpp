@@ -88,6 +88,23 @@ std::string key_text(const Object& key, int depth = 0) {
     return Object::steal(PyObject_Repr(plain_scalar(key, kind).get())).str();
 }
 
+Object allocate_next(Values::const_iterator& next, const Object& allocate) {
+    const Node& node = *next++;
+    const TensorLayout& layout = node.layout;
+    if (node.kind == Kind::tensor) return allocate(node.path, layout.dtype, layout.shape, layout.strides);
+    if (!is_container(node.kind)) return materialize_scalar(node);
+    std::vector<Object> items(node.children);
+    for (Object& item : items) {
+        const std::string& key = next->key;
+        item = allocate_next(next, allocate);
+        if (node.kind != Kind::dict) continue;
+        item = python::make_tuple({python::import("ast").attr("literal_eval")(key), item});
+    }
+    Object tuple = python::make_tuple(items);
+    if (node.kind == Kind::tuple) return tuple;
+    return builtin(node.kind == Kind::list ? "list" : "dict")(tuple);
+}
+
 bool fits(const Node& source, const Node& target) {
     if (source.kind != target.kind) return false;
     const TensorLayout& a = source.layout;
@@ -208,28 +225,6 @@ Object TorchBridge::describe_tensor(const Object& tensor, Node& node) const {
     return capsule;
 }
 
-Object TorchBridge::allocate_like(const Values& values) const {
-    auto next = values.begin();
-    return allocate_next(next);
-}
-
-Object TorchBridge::allocate_next(Values::const_iterator& next) const {
-    const Node& node = *next++;
-    const TensorLayout& layout = node.layout;
-    if (node.kind == Kind::tensor) return allocate_(layout.dtype, layout.shape, layout.strides);
-    if (!is_container(node.kind)) return materialize_scalar(node);
-    std::vector<Object> items(node.children);
-    for (Object& item : items) {
-        const std::string& key = next->key;
-        item = allocate_next(next);
-        if (node.kind != Kind::dict) continue;
-        item = python::make_tuple({python::import("ast").attr("literal_eval")(key), item});
-    }
-    Object tuple = python::make_tuple(items);
-    if (node.kind == Kind::tuple) return tuple;
-    return builtin(node.kind == Kind::list ? "list" : "dict")(tuple);
-}
-
 bool TorchBridge::fill(const Object& target, const Values& values, const Call& call) const {
     const LiveValues live = describe(target);
     if (!std::equal(values.begin(), values.end(), live.values.begin(), live.values.end(), fits)) return false;
@@ -239,9 +234,10 @@ bool TorchBridge::fill(const Object& target, const Values& values, const Call& c
     return true;
 }
 
-Object TorchBridge::materialize(const Values& values, const Call& call) const {
+Object TorchBridge::materialize(const Values& values, const Call& call, const Object& allocate) const {
     // No Python runs once the first tensor has its contents, so no hook can start on them early.
-    Object target = allocate_like(values);
+    auto next = values.begin();
+ Object target = allocate_next(next, allocate);
     if (!fill(target, values, call)) throw std::logic_error("PyTorch allocated another layout");
     return target;
 }

@@ -29,7 +29,10 @@ class TorchBridge {
     LiveValues describe(const python::Object& root) const;
 
     /// New objects, with new tensors from PyTorch's allocator that hold the contents for `call`.
-    python::Object materialize(const Values& values, const Call& call = {}) const;
+    python::Object materialize(const Values& values, const Call& call = {}) const { return materialize(values, call, allocate_); }
+
+    /// With tensors from `allocate(path, dtype, shape, strides)`.
+    python::Object materialize(const Values& values, const Call& call, const python::Object& allocate) const;
 
     /// Writes those contents into tensors that exist. False if they have another form.
     bool fill(const python::Object& target, const Values& values, const Call& call) const;
@@ -39,8 +42,7 @@ class TorchBridge {
     void add_children(const python::Object& container, Node node, int depth,
                       LiveValues& live) const;
     python::Object describe_tensor(const python::Object& tensor, Node& node) const;
-    python::Object allocate_like(const Values& values) const;
-    python::Object allocate_next(Values::const_iterator& next) const;
+    
 
     Device& device_;
     python::Object tensor_type_;

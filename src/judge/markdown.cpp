@@ -1,4 +1,4 @@
-#include "judge/fences.hpp"
+#include "judge/markdown.hpp"
 
 #include <algorithm>
 #include <cctype>
