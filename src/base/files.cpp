@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -19,13 +20,26 @@ namespace {
 constexpr double lock_retry_s = 0.02;
 constexpr const char* in_use_lock_name = ".in-use";
 
+/// Also where a confined process has taken its own rights to a folder away.
+void remove_tree(const fs::path& folder) {
+    std::error_code error;
+    fs::remove_all(folder, error);
+    if (!error) return;
+    for (fs::recursive_directory_iterator entry(folder, error), end; entry != end;
+         entry.increment(error)) {
+        if (fs::is_directory(entry->symlink_status(error)))
+            fs::permissions(*entry, fs::perms::owner_all, error);
+    }
+    fs::remove_all(folder, error);  // or else a later sweep tries again
+}
+
 void remove_abandoned_folders(const fs::path& parent) {
     // A younger folder may be one whose owner is about to lock it.
     const auto cutoff = fs::file_time_type::clock::now() - std::chrono::minutes(1);
     for (const auto& entry : fs::directory_iterator(parent)) {
         try {
             if (entry.last_write_time() > cutoff) continue;
-            if (FileLock::try_acquire(entry.path() / in_use_lock_name)) fs::remove_all(entry);
+            if (FileLock::try_acquire(entry.path() / in_use_lock_name)) remove_tree(entry);
         } catch (const std::system_error&) {
             continue;  // another process got there first, or it belongs to another user
         }
@@ -48,11 +62,7 @@ fs::path configured_cache_folder() {
     throw std::runtime_error("cannot place the cache, as HOME is unset: set WARPJUDGE_CACHE");
 }
 
-}  // namespace
-
-std::string read_file(const fs::path& path, size_t limit_bytes) {
-    const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
-    if (!file) throw_errno("read " + path.string());
+std::string read_open_file(const Fd& file, const fs::path& path, size_t limit_bytes) {
     std::string contents;
     std::array<char, 65536> chunk{};
     while (contents.size() < limit_bytes) {
@@ -63,6 +73,32 @@ std::string read_file(const fs::path& path, size_t limit_bytes) {
         contents.append(chunk.data(), count);
     }
     return contents;
+}
+
+}  // namespace
+
+std::string read_file(const fs::path& path, size_t limit_bytes) {
+    const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+    if (!file) throw_errno("read " + path.string());
+    return read_open_file(file, path, limit_bytes);
+}
+
+std::optional<std::string> read_left_file(const fs::path& path, size_t limit_bytes) {
+    const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK));
+    struct stat status {};
+    if (fstat(file.get(), &status) != 0 || !S_ISREG(status.st_mode)) return std::nullopt;
+    return read_open_file(file, path, limit_bytes);
+}
+
+void replace_file(const fs::path& path, std::string_view contents) {
+    fs::remove_all(path);
+    const Fd file(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644));
+    if (!file) throw_errno("write " + path.string());
+    while (!contents.empty()) {
+        const ssize_t count = write(file.get(), contents.data(), contents.size());
+        if (count < 0) throw_errno("write " + path.string());
+        contents.remove_prefix(count);
+    }
 }
 
 void write_file(const fs::path& path, std::string_view contents) {
@@ -126,11 +162,19 @@ FileLock FileLock::acquire(const fs::path& path) {
 }
 
 ScratchFolder::ScratchFolder(const fs::path& parent)
-    : path_(make_unique_folder(parent)), in_use_(FileLock::acquire(path_ / in_use_lock_name)) {}
+    : root_(make_unique_folder(parent)),
+      path_(root_ / "work"),
+      in_use_(FileLock::acquire(root_ / in_use_lock_name)) {
+    fs::create_directory(path_);
+}
 
 ScratchFolder::~ScratchFolder() {
-    std::error_code left_for_a_later_sweep;
-    fs::remove_all(path_, left_for_a_later_sweep);
+    remove_tree(root_);
+}
+
+fs::path ScratchFolder::shelf() const {
+    fs::create_directory(root_ / "shelf");
+    return root_ / "shelf";
 }
 
 }  // namespace warpjudge

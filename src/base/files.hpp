@@ -14,7 +14,14 @@ namespace fs = std::filesystem;
 /// The file's first `limit_bytes` bytes.
 std::string read_file(const fs::path& path, size_t limit_bytes = std::string::npos);
 
+/// The same for a file that a confined process has left: empty unless it is a regular file, since
+/// a link could lead to a secret, and a FIFO would never end.
+std::optional<std::string> read_left_file(const fs::path& path, size_t limit_bytes);
+
 void write_file(const fs::path& path, std::string_view contents);
+
+/// Replaces whatever a confined process may have left at `path`, and never follows a link there.
+void replace_file(const fs::path& path, std::string_view contents);
 
 /// The variable's value, unless it is unset or empty.
 std::optional<std::string> environment_variable(const char* name);
@@ -50,7 +57,11 @@ class ScratchFolder {
 
     const fs::path& path() const { return path_; }
 
+    /// A second folder, outside `path()`, for what its user may read but not change.
+    fs::path shelf() const;
+
   private:
+    fs::path root_;  ///< holds both, and the lock
     fs::path path_;
     FileLock in_use_;
 };

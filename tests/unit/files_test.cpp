@@ -19,7 +19,7 @@ TEST(Files, OnlyAbandonedScratchFoldersAreSwept) {
     const ScratchFolder in_use(parent.path());
     const fs::path abandoned = parent.path() / "abandoned";
     fs::create_directory(abandoned);
-    for (const fs::path& path : {in_use.path(), abandoned}) {
+    for (const fs::path& path : {in_use.path().parent_path(), abandoned}) {
         fs::last_write_time(path, fs::file_time_type::clock::now() - std::chrono::hours(1));
     }
     const fs::path short_lived = ScratchFolder(parent.path()).path();
