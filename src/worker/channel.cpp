@@ -17,6 +17,7 @@ using Length = uint32_t;
 constexpr size_t most_bytes = size_t{32} << 20;
 constexpr size_t most_fds = 4;
 constexpr int most_depth = 16;
+constexpr size_t most_values = size_t{1} << 20;  // each takes some 100 bytes once it is parsed
 constexpr timeval send_patience{.tv_sec = 10, .tv_usec = 0};
 
 /// What sendmsg and recvmsg take: one span of bytes and room for descriptors.
@@ -50,12 +51,29 @@ struct Packet {
     alignas(cmsghdr) std::array<char, CMSG_SPACE(most_fds * sizeof(int))> control{};
 };
 
-Message parse(std::string_view text) {
-    const auto limit_depth = [](int depth, Json::parse_event_t, Json&) {
+/// Not by the parser's callback, with which it takes quadratic time over an array of objects.
+void refuse_excessive_structure(std::string_view text) {
+    int depth = 0;
+    size_t values = 0;
+    bool in_string = false;
+    for (size_t i = 0; i < text.size(); ++i) {
+        const char byte = text[i];
+        if (byte == '"') in_string = !in_string;
+        if (in_string) {
+            i += byte == '\\' ? 1 : 0;
+            continue;
+        }
+        const bool opens = byte == '[' || byte == '{';
+        depth += opens ? 1 : byte == ']' || byte == '}' ? -1 : 0;
+        values += opens || byte == ',' ? 1 : 0;
         if (depth > most_depth) throw ProtocolError("a message is nested too deeply");
-        return true;
-    };
-    Json json = Json::parse(text, limit_depth, /*allow_exceptions=*/false);
+        if (values > most_values) throw ProtocolError("a message holds too many values");
+    }
+}
+
+Message parse(std::string_view text) {
+    refuse_excessive_structure(text);
+    Json json = Json::parse(text, nullptr, /*allow_exceptions=*/false);
     if (!json.is_array() || json.size() != 2 || !json[0].is_string()) {
         throw ProtocolError("a message is not of the form [op, body]");
     }

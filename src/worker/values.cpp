@@ -74,6 +74,7 @@ size_t tensor_bytes(const Values& values) {
 
 void Parcel::validate() const {
     for (const Node& node : values) {
+        if (node.kind > Kind::text) throw ProtocolError("a value is of an unknown kind");
         if (node.kind != Kind::tensor) continue;
         if (node.offset_bytes % parcel_alignment_bytes != 0 || node.offset_bytes > size_bytes ||
             node.layout.span_bytes() > size_bytes - node.offset_bytes) {
