@@ -26,3 +26,13 @@ target_compile_definitions(headers::fmt INTERFACE FMT_HEADER_ONLY)
 
 find_package(OpenSSL REQUIRED COMPONENTS Crypto)
 find_package(Threads REQUIRED)
+
+# Linked dynamically: systemd needs it, so every host has it.
+find_path(seccomp_INCLUDE_DIR seccomp.h)
+find_library(seccomp_LIBRARY seccomp)
+if(NOT seccomp_INCLUDE_DIR OR NOT seccomp_LIBRARY)
+  message(FATAL_ERROR "libseccomp 2.5 or later is missing: install libseccomp-dev.")
+endif()
+add_library(seccomp::seccomp INTERFACE IMPORTED)
+target_include_directories(seccomp::seccomp INTERFACE ${seccomp_INCLUDE_DIR})
+target_link_libraries(seccomp::seccomp INTERFACE ${seccomp_LIBRARY})

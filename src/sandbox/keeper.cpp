@@ -9,53 +9,68 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <csignal>
-#include <cstdio>
 #include <cstdlib>
-#include <cstring>
+#include <ctime>
 
-// The keeper may be forked from a process with threads, so it keeps to plain C calls.
+#include "base/clock.hpp"
+#include "sandbox/namespaces.hpp"
+
+// The keeper may be forked from a process with threads, so it takes no lock but malloc's, which
+// fork leaves usable.
 
 namespace warpjudge {
 namespace {
 
-/// Calls `visit` with each name in the folder that is a number.
-template <class Visit>
-void for_each_number_in(const char* path, Visit visit) {
-    DIR* folder = opendir(path);
-    if (folder == nullptr) return;
-    while (const dirent* entry = readdir(folder)) {
-        if (entry->d_name[0] >= '0' && entry->d_name[0] <= '9') {
-            visit(std::atoi(entry->d_name), dirfd(folder));
-        }
-    }
-    closedir(folder);
-}
-
-pid_t parent_of(pid_t pid) {
-    std::array<char, 256> text{};
-    std::snprintf(text.data(), text.size(), "/proc/%d/stat", pid);
-    const Fd file(open(text.data(), O_RDONLY));
-    text.fill('\0');
-    if (read(file.get(), text.data(), text.size() - 1) <= 0) return 0;
-    // The line reads "pid (name) S parent ...", and the name may hold parentheses itself.
-    const char* name_end = std::strrchr(text.data(), ')');
-    return name_end == nullptr ? 0 : std::atoi(name_end + std::strlen(") S "));
-}
+// Measuring takes about 0.1 ms on a quiet machine. Where it takes longer it is done less often, so
+// that it stays out of the timings.
+constexpr double shortest_measuring_gap_s = 0.1;
+constexpr double longest_measuring_gap_s = 1;
+constexpr double most_measuring_share = 0.005;
 
 void kill_children() {
-    for_each_number_in("/proc", [](pid_t pid, int) {
-        if (parent_of(pid) != getpid()) return;
+    for (const pid_t pid : all_processes()) {
+        if (parent_of(pid) != getpid()) continue;
         kill(-pid, SIGKILL);
         kill(pid, SIGKILL);
-    });
+    }
 }
+
+/// Holds a confined family to its caps.
+class CapWatch {
+  public:
+    CapWatch(const Confinement* confinement, pid_t init) {
+        if (confinement != nullptr) meter_.emplace(*confinement, init);
+    }
+
+    /// For poll.
+    int timeout_ms() const {
+        return meter_ ? static_cast<int>(std::max(0.0, gap_s_ - since_.elapsed_s()) * 1e3) + 1 : -1;
+    }
+
+    std::optional<Excess> measure_if_due() {
+        if (!meter_ || since_.elapsed_s() < gap_s_) return std::nullopt;
+        const clock_t before = std::clock();
+        const std::optional<Excess> excess = meter_->find_excess();
+        const double spent_s = static_cast<double>(std::clock() - before) / CLOCKS_PER_SEC;
+        gap_s_ = std::clamp(spent_s / most_measuring_share, shortest_measuring_gap_s,
+                            longest_measuring_gap_s);
+        since_ = {};
+        return excess;
+    }
+
+  private:
+    std::optional<UsageMeter> meter_;
+    Stopwatch since_;
+    double gap_s_ = shortest_measuring_gap_s;
+};
 
 struct Family {
     pid_t child;
     bool child_ended = false;
-    int child_status = 0;
+    Ending ending{};
 
     /// Reaps whoever has ended, and says whether any descendant is left.
     bool reap() {
@@ -64,20 +79,22 @@ struct Family {
         while ((pid = waitpid(-1, &status, WNOHANG)) > 0) {
             if (pid != child) continue;
             child_ended = true;
-            child_status = status;
+            ending.wait_status = status;
         }
         return pid == 0;
     }
 };
 
-void relay_signals_until_the_end(Family& family, int lifeline) {
+void relay_signals_until_the_end(Family& family, int lifeline, CapWatch caps) {
     sigset_t deaths;
     sigemptyset(&deaths);
     sigaddset(&deaths, SIGCHLD);
     const Fd death_notices(signalfd(-1, &deaths, SFD_NONBLOCK));
     std::array<pollfd, 2> watched{{{lifeline, POLLIN, 0}, {death_notices.get(), POLLIN, 0}}};
     while (family.reap() && !family.child_ended) {
-        if (poll(watched.data(), watched.size(), -1) <= 0) continue;
+        family.ending.excess = caps.measure_if_due();
+        if (family.ending.excess) return;
+        if (poll(watched.data(), watched.size(), caps.timeout_ms()) <= 0) continue;
         signalfd_siginfo notice{};
         while (read(death_notices.get(), &notice, sizeof notice) > 0) continue;
         if (watched[0].revents == 0) continue;
@@ -87,7 +104,7 @@ void relay_signals_until_the_end(Family& family, int lifeline) {
     }
 }
 
-[[noreturn]] void keep(pid_t child, int lifeline) {
+[[noreturn]] void keep(pid_t child, pid_t init, int lifeline, const Confinement* confinement) {
     // Holding another process's pipe or lifeline open would hide that process's end.
     constexpr int only_descriptor = 0;
     dup2(lifeline, only_descriptor);
@@ -95,17 +112,28 @@ void relay_signals_until_the_end(Family& family, int lifeline) {
     prctl(PR_SET_NAME, "keeper");  // so that `pkill -9 warpjudge` leaves it to clean up
 
     Family family{child};
-    relay_signals_until_the_end(family, only_descriptor);
+    relay_signals_until_the_end(family, only_descriptor, CapWatch(confinement, init));
+    if (init != 0) kill(init, SIGKILL);  // which takes all the others along
     // Each round orphans the next generation, which makes them our children.
     constexpr useconds_t round_us = 2000;
     for (; family.reap(); usleep(round_us)) kill_children();
-    send(only_descriptor, &family.child_status, sizeof family.child_status, MSG_NOSIGNAL);
+    send(only_descriptor, &family.ending, sizeof family.ending, MSG_NOSIGNAL);
     _exit(0);
+}
+
+pid_t enter_namespaces_or_exit(const Layers& layers, int lifeline) {
+    try {
+        return enter_namespaces(layers);
+    } catch (...) {
+        const Ending ending{W_EXITCODE(unconfinable_exit_code, 0), std::nullopt};
+        send(lifeline, &ending, sizeof ending, MSG_NOSIGNAL);
+        _exit(0);
+    }
 }
 
 }  // namespace
 
-pid_t fork_kept(Fd lifeline) {
+pid_t fork_kept(Fd lifeline, const Confinement* confinement) {
     const pid_t keeper = fork();
     if (keeper < 0) throw_errno("start a process");
     if (keeper > 0) return keeper;
@@ -116,10 +144,12 @@ pid_t fork_kept(Fd lifeline) {
     std::signal(SIGCHLD, SIG_DFL);
     setsid();  // out of reach of the terminal, and of a signal to the supervisor's group
     prctl(PR_SET_CHILD_SUBREAPER, 1);
+    const pid_t init =
+        confinement != nullptr ? enter_namespaces_or_exit(confinement->layers, lifeline.get()) : 0;
     const pid_t child = fork();
     if (child < 0) _exit(1);
     setpgid(child, child);  // in both processes, so that it holds before either goes on
-    if (child > 0) keep(child, lifeline.get());
+    if (child > 0) keep(child, init, lifeline.get(), confinement);
 
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     sigemptyset(&signals);
@@ -129,9 +159,13 @@ pid_t fork_kept(Fd lifeline) {
 
 void close_descriptors_from(int first) {
     // close_range would do, but needs Linux 5.9, and some containers refuse it.
-    for_each_number_in("/proc/self/fd", [first](int fd, int listing) {
-        if (fd >= first && fd != listing) close(fd);
-    });
+    DIR* listing = opendir("/proc/self/fd");
+    if (listing == nullptr) return;
+    while (const dirent* entry = readdir(listing)) {
+        const int fd = entry->d_name[0] == '.' ? -1 : std::atoi(entry->d_name);
+        if (fd >= first && fd != dirfd(listing)) close(fd);
+    }
+    closedir(listing);
 }
 
 }  // namespace warpjudge

@@ -14,22 +14,12 @@
 #include "base/clock.hpp"
 #include "base/wait.hpp"
 #include "sandbox/keeper.hpp"
+#include "sandbox/layers.hpp"
 
 namespace warpjudge {
 namespace {
 
 constexpr size_t output_tail_bytes = 16384;
-
-std::vector<std::string> environment_with(const Variables& variables) {
-    std::vector<std::string> entries;
-    for (char** entry = environ; *entry != nullptr; ++entry) {
-        const std::string name(*entry, std::strcspn(*entry, "="));
-        if (!variables.contains(name)) entries.emplace_back(*entry);
-    }
-    for (const auto& [name, value] : variables)
-        entries.push_back(fmt::format("{}={}", name, value));
-    return entries;
-}
 
 std::vector<char*> null_terminated(const std::vector<std::string>& words) {
     std::vector<char*> pointers(words.size() + 1, nullptr);
@@ -37,9 +27,38 @@ std::vector<char*> null_terminated(const std::vector<std::string>& words) {
     return pointers;
 }
 
+Process start_program(const std::vector<std::string>& argv, const Variables& variables,
+                      const Fd& channel, const std::optional<Confinement>& confinement,
+                      const View& view) {
+    std::vector<std::string> environment;
+    for (const auto& [name, value] : variables)
+        environment.push_back(fmt::format("{}={}", name, value));
+    const std::vector<char*> argv_pointers = null_terminated(argv);
+    const std::vector<char*> environment_pointers = null_terminated(environment);
+    FdPair lifeline = make_socket_pair();
+    FdPair output = make_output_pipe();
+    const pid_t keeper = fork_kept(std::move(lifeline.far), confinement ? &*confinement : nullptr);
+    if (keeper != 0) return {std::move(lifeline.near), std::move(output.near), keeper};
+
+    arrange_descriptors(output.far.get(), channel.get());
+    try {
+        if (confinement) {
+            isolate(*confinement);
+            seal(*confinement, view.paths());
+        }
+    } catch (const std::exception& error) {
+        dprintf(STDERR_FILENO, "the sandbox %s\n", error.what());
+        _exit(unconfinable_exit_code);
+    }
+    execve(argv_pointers[0], argv_pointers.data(), environment_pointers.data());
+    dprintf(STDERR_FILENO, "cannot run %s: %s\n", argv_pointers[0], strerrordesc_np(errno));
+    _exit(127);
+}
+
 }  // namespace
 
 std::string ExitStatus::describe() const {
+    if (excess) return excess->describe();
     if (signal == 0) return fmt::format("exited with code {}", code);
     const char* name = sigabbrev_np(signal);
     if (name == nullptr) return fmt::format("was killed by signal {}", signal);
@@ -76,6 +95,10 @@ void Process::await_exit(double timeout_s) {
     while (!exit_status_ && watched.elapsed_s() < timeout_s) watch(timeout_s - watched.elapsed_s());
 }
 
+bool Process::succeeded() const {
+    return exit_status_ && exit_status_->code == 0 && exit_status_->signal == 0;
+}
+
 void Process::read_output() {
     if (!output_) return;
     std::array<char, 65536> chunk;  // a whole pipe
@@ -90,11 +113,14 @@ void Process::read_output() {
 
 void Process::read_exit_status(int flags) {
     if (exit_status_) return;
-    int status = 0;
-    const ssize_t count = recv(lifeline_.get(), &status, sizeof status, flags);
+    Ending ending;
+    const ssize_t count = recv(lifeline_.get(), &ending, sizeof ending, flags);
     if (count < 0 && (errno == EAGAIN || errno == EINTR)) return;
-    if (count != sizeof status) {
+    const int status = ending.wait_status;
+    if (count != sizeof ending) {
         exit_status_ = ExitStatus{.signal = SIGKILL};  // the keeper died, and took its child along
+    } else if (ending.excess) {
+        exit_status_ = ExitStatus{.signal = SIGKILL, .excess = ending.excess};
     } else if (WIFSIGNALED(status)) {
         exit_status_ = ExitStatus{.signal = WTERMSIG(status)};
     } else {
@@ -102,20 +128,16 @@ void Process::read_exit_status(int flags) {
     }
 }
 
-Process spawn(const std::vector<std::string>& argv, const Variables& variables, const Fd& channel) {
-    const std::vector<std::string> environment = environment_with(variables);
-    const std::vector<char*> argv_pointers = null_terminated(argv);
-    const std::vector<char*> environment_pointers = null_terminated(environment);
-    FdPair lifeline = make_socket_pair();
-    FdPair output = make_output_pipe();
-    const pid_t keeper = fork_kept(std::move(lifeline.far));
-    if (keeper == 0) {
-        arrange_descriptors(output.far.get(), channel.get());
-        execve(argv_pointers[0], argv_pointers.data(), environment_pointers.data());
-        dprintf(STDERR_FILENO, "cannot run %s: %s\n", argv_pointers[0], strerrordesc_np(errno));
-        _exit(127);
-    }
-    return {std::move(lifeline.near), std::move(output.near), keeper};
+Process spawn(const std::vector<std::string>& argv, const Variables& environment,
+              const Fd& channel) {
+    return start_program(argv, environment, channel, std::nullopt, {});
+}
+
+Process spawn_confined(const std::vector<std::string>& argv, Variables variables,
+                       const fs::path& scratch, const View& view) {
+    variables.merge(scratch_variables(scratch));
+    variables.merge(harmless_variables());
+    return start_program(argv, variables, {}, confinement_in(scratch), view);
 }
 
 void arrange_descriptors(int output, int channel) {

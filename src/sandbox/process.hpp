@@ -2,18 +2,20 @@
 
 #include <sys/types.h>
 
-#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "base/fd.hpp"
+#include "sandbox/settings.hpp"
+#include "sandbox/usage.hpp"
+#include "sandbox/view.hpp"
 
 namespace warpjudge {
 
 struct ExitStatus {
     int code = 0;
-    int signal = 0;  ///< 0 if the process exited by itself
+    int signal = 0;                               ///< 0 if the process exited by itself
+    std::optional<Excess> excess = std::nullopt;  ///< if it was killed for that
 
     /// "exited with code 3" or "was killed by SIGSEGV (Segmentation fault)".
     std::string describe() const;
@@ -44,6 +46,9 @@ class Process {
     /// Set once the process and all its descendants are gone.
     const std::optional<ExitStatus>& exit_status() const { return exit_status_; }
 
+    /// Whether it has exited with code 0.
+    bool succeeded() const;
+
     /// The last few kilobytes that it printed.
     const std::string& output_tail() const { return output_tail_; }
 
@@ -61,11 +66,13 @@ class Process {
 /// The descriptor at which a spawned or forked process finds its channel.
 constexpr int channel_descriptor = 3;
 
-using Variables = std::map<std::string, std::string>;
-
-/// Runs `argv`, whose first word is a path, with our environment plus `variables`.
-Process spawn(const std::vector<std::string>& argv, const Variables& variables = {},
+/// Runs `argv`, whose first word is a path, unconfined and with exactly this environment.
+Process spawn(const std::vector<std::string>& argv, const Variables& environment = own_variables(),
               const Fd& channel = {});
+
+/// Runs it in the sandbox, with the harmless variables plus `variables`.
+Process spawn_confined(const std::vector<std::string>& argv, Variables variables,
+                       const fs::path& scratch, const View& view);
 
 /// In a new child: leaves only an empty stdin, `output` as stdout and stderr, and `channel`.
 void arrange_descriptors(int output, int channel);
