@@ -5,6 +5,7 @@
 
 #include "base/text.hpp"
 #include "build/explanation.hpp"
+#include "build/source_lines.hpp"
 #include "build/split/cuda_source.hpp"
 #include "build/toolchain.hpp"
 
@@ -120,17 +121,26 @@ BuildRecord BuildService::find_or_compile(const RequestBuild& request) {
     const CacheEntry entry(Cache::of_user(), recipe_for(extension, variables));
     if (auto library = entry.find()) return record_of(std::move(*library), BuildOutcome::cached);
     announce_(extension.name);
-    return compile(extension, variables, entry);
+    return compile(extension, variables, request.view, entry);
 }
 
-Json BuildService::software_identity() {
+Json BuildService::software_identity(const Extension& extension) {
     const Software& software = pool_.software();
-    return {WARPJUDGE_VERSION, software.python, software.torch, software.torch_folder};
+    Json identity{WARPJUDGE_VERSION, software.python, software.torch, software.torch_folder};
+    if (contains(dump(Json(extension)), "=native")) identity.push_back(target_.cpu_features);
+    return identity;
+}
+
+Worker BuildService::start_builder(const ScratchFolder& scratch, const Variables& variables,
+                                   const View& view) {
+    Worker builder = pool_.fork(Role::builder, std::nullopt, scratch, variables);
+    builder.seal(view);
+    return builder;
 }
 
 std::string BuildService::recipe_for(const Extension& extension, const Variables& variables) {
     Json recipe{{"extension", extension},
-                {"software", software_identity()},
+                {"software", software_identity(extension)},
                 {"stock_only", target_.stock_only},
                 {"variables", variables}};
     recipe["c++"] = identity_of(find_host_compiler(),
@@ -140,20 +150,21 @@ std::string BuildService::recipe_for(const Extension& extension, const Variables
                                                    "Install the CUDA toolkit, or set CUDA_HOME."});
         if (const auto clang = find_compiler("clang++")) recipe["clang"] = clang->version;
     }
-    if (contains(dump(recipe["extension"]), "=native")) recipe["cpu"] = target_.cpu_features;
     return dump(recipe);
 }
 
 BuildRecord BuildService::compile(const Extension& extension, const Variables& variables,
-                                  const CacheEntry& entry) {
+                                  const View& view, const CacheEntry& entry) {
     if (!pool_.software().has_python_headers) {
         throw MissingTool("Python's headers are missing.", "Install python3-dev.");
     }
-    Workshop workshop(variables, budget_);
+    Workshop workshop(variables, view, budget_);
     const std::optional<StockPlan> plan =
-        pool_.fork(Role::builder, std::nullopt, variables)
+        start_builder(workshop.scratch(), variables, view)
             .ask(PlanBuild{extension, workshop.path("")}, budget_);
     Attempt attempt = climb_ladder(extension, plan, variables, workshop);
+    if (attempt.errors.empty() && !read_left_file(workshop.path("library.so"), 0))
+        attempt.errors = {{"", 0, "the build left no library"}};
     for (const CompileError& error : attempt.errors) {
         if (error.file.starts_with('/')) attempt.dependencies.insert(error.file);
     }
@@ -179,10 +190,8 @@ Attempt BuildService::climb_ladder(const Extension& extension, const std::option
     if (!plan) reason = "the fast path cannot read its arguments";
     if (plan && !reason && !target_.stock_only) {
         try {
-            Json software = software_identity();
-            if (contains(dump(Json(extension)), "=native"))
-                software.push_back(target_.cpu_features);
-            Kits kits(*plan, software, variables, kit_budget_, announce_);
+            Kits kits(*plan, software_identity(extension), variables, workshop.view(), kit_budget_,
+                      announce_);
             return build_fast(*plan, kits, workshop, !variables.contains("CXX"));
         } catch (const NeedsStockBuild& refused) {
             reason = refused.what();
@@ -203,23 +212,28 @@ Attempt BuildService::climb_ladder(const Extension& extension, const std::option
 Attempt BuildService::build_stock(const Extension& extension, Variables variables,
                                   const Workshop& workshop) {
     if (!pool_.software().has_ninja) throw MissingTool("There is no ninja.", "pip install ninja");
-    const fs::path folder = workshop.path("stock");
-    fs::create_directory(folder);
-    variables["TMPDIR"] = folder;
+    // Not a folder within the workshop, which the build could swap for a link.
+    const ScratchFolder scratch(cache_folder() / "scratch");
+    const fs::path& folder = scratch.path();
     variables["LC_ALL"] = "C";
     const Compiled compiled =
-        pool_.fork(Role::builder, std::nullopt, variables).ask(Compile{extension, folder}, budget_);
+        start_builder(scratch, variables, workshop.view()).ask(Compile{extension, folder}, budget_);
     Attempt attempt;
     if (!compiled.succeeded) {
         attempt.errors = parse_errors(compiled.log, folder / "");
         if (attempt.errors.empty()) attempt.errors = {unexplained_failure(compiled.log)};
+        View view = workshop.view();
+        view.add(folder);
+        quote_lines(attempt.errors, view);
         return attempt;
     }
     attempt.report.kernels = parse_resources(compiled.log);
     for (const std::string& file : compiled.dependencies) {
         if (!file.starts_with(folder.string())) attempt.dependencies.insert(file);
     }
-    fs::rename(folder / (extension.name + ".so"), workshop.path("library.so"));
+    std::error_code left_no_library;
+    fs::remove_all(workshop.path("library.so"));
+    fs::rename(folder / (extension.name + ".so"), workshop.path("library.so"), left_no_library);
     return attempt;
 }
 

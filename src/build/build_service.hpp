@@ -56,8 +56,10 @@ class BuildService {
   private:
     BuildRecord find_or_compile(const RequestBuild& request);
     std::string recipe_for(const Extension& extension, const Variables& variables);
-    Json software_identity();
-    BuildRecord compile(const Extension& extension, const Variables& variables,
+    Json software_identity(const Extension& extension);
+    Worker start_builder(const ScratchFolder& scratch, const Variables& variables,
+                         const View& view);
+    BuildRecord compile(const Extension& extension, const Variables& variables, const View& view,
                         const CacheEntry& entry);
     Attempt climb_ladder(const Extension& extension, const std::optional<StockPlan>& plan,
                          const Variables& variables, Workshop& workshop);

@@ -161,14 +161,18 @@ std::optional<Stored> CacheEntry::find() const {
     }
 }
 
-Json CacheEntry::manifest_for(const Products& products) const {
+Json CacheEntry::manifest_for(const Products& products, const fs::path& draft) const {
     Json manifest{{"format", entry_format},
                   {"recipe", recipe_},
                   {"files", Json::object()},
                   {"dependencies", Json::object()},
                   {"details", products.details}};
     for (const fs::path& file : products.files) {
-        manifest["files"][file.filename()] = fingerprint_of(file);
+        // Checked here, where no compiler can swap it for a link or a FIFO any more.
+        const fs::path moved = draft / file.filename();
+        if (!fs::is_regular_file(fs::symlink_status(moved)))
+            throw std::runtime_error("a build's " + file.filename().string() + " is not a file");
+        manifest["files"][file.filename()] = fingerprint_of(moved);
     }
     for (const std::string& file : products.dependencies) {
         // A file saved during the build may have been read before that.
@@ -184,8 +188,8 @@ Stored CacheEntry::publish(const Products& products) const {
     const ScratchFolder scratch(cache_.folder / "scratch");
     const fs::path draft = scratch.path() / "entry";
     fs::create_directory(draft);
-    write_file(draft / manifest_name, dump(manifest_for(products), 1));
     for (const fs::path& file : products.files) fs::rename(file, draft / file.filename());
+    write_file(draft / manifest_name, dump(manifest_for(products, draft), 1));
     auto lease = std::make_shared<const Fd>(hold_manifest(draft, LOCK_SH));
 
     make_room(cache_, bytes_in(draft));

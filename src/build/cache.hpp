@@ -59,7 +59,7 @@ class CacheEntry {
     Stored publish(const Products& products) const;
 
   private:
-    Json manifest_for(const Products& products) const;
+    Json manifest_for(const Products& products, const fs::path& draft) const;
 
     Cache cache_;
     std::string recipe_;

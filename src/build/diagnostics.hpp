@@ -15,6 +15,7 @@ struct CompileError {
     std::string file;  ///< "main.cpp", "cuda.cu", a path, or empty if the tool named no place
     int line = 0;
     std::string message;
+    std::string quote{};  ///< the line's text, if `file` is a path that the author may read
 
     bool operator==(const CompileError&) const = default;
 };

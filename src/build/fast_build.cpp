@@ -86,7 +86,8 @@ class FastBuild {
         for (const std::string& flag : flags_starting_with(flags, {"-I/"})) {
             folders.emplace_back(flag.substr(2));
         }
-        Flattened flattened = flatten_local_headers(source, name, folders);
+        Flattened flattened = flatten_local_headers(
+            source, name, folders, std::bind_front(&View::read, &workshop_.view()));
         attempt_.dependencies.merge(flattened.files);
         return std::move(flattened.text);
     }
@@ -161,6 +162,7 @@ class FastBuild {
                           const Arguments& flags) {
         PrecompiledHeader header =
             kits_.precompiled(compiler, headers, header_flags(flags, stock_));
+        workshop_.let_read(header.entry.folder);
         unit.header = std::move(header.entry);
         return Arguments{compiler.path} + flags + header.flags;
     }
@@ -198,6 +200,7 @@ class FastBuild {
     /// Keeps the errors that are certain, if the first one is.
     Unit::State weigh_errors(const Unit& unit) {
         std::vector<CompileError> errors = parse_errors(unit.log, workshop_.path(""));
+        quote_lines(errors, workshop_.view());
         if (unit.header && is_damaged(unit.log)) unit.header->discard();
         const CompileError first =
             errors.empty() ? CompileError{"", 0, trim(unit.log)} : errors.front();
@@ -292,6 +295,7 @@ class FastBuild {
         std::optional<Stored> binder;
         if (binds_lightly(main_) || binds_lightly(host_)) {
             command.push_back(binder.emplace(binder_.get()).folder / "binder.o");
+            workshop_.let_read(binder->folder);
         }
         if (const auto linker = fast_linker_flag()) command.push_back(*linker);
         const ToolResult linked =

@@ -48,10 +48,11 @@ Arguments make_plugin(Workshop& workshop, const Compiler& gcc, const std::string
 
 }  // namespace
 
-Kits::Kits(const StockPlan& plan, Json software, Variables variables, Budget& budget,
+Kits::Kits(const StockPlan& plan, Json software, Variables variables, View view, Budget& budget,
            Announce announce)
     : support_folder_(plan.support_folder),
       variables_(std::move(variables)),
+      view_(std::move(view)),
       budget_(budget),
       announce_(std::move(announce)) {
     system_flags_ = Arguments{"-std=c++17", "-DTORCH_API_INCLUDE_EXTENSION_H"} +
@@ -101,7 +102,7 @@ Stored Kits::make_and_publish(const std::string& what, const Maker& make, const 
         const std::lock_guard lock(mutex_);
         announce_(what + " (only once)");
     }
-    Workshop workshop(variables_, budget);
+    Workshop workshop(variables_, view_, budget);
     Products products;
     try {
         products.files = {workshop.path(make(workshop))};
@@ -161,7 +162,7 @@ Vocabulary Kits::vocabulary(const Compiler& compiler, const std::vector<std::str
         const std::string name = is_nvcc ? "headers.cu" : "headers.cpp";
         workshop.write(name, fmt::format("#include <{}>\n", fmt::join(headers, ">\n#include <")));
         run_or_refuse(workshop, command + Arguments{name, "-o", "out"});
-        return read_file(workshop.path("out"));
+        return workshop.read("out");
     };
     const Stored entry =
         obtain("a list of PyTorch's names", compiler, command + more, [&](Workshop& workshop) {

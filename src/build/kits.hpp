@@ -22,12 +22,15 @@ struct PrecompiledHeader {
 /// What the fast path makes once for a toolchain and keeps in the cache: precompiled headers, the
 /// binder and vocabularies. Each function throws NeedsStockBuild if its kit cannot be made, and
 /// may run beside the others.
+///
+/// A kit's recipe holds all that a candidate can choose: the compiler, the variables and the flags.
+/// So one that it has tampered with serves only candidates that tamper in the same way.
 class Kits {
   public:
     using Announce = std::function<void(const std::string& what)>;
 
     /// `software` identifies PyTorch and Python. Making kits is charged to `budget`.
-    Kits(const StockPlan& plan, Json software, Variables variables, Budget& budget,
+    Kits(const StockPlan& plan, Json software, Variables variables, View view, Budget& budget,
          Announce announce);
 
     PrecompiledHeader precompiled(const Compiler& compiler, Headers headers,
@@ -54,6 +57,7 @@ class Kits {
     Arguments system_flags_;
     Json common_recipe_;
     Variables variables_;
+    View view_;
     std::mutex mutex_;
     Budget& budget_;
     Announce announce_;

@@ -10,6 +10,7 @@ namespace warpjudge {
 namespace {
 
 constexpr size_t most_quoted_file_bytes = size_t{4} << 20;
+constexpr size_t most_quoted_files = 32;
 constexpr int neighbours_each_way = 12;
 // Without the line itself, as when an f-string has changed it, its neighbours must match this much.
 constexpr size_t least_neighbour_bytes = 40;
@@ -25,18 +26,28 @@ std::vector<std::string> bare_lines(std::string_view text) {
     return lines;
 }
 
+std::string numbered_line(const std::vector<std::string>& lines, int number) {
+    return number >= 1 && number <= std::ssize(lines) ? trim(lines[number - 1]) : "";
+}
+
 }  // namespace
 
-std::string line_at(const CompileError& error, const StockPlan& plan) {
-    std::string text;
-    if (error.file == "main.cpp") text = plan.main_source;
-    if (error.file == "cuda.cu") text = plan.cuda_source.value_or("");
-    if (std::error_code unreadable;
-        error.file.starts_with('/') && fs::is_regular_file(error.file, unreadable)) {
-        text = read_file(error.file, most_quoted_file_bytes);
+void quote_lines(std::vector<CompileError>& errors, const View& view) {
+    std::map<std::string, std::vector<std::string>> files;
+    for (CompileError& error : errors) {
+        if (!error.file.starts_with('/')) continue;
+        if (!files.contains(error.file) && files.size() < most_quoted_files) {
+            files[error.file] =
+                split(view.read(error.file, most_quoted_file_bytes).value_or(""), '\n');
+        }
+        if (files.contains(error.file)) error.quote = numbered_line(files[error.file], error.line);
     }
-    const std::vector<std::string> lines = split(text, '\n');
-    return error.line >= 1 && error.line <= std::ssize(lines) ? trim(lines[error.line - 1]) : "";
+}
+
+std::string line_at(const CompileError& error, const StockPlan& plan) {
+    if (error.file == "main.cpp") return numbered_line(split(plan.main_source, '\n'), error.line);
+    if (error.file != "cuda.cu") return error.quote;
+    return numbered_line(split(plan.cuda_source.value_or(""), '\n'), error.line);
 }
 
 std::optional<int> find_in_python(std::string_view source, int number, std::string_view python) {

@@ -7,6 +7,9 @@
 
 namespace warpjudge {
 
+/// Fills in each `quote`. `#line` lets a source name any file, so only those in view are read.
+void quote_lines(std::vector<CompileError>& errors, const View& view);
+
 /// The text of the line that an error points at; empty if there is none.
 std::string line_at(const CompileError& error, const StockPlan& plan);
 

@@ -12,11 +12,12 @@ constexpr double version_patience_s = 30;
 
 std::optional<std::string> ask_version(std::vector<std::string> command) {
     command.emplace_back("--version");
-    Process process = spawn(command);
+    // Confined, as a candidate may have named the program through CXX.
+    const ScratchFolder scratch(cache_folder() / "scratch");
+    Process process = spawn_confined(command, {}, scratch.path(), View::of_system());
     process.await_exit(version_patience_s);
-    const auto& status = process.exit_status();
     const std::vector<std::string> lines = split(process.output_tail(), '\n');
-    if (!status || status->code != 0 || status->signal != 0 || lines.empty()) return std::nullopt;
+    if (!process.succeeded() || lines.empty()) return std::nullopt;
     for (const std::string& line : lines) {
         if (line.starts_with("Cuda compilation tools")) return trim(line);
     }

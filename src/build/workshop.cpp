@@ -8,28 +8,34 @@ namespace warpjudge {
 namespace {
 
 constexpr size_t most_log_bytes = size_t{4} << 20;
+constexpr size_t most_output_bytes = size_t{256} << 20;
 
 // A process's pipe keeps only the end of its output, and the first errors are the ones that count.
-// `nice` keeps compilers from slowing a verdict that holds the GPU.
-constexpr const char* run_with_log =
-    R"(cd "$1" && log=$2 && shift 2 && exec nice "$@" >"$log" 2>&1)";
+constexpr const char* run_with_log = R"(cd "$1" && log=$2 && shift 2 && exec "$@" >"$log" 2>&1)";
 
 }  // namespace
 
-Workshop::Workshop(Variables variables, Budget& budget)
-    : scratch_(cache_folder() / "scratch"), variables_(std::move(variables)), budget_(budget) {
-    variables_["TMPDIR"] = scratch_.path();
+Workshop::Workshop(Variables variables, View view, Budget& budget)
+    : scratch_(cache_folder() / "scratch"),
+      variables_(std::move(variables)),
+      view_(std::move(view)),
+      budget_(budget) {
+    view_.add(scratch_.path());
     variables_["LC_ALL"] = "C";  // messages are parsed
 }
 
 void Workshop::write(const std::string& name, std::string_view text) const {
-    write_file(path(name), text);
+    replace_file(path(name), text);
+}
+
+std::string Workshop::read(const std::string& name) const {
+    return read_left_file(path(name), most_output_bytes).value_or("");
 }
 
 Workshop::Job Workshop::start(const Arguments& command) {
     const fs::path log = path(fmt::format("{}.log", jobs_started_++));
     const Arguments shell{"/bin/sh", "-c", run_with_log, "sh", scratch_.path(), log};
-    return {spawn(shell + command, variables_), log};
+    return {spawn_confined(shell + command, variables_, scratch_.path(), view_), log};
 }
 
 ToolResult Workshop::finish(Job job) {
@@ -41,16 +47,20 @@ ToolResult Workshop::finish(Job job) {
         const std::string message = fmt::format("did not finish within {:g} s", budget_.limit_s);
         throw WorkerError(Role::builder, {Fault::timed_out, message, std::nullopt}, "");
     }
-    return {status->code == 0 && status->signal == 0,
-            fs::exists(job.log) ? read_file(job.log, most_log_bytes) : job.process.output_tail()};
+    if (status->excess) {
+        const std::string message = "It " + status->describe() + ".";
+        throw WorkerError(Role::builder, {Fault::out_of_memory, message, std::nullopt}, "");
+    }
+    return {job.process.succeeded(),
+            read_left_file(job.log, most_log_bytes).value_or(job.process.output_tail())};
 }
 
 std::set<std::string> Workshop::files_read() const {
-    const std::string cache = scratch_.path().parent_path().parent_path() / "";
+    const std::string cache = cache_folder() / "";
     std::set<std::string> files;
     for (const auto& entry : fs::directory_iterator(scratch_.path())) {
         if (entry.path().extension() != ".d") continue;
-        for (const std::string& file : parse_prerequisites(read_file(entry.path()))) {
+        for (const std::string& file : parse_prerequisites(read(entry.path().filename()))) {
             if (file.starts_with('/') && !file.starts_with(cache)) files.insert(file);
         }
     }

@@ -20,7 +20,7 @@ struct ToolResult {
     std::string log;
 };
 
-/// A scratch folder in which compilers run, several at a time, within a budget.
+/// A scratch folder in which compilers run, confined, several at a time, and within a budget.
 class Workshop {
   public:
     struct Job {
@@ -28,14 +28,22 @@ class Workshop {
         fs::path log;
     };
 
-    Workshop(Variables variables, Budget& budget);
+    /// The compilers read `view`.
+    Workshop(Variables variables, View view, Budget& budget);
+
+    const ScratchFolder& scratch() const { return scratch_; }
+    const View& view() const { return view_; }
+    void let_read(const fs::path& path) { view_.add(path); }
 
     fs::path path(const std::string& name) const { return scratch_.path() / name; }
     void write(const std::string& name, std::string_view text) const;
 
+    /// What a tool has left here, or nothing.
+    std::string read(const std::string& name) const;
+
     Job start(const Arguments& command);
 
-    /// Charges the wait to the budget. Throws WorkerError once that is spent.
+    /// Charges the wait to the budget. Throws WorkerError once that is spent, or a cap is passed.
     ToolResult finish(Job job);
 
     ToolResult run(const Arguments& command) { return finish(start(command)); }
@@ -46,6 +54,7 @@ class Workshop {
   private:
     ScratchFolder scratch_;
     Variables variables_;
+    View view_;
     Budget& budget_;
     size_t jobs_started_ = 0;
 };

@@ -24,8 +24,7 @@ Json describe_function(const std::string& file, const std::string& function) {
     Process python =
         spawn({find_python(), "-W", "ignore", "-m", "warpjudge._signature", file, function});
     python.await_exit(parse_patience_s);
-    const auto& status = python.exit_status();
-    if (!status || status->code != 0 || status->signal != 0) {
+    if (!python.succeeded()) {
         throw CannotInit(fmt::format("Cannot use {}: {}.", file, trim(python.output_tail())));
     }
     return Json::parse(python.output_tail());

@@ -3,6 +3,8 @@
 #include <regex>
 
 #include "judge/blame.hpp"
+#include "judge/custody.hpp"
+#include "judge/reserve.hpp"
 #include "judge/source.hpp"
 
 namespace warpjudge {
@@ -73,19 +75,17 @@ class Compilation {
         BuildService builds(
             pool_, {capability, cpu_features(), options_.stock_build}, options_.build_timeout_s,
             [this](const std::string& what) { progress_.working(at_.stage, "compiling " + what); });
-        const ScratchFolder scratch(cache_folder() / "scratch");
-        Variables variables{{"TRITON_CACHE_DIR", scratch.path()},
-                            {"TORCH_EXTENSIONS_DIR", scratch.path()}};
+        Variables variables;
         if (options_.architecture) variables["TORCH_CUDA_ARCH_LIST"] = capability;
         const auto load = [&](Role role, const std::optional<Source>& candidate) {
-            Worker worker = pool_.fork(role, std::nullopt, variables);
-            worker.on_build_request([&](const RequestBuild& request) {
+            Seat seat = open_seat(pool_, role, std::nullopt, variables);
+            take_into_custody(pool_, {&seat}, verdict_);
+            seat.worker.on_build_request([&](const RequestBuild& request) {
                 return verdict_.builds.emplace_back(builds.build(request)).library;
             });
-            Budget budget{options_.timeout_s};
-            worker.ask(AwaitReady{}, budget);
+            seat.budget = {options_.timeout_s};
             at_.user_code_started = true;
-            worker.ask(LoadModel{at_.problem, candidate, DType::float32, 0, std::nullopt}, budget);
+            seat.ask(LoadModel{at_.problem, candidate, DType::float32, 0, std::nullopt});
         };
         if (options_.problem_path) load(Role::reference, std::nullopt);  // its faults are its own
         load(Role::candidate, at_.candidate);

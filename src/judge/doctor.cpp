@@ -5,13 +5,12 @@
 #include "base/text.hpp"
 #include "build/toolchain.hpp"
 #include "judge/device_choice.hpp"
+#include "judge/reserve.hpp"
 
 namespace warpjudge {
 namespace {
 
 using Item = Checkup::Item;
-
-constexpr double worker_patience_s = 120;
 
 Item examine_cache() {
     try {
@@ -19,6 +18,17 @@ Item examine_cache() {
     } catch (const std::exception& error) {
         return {"cache", false, error.what(), "Set WARPJUDGE_CACHE."};
     }
+}
+
+Item examine_sandbox() {
+    const SandboxReport& sandbox = sandbox_report();
+    const std::string all =
+        fmt::format("namespaces, Landlock {} and seccomp", sandbox.layers.landlock_abi);
+    const bool by_choice = !sandbox.enabled || !sandbox_settings().without.empty();
+    return {"sandbox", !sandbox.shortfall(), sandbox.shortfall().value_or(all),
+            by_choice ? "Unset WARPJUDGE_SANDBOX and WARPJUDGE_SANDBOX_WITHOUT."
+                      : "Use Linux 6.2 or later with Landlock, and allow unprivileged user "
+                        "namespaces. docs/sandbox.md says how."};
 }
 
 Item examine(const char* name, const std::optional<Compiler>& compiler, const char* needed_for,
@@ -67,9 +77,9 @@ bool examine_gpus(Pool& pool, std::vector<Item>& items) {
     }
     if (survey.gpus.empty()) return false;
 
-    Budget budget{worker_patience_s};
-    Worker worker = pool.fork(Role::reference, survey.gpus.front().visible_as);
-    const auto why_no_tracing = worker.ask(StartTracing{}, budget).why_unavailable;
+    Seat seat = open_seat(pool, Role::reference, survey.gpus.front());
+    seat.worker.seal(pool.installed_view());
+    const auto why_no_tracing = seat.ask(StartTracing{}).why_unavailable;
     items.push_back({"CUPTI", !why_no_tracing, why_no_tracing.value_or("gives device time"),
                      "Install CUPTI from the CUDA toolkit, and run outside any other profiler."});
     return true;
@@ -89,11 +99,12 @@ Item failed_item(const WorkerError& error) {
 
 Checkup examine_machine() {
     Checkup checkup{{examine_cache()}, std::nullopt};
+    if (!checkup.items.front().present) return checkup;  // nothing runs without a scratch folder
     try {
         Pool pool;
+        checkup.items.push_back(examine_sandbox());
         examine_software(pool.software(), checkup.items);
-        const bool on_gpu = examine_gpus(pool, checkup.items);
-        if (checkup.items.front().present) checkup.device = on_gpu ? "cuda:0" : "cpu";
+        checkup.device = examine_gpus(pool, checkup.items) ? "cuda:0" : "cpu";
     } catch (const WorkerError& error) {
         checkup.items.push_back(failed_item(error));
     }

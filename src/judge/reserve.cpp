@@ -14,20 +14,6 @@ constexpr double idle_patience_s = 10;
 // An idle worker holds a context and the kernels that it has loaded, and no tensors.
 constexpr uint64_t idle_worker_bytes = uint64_t{768} << 20;
 
-Seat open_seat(Pool& pool, Role role, const std::optional<Gpu>& gpu) {
-    auto scratch = std::make_unique<ScratchFolder>(cache_folder() / "scratch");
-    // What one candidate compiles by itself must not reach a later one.
-    Variables private_caches{{"TRITON_CACHE_DIR", scratch->path() / "triton"},
-                             {"TORCH_EXTENSIONS_DIR", scratch->path() / "extensions"},
-                             {"TORCHINDUCTOR_CACHE_DIR", scratch->path() / "inductor"}};
-    const auto visible_gpu = gpu ? std::optional(gpu->visible_as) : std::nullopt;
-    Seat seat{std::move(scratch),
-              pool.fork(role, visible_gpu, std::move(private_caches)),
-              {ready_patience_s}};
-    seat.ask(AwaitReady{});
-    return seat;
-}
-
 bool still_answers(Seat& seat) {
     try {
         seat.budget = {idle_patience_s};
@@ -44,6 +30,15 @@ void end_together(std::vector<Seat> seats) {
 }
 
 }  // namespace
+
+Seat open_seat(Pool& pool, Role role, const std::optional<Gpu>& gpu, Variables variables) {
+    auto scratch = std::make_unique<ScratchFolder>(cache_folder() / "scratch");
+    const auto visible_gpu = gpu ? std::optional(gpu->visible_as) : std::nullopt;
+    Worker worker = pool.fork(role, visible_gpu, *scratch, std::move(variables));
+    Seat seat{std::move(scratch), std::move(worker), {ready_patience_s}};
+    seat.ask(AwaitReady{});
+    return seat;
+}
 
 ReserveLimits reserve_limits(size_t jobs, const std::optional<Gpu>& gpu) {
     constexpr size_t workers_per_verdict = 3;

@@ -12,6 +12,9 @@
 
 namespace warpjudge {
 
+/// A new worker with its device open and a scratch folder of its own. Throws WorkerError.
+Seat open_seat(Pool& pool, Role role, const std::optional<Gpu>& gpu, Variables variables = {});
+
 /// How many idle workers a Reserve may keep.
 struct ReserveLimits {
     size_t contestants = 0;  ///< of each role

@@ -16,13 +16,14 @@ constexpr const char* zygote_program =
 
 Worker start_zygote() {
     const fs::path python = find_python();
-    const Variables variables{
+    Variables variables{
         // ninja lies beside Python, also in an environment that is not activated.
         {"PATH", fmt::format("{}:{}", environment_variable("PATH").value_or("/usr/bin:/bin"),
                              python.parent_path().string())},
         {"HF_HUB_OFFLINE", "1"},
         {"PYTHONUNBUFFERED", "1"},
     };
+    variables.merge(harmless_variables());  // workers inherit its memory, so it never gets a secret
     const CorePin everywhere(usable_cores());  // PyTorch counts them as it is imported
     FdPair channel = make_socket_pair();
     Process process = spawn({python, "-c", zygote_program}, variables, channel.far);
@@ -47,16 +48,37 @@ const Software& Pool::software() {
     return *software_;
 }
 
-Worker Pool::fork(Role role, const std::optional<std::string>& visible_gpu, Variables variables) {
+const View& Pool::installed_view() {
+    const std::lock_guard lock(mutex_);
+    if (installed_view_) return *installed_view_;
+    View view = View::of_system();
+    Budget budget{fork_patience_s};
+    const PythonFolders python = ready_zygote().ask(FindPythonFolders{}, budget);
+    for (const std::string& folder : python.installed) view.add_installed(folder);
+    for (const std::string& folder : python.import_path) view.add_without_secrets(folder);
+    return installed_view_.emplace(std::move(view));
+}
+
+Worker Pool::fork(Role role, const std::optional<std::string>& visible_gpu,
+                  const ScratchFolder& scratch, Variables variables) {
     variables["CUDA_VISIBLE_DEVICES"] = visible_gpu.value_or("");
-    const Fork request{role, visible_gpu.has_value(), std::move(variables), current_cores(), {}};
+    variables.merge(scratch_variables(scratch.path()));
+    std::optional<Confinement> confinement = confinement_in(scratch.path());
+    if (confinement && role == Role::oracle)  // it may write out what it holds
+        confinement->caps.disk_bytes += confinement->caps.memory_bytes;
+    const Fork request{role,
+                       visible_gpu.has_value(),
+                       std::move(variables),
+                       current_cores(),
+                       std::move(confinement),
+                       {}};
     const std::lock_guard lock(mutex_);
     try {
-        return fork_once(request);
+        return fork_once(request, scratch);
     } catch (const WorkerError&) {
         if (!zygote_ready_) throw;
         drop_zygote();
-        return fork_once(request);
+        return fork_once(request, scratch);
     }
 }
 
@@ -87,7 +109,7 @@ Worker& Pool::ready_zygote() {
     return *zygote_;
 }
 
-Worker Pool::fork_once(Fork request) {
+Worker Pool::fork_once(Fork request, const ScratchFolder& scratch) {
     FdPair channel = make_socket_pair();
     FdPair lifeline = make_socket_pair();
     FdPair output = make_output_pipe();
@@ -96,8 +118,10 @@ Worker Pool::fork_once(Fork request) {
     }
     Budget budget{fork_patience_s};
     ready_zygote().ask(request, budget);
-    return {request.role, Process(std::move(lifeline.near), std::move(output.near)),
-            std::move(channel.near)};
+    return {request.role,
+            Process(std::move(lifeline.near), std::move(output.near)),
+            std::move(channel.near),
+            {request.confinement, scratch.path(), scratch.shelf()}};
 }
 
 }  // namespace warpjudge

@@ -22,9 +22,14 @@ class Pool {
     /// Waits for the zygote the first time.
     const Software& software();
 
+    /// What every worker reads: the system, the toolchain and Python. Waits for the zygote too.
+    const View& installed_view();
+
     /// `visible_gpu` is the worker's CUDA_VISIBLE_DEVICES, so its GPU is always `cuda:0`; without
-    /// one it sees none. It runs on the calling thread's cores.
-    Worker fork(Role role, const std::optional<std::string>& visible_gpu, Variables variables = {});
+    /// one it sees none. It runs on the calling thread's cores, and writes only to `scratch`,
+    /// which must outlive it. It is yet to be sealed.
+    Worker fork(Role role, const std::optional<std::string>& visible_gpu,
+                const ScratchFolder& scratch, Variables variables = {});
 
     /// How many zygotes have ended so far. Each took all its workers along.
     size_t zygotes_lost();
@@ -32,13 +37,14 @@ class Pool {
   private:
     void drop_zygote();
     Worker& ready_zygote();
-    Worker fork_once(Fork request);
+    Worker fork_once(Fork request, const ScratchFolder& scratch);
 
     std::mutex mutex_;
     std::optional<Worker> zygote_;
     bool zygote_ready_ = false;
     size_t zygotes_lost_ = 0;
     std::optional<Software> software_;
+    std::optional<View> installed_view_;
 };
 
 }  // namespace warpjudge

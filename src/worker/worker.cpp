@@ -10,6 +10,7 @@ namespace {
 // Tearing down a CUDA context with much memory in it takes a few seconds.
 constexpr double exit_patience_s = 10;
 constexpr double traceback_patience_s = 1;
+constexpr double seal_patience_s = 60;
 
 }  // namespace
 
@@ -19,8 +20,20 @@ WorkerError::WorkerError(Role role, Failure failure, std::string output_tail)
       failure(std::move(failure)),
       output_tail(std::move(output_tail)) {}
 
-Worker::Worker(Role role, Process process, Fd socket)
-    : role_(role), process_(std::move(process)), channel_(std::move(socket)) {}
+Worker::Worker(Role role, Process process, Fd socket, Cell cell)
+    : role_(role),
+      process_(std::move(process)),
+      channel_(std::move(socket)),
+      cell_(std::move(cell)) {}
+
+void Worker::seal(View view) {
+    if (view_) return;
+    view.add(cell_.scratch);
+    view.add(cell_.shelf);
+    Budget budget{seal_patience_s};
+    if (cell_.confinement) ask(Seal{*cell_.confinement, view.paths()}, budget);
+    view_ = std::move(view);
+}
 
 void Worker::tell(const Message& message) {
     if (std::exchange(frozen_, false)) process_.signal(SIGCONT);
@@ -38,6 +51,8 @@ void Worker::freeze() {
 }
 
 Message Worker::exchange(const Message& request, Budget& budget) {
+    if (cell_.confinement && !view_ && request.op != AwaitReady::op && request.op != Seal::op)
+        throw std::logic_error("a worker was given work before it was sealed");
     tell(request);
     while (true) {
         Message message = receive(budget);
@@ -48,8 +63,24 @@ Message Worker::exchange(const Message& request, Budget& budget) {
         if (message.op != RequestBuild::op || !build_) throw ProtocolError("an unexpected message");
         // Otherwise another of its threads could work while the budget stands still.
         freeze();
-        tell(encode(reply_op, build_(decode<RequestBuild>(message))));
+        tell(encode(reply_op, build_for_it(decode<RequestBuild>(message))));
     }
+}
+
+BuiltLibrary Worker::build_for_it(RequestBuild request) {
+    request.view = view_.value();
+    BuiltLibrary library = build_(request);
+    if (!library.path || !cell_.confinement) return library;
+    // It cannot read the cache, which holds other candidates' sources.
+    const fs::path cached = *library.path;
+    const fs::path shelved = cell_.shelf / cached.parent_path().filename() / cached.filename();
+    if (fs::create_directory(shelved.parent_path())) {
+        std::error_code no_links;
+        fs::create_hard_link(cached, shelved, no_links);
+        if (no_links) fs::copy_file(cached, shelved);
+    }
+    library.path = shelved;
+    return library;
 }
 
 Message Worker::receive(Budget& budget) {
@@ -72,6 +103,10 @@ void Worker::fail_as_dead() {
     process_.await_exit(exit_patience_s);
     const auto& status = process_.exit_status();
     if (!status) fail(Fault::garbled, "the channel was closed");
+    // A builder's death is otherwise put down to the judge.
+    const bool too_large =
+        status->excess && (status->excess->cap == Cap::memory || role_ == Role::builder);
+    if (too_large) fail(Fault::out_of_memory, "It " + status->describe() + ".");
     fail(Fault::died, status->describe());
 }
 

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "base/clock.hpp"
+#include "sandbox/layers.hpp"
 #include "sandbox/process.hpp"
 #include "worker/protocol.hpp"
 
@@ -24,7 +25,18 @@ class Worker {
   public:
     using BuildHandler = std::function<BuiltLibrary(const RequestBuild&)>;
 
-    Worker(Role role, Process process, Fd socket);
+    /// Where a forked worker is kept.
+    struct Cell {
+        std::optional<Confinement> confinement;  ///< unset if the sandbox is off
+        fs::path scratch;
+        fs::path shelf;
+    };
+
+    Worker(Role role, Process process, Fd socket, Cell cell = {});
+
+    /// Completes its sandbox, in which it reads `view` and its scratch folder. Until then it may
+    /// only be asked whether it is ready. A second call changes nothing. Throws WorkerError.
+    void seal(View view);
 
     /// Sends a request and waits for its reply, charging the wait to `budget`. Time spent in the
     /// build handler is not charged. Throws WorkerError.
@@ -53,6 +65,7 @@ class Worker {
   private:
     void tell(const Message& message);
     Message exchange(const Message& request, Budget& budget);
+    BuiltLibrary build_for_it(RequestBuild request);
     Message receive(Budget& budget);
     [[noreturn]] void fail_as_dead();
     [[noreturn]] void fail_as_late(const Budget& budget);
@@ -60,6 +73,8 @@ class Worker {
     Role role_;
     Process process_;
     Channel channel_;
+    Cell cell_;
+    std::optional<View> view_;  ///< set once it is sealed
     BuildHandler build_;
     bool frozen_ = false;
 };

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import textwrap
+import time
 from pathlib import Path
 
 import pytest
@@ -21,9 +22,9 @@ PRELUDE = "import os, time, torch\nfrom torch import nn\nfrom warpjudge import v
 class Verdict(dict):
     @property
     def codes(self):
-        """Errors and warnings, but for the one that depends on the machine's load."""
+        """Errors and warnings, but for those that depend on the machine's load and kernel."""
         codes = [finding["code"] for finding in self["findings"] if finding["severity"] != "note"]
-        return [code for code in codes if code != "timing_noisy"]
+        return [code for code in codes if code not in ("timing_noisy", "sandbox_incomplete")]
 
     @property
     def error(self):
@@ -112,6 +113,17 @@ def judge(tmp_path, cache, monkeypatch):
     assert COMMAND, "warpjudge is not installed: run `make test`"
     monkeypatch.setenv("WARPJUDGE_CACHE", str(cache))
     return Judge(tmp_path)
+
+
+@pytest.fixture
+def wait_until():
+    def wait(condition):
+        deadline = time.monotonic() + 120
+        while not condition():
+            assert time.monotonic() < deadline
+            time.sleep(0.02)
+
+    return wait
 
 
 @pytest.fixture(scope="session")

@@ -148,7 +148,8 @@ def test_every_feature_runs_on_the_gpu(judge, gpu):
 
 
 @needs_nvcc
-def test_a_launch_reaches_its_own_kernel_with_converted_arguments(judge):
+def test_a_launch_reaches_its_own_kernel_with_converted_arguments(judge, monkeypatch):
+    monkeypatch.setenv("WARPJUDGE_SANDBOX_WRITE", str(judge.folder))
     cuda = """
 template <int N> static __global__ void k(float value, int64_t count = N) {}
 void run() { k<1><<<dim3(2, 3), 4, 5>>>(6, 7.9); k<8><<<1, 1>>>(0.5); }
@@ -259,7 +260,7 @@ def test_processes_share_one_build_even_after_one_is_killed_in_it(judge, cache):
 
     def is_building():
         try:
-            return any(mark in main.read_text() for main in cache.glob("scratch/*/main.cpp"))
+            return any(mark in main.read_text() for main in cache.glob("scratch/*/work/main.cpp"))
         except OSError:
             return False
 

@@ -4,7 +4,6 @@ import contextlib
 import os
 import signal
 import subprocess
-import time
 import uuid
 from pathlib import Path
 
@@ -38,13 +37,6 @@ def family(monkeypatch):
     return names
 
 
-def wait_until(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-
-
 def test_a_candidates_daemon_ends_with_the_verdict(judge, family):
     candidate = judge.candidate("return x.sum(0)", top=DAEMON)
     judge.check(judge.fixed, candidate).assert_is("wrong", "wrong_values")
@@ -60,7 +52,7 @@ def test_a_candidates_daemon_ends_with_the_verdict(judge, family):
     ],
     ids=["ctrl_c", "kill_9", "kill_9_while_building"],
 )
-def test_nothing_outlives_a_signal(judge, family, device, number, top, awaited):
+def test_nothing_outlives_a_signal(judge, family, device, number, top, awaited, wait_until):
     candidate = judge.candidate("while True: pass", top=top)
     command = [judge.command, "check", judge.fixed, candidate, "--device", device]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, start_new_session=True) as process:

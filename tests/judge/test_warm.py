@@ -17,20 +17,22 @@ RIGHT = "return x.mean(0)"
 QUICK = {"device": "cpu", "allow_pytorch": True}
 
 
+@pytest.fixture(scope="module", autouse=True)
+def side_channels(tmp_path_factory):
+    """Workers tell these tests their process ids, through files in the tests' folders."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("WARPJUDGE_SANDBOX_WRITE", str(tmp_path_factory.getbasetemp()))
+        patch.setenv("WARPJUDGE_SANDBOX_WITHOUT", "pid")
+        yield
+
+
 @pytest.fixture(scope="module")
-def warm(cache):
+def warm(cache, side_channels):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("WARPJUDGE_CACHE", str(cache))
         judge = warpjudge.Judge(jobs=3)
     with judge:
         yield judge
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 120
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
 
 
 def children_of(parents):
@@ -101,7 +103,7 @@ def test_each_candidate_has_a_new_process(judge, warm, device):
         assert [(v.seed, v.status) for v in verdicts] == [(seed, "accepted") for seed in range(4)]
 
 
-def test_dead_idle_workers_are_replaced(judge, warm):
+def test_dead_idle_workers_are_replaced(judge, warm, wait_until):
     wrong = judge.candidate("return x.sum(0)")
     warm.check(judge.fixed, wrong, **QUICK)
     wait_until(lambda: len(workers_of(warm)) >= 4)
@@ -111,7 +113,7 @@ def test_dead_idle_workers_are_replaced(judge, warm):
     assert warm.check(judge.fixed, wrong, **QUICK).status == "wrong"
 
 
-def test_a_zygote_that_dies_in_mid_verdict_is_not_the_candidates_fault(judge, warm):
+def test_a_zygote_that_dies_in_mid_verdict_is_not_the_candidates_fault(judge, warm, wait_until):
     started = judge.folder / "started"
     top = f"""
     if not os.path.exists({str(started)!r}):
@@ -152,7 +154,7 @@ def test_no_candidate_runs_while_another_is_timed_even_in_another_judge(judge, w
         assert {caller for caller, _ in timed} == {pid}
 
 
-def test_waiting_for_a_turn_is_not_charged_to_the_deadline(judge, warm, device):
+def test_waiting_for_a_turn_is_not_charged_to_the_deadline(judge, warm, device, wait_until):
     holding = judge.folder / "holding"
     holder = judge.candidate(
         f"""
@@ -173,7 +175,7 @@ def test_waiting_for_a_turn_is_not_charged_to_the_deadline(judge, warm, device):
     assert held.result().accepted
 
 
-def test_verdicts_leave_no_files_open(judge, warm):
+def test_verdicts_leave_no_files_open(judge, warm, wait_until):
     def open_files():
         return len(os.listdir(f"/proc/{warm.pid}/fd"))
 
@@ -197,7 +199,7 @@ def test_mistakes_are_verdicts_or_exceptions_as_with_check(judge, warm, monkeypa
     assert warm.check(judge.fixed, judge.candidate("return x").name, **QUICK).status == "wrong"
 
 
-def test_an_exception_in_the_block_abandons_the_queue(judge):
+def test_an_exception_in_the_block_abandons_the_queue(judge, wait_until):
     log = judge.folder / "candidates"
     endless = judge.candidate("while True: pass", top=noting_pid(log))
     with pytest.raises(KeyboardInterrupt), warpjudge.Judge(jobs=1) as warm:

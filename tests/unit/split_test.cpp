@@ -149,8 +149,8 @@ TEST(LocalHeaders, AreInlinedOnceAndKeepTheirLines) {
     const ScratchFolder folder(fs::temp_directory_path() / "warpjudge-tests");
     const std::string header = folder.path() / "a.cuh";
     write_file(header, "\xEF\xBB\xBF#pragma once\n#include \"a.cuh\"\nint a;");
-    const Flattened flat =
-        flatten_local_headers("\n#include \"a.cuh\"\n#include \"b.h\"", "cuda.cu", {folder.path()});
+    const Flattened flat = flatten_local_headers("\n#include \"a.cuh\"\n#include \"b.h\"",
+                                                 "cuda.cu", {folder.path()}, read_left_file);
     EXPECT_EQ(flat.files, std::set{header});
     EXPECT_TRUE(contains(flat.text, "#line 3 \"" + header + "\"\nint a;"));
     EXPECT_TRUE(flat.text.ends_with("#endif\n#line 3 \"cuda.cu\"\n#include \"b.h\""));

@@ -9,13 +9,18 @@ import platform
 import resource
 import shutil
 import signal
+import site
+import sys
 import sysconfig
+import tempfile
 from pathlib import Path
 
 import torch
 
 from warpjudge._worker import _core
 from warpjudge.shims import problem_globals
+
+_PREFIX_PARTS = ("bin", "include", "lib", "lib64", "libexec", "share", "pyvenv.cfg")
 
 
 def main() -> None:
@@ -40,8 +45,26 @@ def describe_software() -> dict[str, object]:
     }
 
 
-def become_worker(variables: dict[str, str], on_gpu: bool) -> None:
+def python_folders() -> dict[str, list[str]]:
+    packages = [str(Path(torch.__file__).parent), str(Path(__file__).parents[1])]
+    prefixes = [sys.prefix, sys.exec_prefix, sys.base_prefix, sys.base_exec_prefix]
+    return {
+        # A checkout may be its own virtual environment, and /usr holds more than software.
+        "installed": [
+            *(f"{prefix}/{part}" for prefix in prefixes for part in _PREFIX_PARTS),
+            *site.getsitepackages(),
+            site.getusersitepackages(),
+            *packages,
+        ],
+        "import_path": [os.path.abspath(entry) for entry in sys.path],
+    }
+
+
+def become_worker(variables: dict[str, str], on_gpu: bool, has_shared_memory: bool) -> None:
     os.environ.update(variables)
+    tempfile.tempdir = None  # it may remember the zygote's
+    if not has_shared_memory:  # which the locks of a pool of processes need
+        os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     # Both print the Python stack, in which the supervisor finds the line that crashed or hung.
     faulthandler.enable(all_threads=False)

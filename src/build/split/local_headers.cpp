@@ -23,7 +23,8 @@ struct Position {
 
 class Flattener {
   public:
-    explicit Flattener(const std::vector<fs::path>& folders) : folders_(folders) {}
+    Flattener(const std::vector<fs::path>& folders, const HeaderReader& read)
+        : folders_(folders), read_(read) {}
 
     // NOLINTNEXTLINE(misc-no-recursion): bounded by most_inclusions
     std::string flatten(std::string_view source, const fs::path& path) {
@@ -59,8 +60,7 @@ class Flattener {
         if (includer.is_absolute()) folders.insert(folders.begin(), includer.parent_path());
         if (header.is_absolute()) folders = {"/"};
         for (const fs::path& folder : folders) {
-            std::error_code unreadable;
-            if (fs::is_regular_file(folder / header, unreadable)) return folder / header;
+            if (read_(folder / header, 0)) return folder / header;
         }
         return std::nullopt;
     }
@@ -69,7 +69,7 @@ class Flattener {
     std::string include(const fs::path& header) {
         const fs::path canonical = fs::canonical(header);
         if (open_.contains(canonical)) return "";  // a cycle, which only its guard could end
-        std::string text = read_file(header, most_header_bytes);
+        std::string text = read_(header, most_header_bytes).value_or("");
         if (++inclusions_ > most_inclusions || text.size() == most_header_bytes) {
             throw NeedsStockBuild("its own headers are too many or too large to split");
         }
@@ -93,6 +93,7 @@ class Flattener {
     }
 
     const std::vector<fs::path>& folders_;
+    const HeaderReader& read_;
     std::set<fs::path> open_;
     size_t inclusions_ = 0;
 };
@@ -100,8 +101,9 @@ class Flattener {
 }  // namespace
 
 Flattened flatten_local_headers(const std::string& source, const std::string& name,
-                                const std::vector<fs::path>& include_folders) {
-    Flattener flattener(include_folders);
+                                const std::vector<fs::path>& include_folders,
+                                const HeaderReader& read) {
+    Flattener flattener(include_folders, read);
     std::string text = flattener.flatten(source, name);
     return {std::move(text), std::move(flattener.files)};
 }

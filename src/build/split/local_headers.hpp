@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <set>
 #include <vector>
 
@@ -12,10 +13,14 @@ struct Flattened {
     std::set<std::string> files;  ///< that went into it
 };
 
+/// The start of a regular file, if the author may read it.
+using HeaderReader = std::function<std::optional<std::string>(const fs::path&, size_t limit_bytes)>;
+
 /// Puts the text of the author's own headers in place of each `#include` that names one, so
 /// that their kernels are split with the rest. `#line` keeps every line's origin. Throws
 /// NeedsStockBuild for a whole library's worth.
 Flattened flatten_local_headers(const std::string& source, const std::string& name,
-                                const std::vector<fs::path>& include_folders);
+                                const std::vector<fs::path>& include_folders,
+                                const HeaderReader& read);
 
 }  // namespace warpjudge

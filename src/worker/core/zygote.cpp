@@ -47,7 +47,8 @@ void route_builds_to_supervisor(Channel& channel) {
 }
 
 void serve(const Fork& request, Channel& channel) {
-    zygote_module().attr("become_worker")(request.variables, request.on_gpu);
+    const bool shared_memory = !request.confinement || request.confinement->layers.mount_namespace;
+    zygote_module().attr("become_worker")(request.variables, request.on_gpu, shared_memory);
     if (request.role == Role::builder) return serve_as_builder(channel);
     const std::unique_ptr<Device> device = open_device(request.on_gpu);
     route_builds_to_supervisor(channel);
@@ -58,9 +59,10 @@ void serve(const Fork& request, Channel& channel) {
 
 [[noreturn]] void become_worker(const Fork& request, int channel_fd, int output_fd) {
     arrange_descriptors(output_fd, channel_fd);
-    PyOS_AfterFork_Child();
     Channel channel{Fd(channel_descriptor)};
     try {
+        if (request.confinement) isolate(*request.confinement);  // before a thread can start
+        PyOS_AfterFork_Child();
         serve(request, channel);
     } catch (...) {
         // It could not start. That is the answer to whatever it is asked first.
@@ -75,10 +77,21 @@ void fork_worker(const Message& message) {
     Fd lifeline(dup(message.fds.at(1)->get()));
     move_to(request.cores);  // here, so that the keeper and the work of forking keep to them too
     PyOS_BeforeFork();
-    if (fork_kept(std::move(lifeline)) == 0) {
+    if (fork_kept(std::move(lifeline), request.confinement ? &*request.confinement : nullptr) ==
+        0) {
         become_worker(request, message.fds.at(0)->get(), message.fds.at(2)->get());
     }
     PyOS_AfterFork_Parent();
+}
+
+Message answer_as_zygote(const Message& message) {
+    if (message.op == Fork::op) {
+        fork_worker(message);
+        return encode(reply_op, Done{});
+    }
+    if (message.op == FindPythonFolders::op)
+        return encode(reply_op, zygote_module().attr("python_folders")().as<PythonFolders>());
+    return encode(reply_op, zygote_module().attr("describe_software")().as<Software>());
 }
 
 }  // namespace
@@ -86,13 +99,7 @@ void fork_worker(const Message& message) {
 void serve_as_zygote(Channel& channel) {
     std::signal(SIGCHLD, SIG_IGN);  // keepers report to the supervisor, so none is waited for here
     while (const std::optional<Message> message = channel.receive()) {
-        if (message->op == Fork::op) {
-            fork_worker(*message);
-            if (!channel.send(encode(reply_op, Done{}))) return;
-            continue;
-        }
-        const auto software = zygote_module().attr("describe_software")().as<Software>();
-        if (!channel.send(encode(reply_op, software))) return;
+        if (!channel.send(answer_as_zygote(*message))) return;
     }
 }
 

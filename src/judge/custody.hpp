@@ -1,0 +1,14 @@
+#pragma once
+
+// The sandbox's part in a verdict.
+
+#include "judge/contest.hpp"
+#include "judge/verdict.hpp"
+
+namespace warpjudge {
+
+/// Seals each worker, so that beside the installed software it reads only the working folder and
+/// the folders of the verdict's files. Records in the verdict which layers hold.
+void take_into_custody(Pool& pool, const std::vector<Seat*>& seats, Verdict& verdict);
+
+}  // namespace warpjudge
