@@ -118,10 +118,15 @@ BuildRecord BuildService::find_or_compile(const RequestBuild& request) {
     if (uses_cuda && (architectures.empty() || architectures == "native"))
         architectures = *target_.gpu_capability;
 
-    const CacheEntry entry(Cache::of_user(), recipe_for(extension, variables));
+    const std::string recipe = recipe_for(extension, variables);
+    const CacheEntry entry(Cache::of_user(), recipe);
     if (auto library = entry.find()) return record_of(std::move(*library), BuildOutcome::cached);
     announce_(extension.name);
-    return compile(extension, variables, request.view, entry);
+    Workshop workshop(variables, request.view, budget_);
+    // What a candidate wrote may go only into an entry that no other candidate can ask for.
+    if (contains(recipe, "/" + request.scratch.filename().string() + "/"))
+        workshop.let_read(request.scratch);
+    return compile(request, variables, workshop, entry);
 }
 
 Json BuildService::software_identity(const Extension& extension) {
@@ -153,16 +158,15 @@ std::string BuildService::recipe_for(const Extension& extension, const Variables
     return dump(recipe);
 }
 
-BuildRecord BuildService::compile(const Extension& extension, const Variables& variables,
-                                  const View& view, const CacheEntry& entry) {
+BuildRecord BuildService::compile(const RequestBuild& request, const Variables& variables,
+                                  Workshop& workshop, const CacheEntry& entry) {
     if (!pool_.software().has_python_headers) {
         throw MissingTool("Python's headers are missing.", "Install python3-dev.");
     }
-    Workshop workshop(variables, view, budget_);
     const std::optional<StockPlan> plan =
-        start_builder(workshop.scratch(), variables, view)
-            .ask(PlanBuild{extension, workshop.path("")}, budget_);
-    Attempt attempt = climb_ladder(extension, plan, variables, workshop);
+        start_builder(workshop.scratch(), variables, workshop.view())
+            .ask(PlanBuild{request.extension, workshop.path("")}, budget_);
+    Attempt attempt = climb_ladder(request, plan, variables, workshop);
     if (attempt.errors.empty() && !read_left_file(workshop.path("library.so"), 0))
         attempt.errors = {{"", 0, "the build left no library"}};
     for (const CompileError& error : attempt.errors) {
@@ -184,13 +188,15 @@ BuildRecord BuildService::compile(const Extension& extension, const Variables& v
     return record;
 }
 
-Attempt BuildService::climb_ladder(const Extension& extension, const std::optional<StockPlan>& plan,
-                                   const Variables& variables, Workshop& workshop) {
+Attempt BuildService::climb_ladder(const RequestBuild& request,
+                                   const std::optional<StockPlan>& plan, const Variables& variables,
+                                   Workshop& workshop) {
+    const Extension& extension = request.extension;
     std::optional<std::string> reason = why_stock_only(extension, variables);
     if (!plan) reason = "the fast path cannot read its arguments";
     if (plan && !reason && !target_.stock_only) {
         try {
-            Kits kits(*plan, software_identity(extension), variables, workshop.view(), kit_budget_,
+            Kits kits(*plan, software_identity(extension), variables, request.view, kit_budget_,
                       announce_);
             return build_fast(*plan, kits, workshop, !variables.contains("CXX"));
         } catch (const NeedsStockBuild& refused) {

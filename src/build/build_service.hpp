@@ -59,9 +59,9 @@ class BuildService {
     Json software_identity(const Extension& extension);
     Worker start_builder(const ScratchFolder& scratch, const Variables& variables,
                          const View& view);
-    BuildRecord compile(const Extension& extension, const Variables& variables, const View& view,
+    BuildRecord compile(const RequestBuild& request, const Variables& variables, Workshop& workshop,
                         const CacheEntry& entry);
-    Attempt climb_ladder(const Extension& extension, const std::optional<StockPlan>& plan,
+    Attempt climb_ladder(const RequestBuild& request, const std::optional<StockPlan>& plan,
                          const Variables& variables, Workshop& workshop);
     Attempt build_stock(const Extension& extension, Variables variables, const Workshop& workshop);
     BuildRecord record_of(Stored library, BuildOutcome outcome);

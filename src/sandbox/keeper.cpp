@@ -73,10 +73,10 @@ struct Family {
     Ending ending{};
 
     /// Reaps whoever has ended, and says whether any descendant is left.
-    bool reap() {
+    bool reap(int options = WNOHANG) {
         int status = 0;
         pid_t pid = 0;
-        while ((pid = waitpid(-1, &status, WNOHANG)) > 0) {
+        while ((pid = waitpid(-1, &status, options)) > 0) {
             if (pid != child) continue;
             child_ended = true;
             ending.wait_status = status;
@@ -113,7 +113,10 @@ void relay_signals_until_the_end(Family& family, int lifeline, CapWatch caps) {
 
     Family family{child};
     relay_signals_until_the_end(family, only_descriptor, CapWatch(confinement, init));
-    if (init != 0) kill(init, SIGKILL);  // which takes all the others along
+    if (init != 0) {
+        kill(init, SIGKILL);  // which takes all the others along
+        family.reap(/*options=*/0);
+    }
     // Each round orphans the next generation, which makes them our children.
     constexpr useconds_t round_us = 2000;
     for (; family.reap(); usleep(round_us)) kill_children();

@@ -90,7 +90,7 @@ class SecretSearch {
             if (entry.is_symlink(gone)) continue;  // what counts is where it leads
             const std::string& path = entry.path().native();
             const bool is_folder = entry.is_directory(gone);
-            if (path == cache_ || (is_folder && files_only) ||
+            if (path == cache_ || (is_folder ? files_only : !entry.is_regular_file(gone)) ||
                 looks_secret(std::string_view(path).substr(path.rfind('/') + 1))) {
                 withholds = true;
                 continue;
@@ -136,13 +136,8 @@ void add_system_folders(View& view) {
 }
 
 void add_toolchain(View& view) {
-    for (const char* name : {"PATH", "LD_LIBRARY_PATH", "LIBRARY_PATH", "CPATH", "C_INCLUDE_PATH",
-                             "CPLUS_INCLUDE_PATH", "COMPILER_PATH", "CUDA_HOME", "CUDA_PATH",
-                             "CUDNN_HOME", "CONDA_PREFIX", "PYENV_ROOT"}) {
-        for (const std::string& folder : split(environment_variable(name).value_or(""), ':')) {
-            if (folder.starts_with('/')) view.add_installed(folder);
-        }
-    }
+    for (const char* name : {"CUDA_HOME", "CUDA_PATH", "CUDNN_HOME", "CONDA_PREFIX", "PYENV_ROOT"})
+        view.add_installed(environment_variable(name).value_or(""));
     view.add_installed("/usr/local/cuda");  // it may be a link
     std::string programs = "c++ g++ gcc clang++ nvcc ld as ninja";
     for (const char* name : {"CC", "CXX", "PYTORCH_NVCC", "NVCC_CCBIN"})
@@ -154,9 +149,14 @@ void add_toolchain(View& view) {
         // A compiler's other parts lie beside its `bin`.
         const fs::path prefix = program.parent_path().parent_path();
         if (prefix == "/usr") continue;
-        if (!is_common_ground(prefix)) view.add_installed(prefix);
         for (const char* part : {"bin", "lib", "lib64", "libexec", "include"})
             view.add_installed(prefix / part);
+        if (!is_common_ground(prefix)) view.add_without_secrets(prefix);
+    }
+    for (const char* name : {"PATH", "LD_LIBRARY_PATH", "LIBRARY_PATH", "CPATH", "C_INCLUDE_PATH",
+                             "CPLUS_INCLUDE_PATH", "COMPILER_PATH"}) {
+        for (const std::string& folder : split(environment_variable(name).value_or(""), ':'))
+            view.add_without_secrets(folder);
     }
 }
 
@@ -192,6 +192,7 @@ void View::add_installed(const fs::path& folder) {
 void View::add_without_secrets(const fs::path& folder) {
     const std::string real = real_path_of(folder);
     if (real.empty() || holds(real) || std::ranges::count(searched_, real) > 0) return;
+    if (real == "/etc" || lies_in(real, "/proc")) return;  // a pipe's path leads to /proc
     searched_.push_back(real);
     SecretSearch(real).collect(paths_);
 }

@@ -28,10 +28,11 @@ Worker::Worker(Role role, Process process, Fd socket, Cell cell)
 
 void Worker::seal(View view) {
     if (view_) return;
-    view.add(cell_.scratch);
-    view.add(cell_.shelf);
+    View with_own = view;
+    with_own.add(cell_.scratch);
+    with_own.add(cell_.shelf);
     Budget budget{seal_patience_s};
-    if (cell_.confinement) ask(Seal{*cell_.confinement, view.paths()}, budget);
+    if (cell_.confinement) ask(Seal{*cell_.confinement, with_own.paths()}, budget);
     view_ = std::move(view);
 }
 
@@ -69,6 +70,7 @@ Message Worker::exchange(const Message& request, Budget& budget) {
 
 BuiltLibrary Worker::build_for_it(RequestBuild request) {
     request.view = view_.value();
+    request.scratch = cell_.scratch.parent_path();  // with the shelf
     BuiltLibrary library = build_(request);
     if (!library.path || !cell_.confinement) return library;
     // It cannot read the cache, which holds other candidates' sources.

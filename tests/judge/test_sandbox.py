@@ -216,6 +216,16 @@ os.chmod(compiler, 0o755)"""
     assert not list(site.project.rglob("planted"))
 
 
+def test_a_file_that_a_candidate_wrote_is_built_only_under_a_key_that_names_it(
+    site, confining, layers
+):
+    before = "HEADER = tempfile.gettempdir() + '/own.h'; open(HEADER, 'w').write('int a;')"
+    named = site.check(confining, building("""f'#include "{HEADER}"'""", before))
+    assert named.builds[0]["outcome"] == "built"
+    flags = """'', extra_cflags=['-include ../../*/work/own.h']"""
+    assert "Permission denied" in message_of(site.check(confining, building(flags, before)))
+
+
 @pytest.mark.parametrize(
     ("greed", "code", "setting"),
     [
