@@ -56,10 +56,12 @@ class BuildService {
   private:
     BuildRecord find_or_compile(const RequestBuild& request);
     std::string recipe_for(const Extension& extension, const Variables& variables);
-    Json software_identity();
-    BuildRecord compile(const Extension& extension, const Variables& variables,
+    Json software_identity(const Extension& extension);
+    Worker start_builder(const ScratchFolder& scratch, const Variables& variables,
+                         const View& view);
+    BuildRecord compile(const RequestBuild& request, const Variables& variables, Workshop& workshop,
                         const CacheEntry& entry);
-    Attempt climb_ladder(const Extension& extension, const std::optional<StockPlan>& plan,
+    Attempt climb_ladder(const RequestBuild& request, const std::optional<StockPlan>& plan,
                          const Variables& variables, Workshop& workshop);
     Attempt build_stock(const Extension& extension, Variables variables, const Workshop& workshop);
     BuildRecord record_of(Stored library, BuildOutcome outcome);

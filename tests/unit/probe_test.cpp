@@ -97,7 +97,8 @@ class GuardedMemory : public testing::Test {
 TEST_F(GuardedMemory, IsPoisonedAndMayBeUsedToItsEnds) {
     volatile float* x = floats(5, "x");
     EXPECT_TRUE(std::isnan(x[0]) && std::isnan(x[4]));
-    x[0] = x[4] = 1;
+    x[0] = 1;
+    x[4] = 1;
     EXPECT_EQ(guards.finish(), std::nullopt);
 }
 
