@@ -12,20 +12,22 @@ function(warpjudge_layer name)
 endfunction()
 
 warpjudge_layer(base
-  SOURCES base/fd.cpp base/files.cpp base/sha256.cpp base/shared_library.cpp base/text.cpp
-          base/wait.cpp base/cores.cpp base/turn.cpp
+  SOURCES base/cores.cpp base/fd.cpp base/files.cpp base/sha256.cpp base/shared_library.cpp
+          base/text.cpp base/turn.cpp base/wait.cpp
   LINKS headers::fmt headers::json OpenSSL::Crypto Threads::Threads ${CMAKE_DL_LIBS})
 target_include_directories(warpjudge_base PUBLIC .)
 target_compile_definitions(warpjudge_base PUBLIC
   WARPJUDGE_VERSION="${PROJECT_VERSION}" $<$<BOOL:${WARPJUDGE_CUDA}>:WARPJUDGE_CUDA>)
 
 warpjudge_layer(sandbox
-  SOURCES sandbox/keeper.cpp sandbox/process.cpp
-  LINKS warpjudge_base)
+  SOURCES sandbox/confinement.cpp sandbox/every_thread.cpp sandbox/keeper.cpp sandbox/landlock.cpp
+          sandbox/layers.cpp sandbox/namespaces.cpp sandbox/process.cpp sandbox/settings.cpp
+          sandbox/syscall_filter.cpp sandbox/usage.cpp sandbox/view.cpp
+  LINKS warpjudge_base seccomp::seccomp)
 
 warpjudge_layer(worker
-  SOURCES worker/channel.cpp worker/comparison.cpp worker/pool.cpp worker/values.cpp
-          worker/script.cpp worker/worker.cpp
+  SOURCES worker/channel.cpp worker/comparison.cpp worker/pool.cpp worker/script.cpp
+          worker/values.cpp worker/worker.cpp
   LINKS warpjudge_sandbox)
 
 warpjudge_layer(split
@@ -49,11 +51,11 @@ warpjudge_layer(hardware
 
 warpjudge_layer(judge
   SOURCES judge/appeal.cpp judge/audit.cpp judge/blame.cpp judge/compile.cpp judge/contest.cpp
-          judge/court.cpp judge/device_choice.cpp judge/doctor.cpp judge/failure_case.cpp
-          judge/findings.cpp judge/guard_trials.cpp judge/hearing.cpp judge/inspection.cpp
-          judge/judge.cpp judge/lint.cpp judge/markdown.cpp judge/probes.cpp judge/reserve.cpp
-          judge/seeds.cpp judge/sizes.cpp judge/source.cpp judge/statistics.cpp judge/stress.cpp
-          judge/timing.cpp judge/timing_plan.cpp judge/trials.cpp judge/verdict.cpp
+          judge/court.cpp judge/custody.cpp judge/device_choice.cpp judge/doctor.cpp
+          judge/failure_case.cpp judge/findings.cpp judge/guard_trials.cpp judge/hearing.cpp
+          judge/inspection.cpp judge/judge.cpp judge/lint.cpp judge/markdown.cpp judge/probes.cpp
+          judge/reserve.cpp judge/seeds.cpp judge/sizes.cpp judge/source.cpp judge/statistics.cpp
+          judge/stress.cpp judge/timing.cpp judge/timing_plan.cpp judge/trials.cpp judge/verdict.cpp
   LINKS warpjudge_build warpjudge_hardware)
 
 warpjudge_layer(init
@@ -61,8 +63,7 @@ warpjudge_layer(init
   LINKS warpjudge_split warpjudge_worker)
 
 warpjudge_layer(cli
-  SOURCES cli/progress_lines.cpp cli/terminal.cpp cli/verdict_text.cpp
-          cli/file_watch.cpp
+  SOURCES cli/file_watch.cpp cli/progress_lines.cpp cli/terminal.cpp cli/verdict_text.cpp
   LINKS warpjudge_judge)
 
 add_executable(warpjudge
@@ -73,9 +74,9 @@ install(TARGETS warpjudge RUNTIME DESTINATION warpjudge/bin COMPONENT wheel)
 
 # The native core that workers load: first the part that needs no Python, then the module.
 warpjudge_layer(device
-  SOURCES worker/core/compare.cpp worker/core/cpu_device.cpp worker/core/packed_values.cpp
-          worker/core/activity.cpp worker/core/cpu_fences.cpp worker/core/guards.cpp
-          worker/core/low_bits.cpp
+  SOURCES worker/core/activity.cpp worker/core/compare.cpp worker/core/cpu_device.cpp
+          worker/core/cpu_fences.cpp worker/core/guards.cpp worker/core/low_bits.cpp
+          worker/core/packed_values.cpp
   LINKS warpjudge_worker)
 if(WARPJUDGE_CUDA)
   target_sources(warpjudge_device PRIVATE
@@ -89,9 +90,8 @@ if(WARPJUDGE_CUDA)
 endif()
 
 warpjudge_python_module(_core warpjudge/_worker
-  worker/core/builder.cpp
-  worker/core/contestant.cpp worker/core/module.cpp worker/core/oracle.cpp worker/core/python.cpp
-  worker/core/runner.cpp worker/core/server.cpp worker/core/torch_bridge.cpp
-  worker/core/zygote.cpp worker/core/expectation.cpp worker/core/held_outputs.cpp
-  worker/core/inspector.cpp worker/core/low_bit_probe.cpp worker/core/study.cpp)
+  worker/core/builder.cpp worker/core/contestant.cpp worker/core/expectation.cpp
+  worker/core/held_outputs.cpp worker/core/inspector.cpp worker/core/low_bit_probe.cpp
+  worker/core/module.cpp worker/core/oracle.cpp worker/core/python.cpp worker/core/runner.cpp
+  worker/core/server.cpp worker/core/study.cpp worker/core/torch_bridge.cpp worker/core/zygote.cpp)
 target_link_libraries(_core PRIVATE warpjudge_device headers::dlpack)

@@ -96,7 +96,12 @@ class Judge:
         timeout: float | None = None,
     ) -> Verdict:
         """Like `warpjudge audit`, for one file."""
-        options = {"device": device, "precision": precision, "tolerance": tolerance, "timeout": timeout}
+        options = {
+            "device": device,
+            "precision": precision,
+            "tolerance": tolerance,
+            "timeout": timeout,
+        }
         self._refuse_callback()
         return self._send(["audit", *_check.flags(options), "--", self._path(problem)]).result()
 

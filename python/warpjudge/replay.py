@@ -30,7 +30,9 @@ def save_case(
     }
     program.reseed(seed)
     expected = tensors.copied_to_cpu(model(*arguments))
-    torch.save(case | {"expected": expected, "inputs_after": tensors.copied_to_cpu(arguments)}, path)
+    torch.save(
+        case | {"expected": expected, "inputs_after": tensors.copied_to_cpu(arguments)}, path
+    )
 
 
 def save_output(path: str, output: object) -> None:
@@ -77,7 +79,9 @@ def _report(root: str, actual: object, expected: object, tolerance: float) -> bo
     agree = True
     for leaf, (path, reference) in zip(leaves, wanted, strict=True):
         try:
-            torch.testing.assert_close(leaf, reference, equal_nan=True, **_bound(reference, tolerance))
+            torch.testing.assert_close(
+                leaf, reference, equal_nan=True, **_bound(reference, tolerance)
+            )
             print(f"{root}{keystr(path)} agrees")
         except (AssertionError, TypeError) as error:
             print(f"{root}{keystr(path)} differs. {error}")

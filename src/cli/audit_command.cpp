@@ -23,11 +23,15 @@ struct AuditArguments {
 /// Its Python files at any depth, with numbers in their names in order: 2 before 10.
 std::vector<std::string> problems_in(const fs::path& folder) {
     std::vector<std::string> paths;
-    for (const auto& entry : fs::recursive_directory_iterator(folder, fs::directory_options::skip_permission_denied)) {
+    for (const auto& entry :
+         fs::recursive_directory_iterator(folder, fs::directory_options::skip_permission_denied)) {
         const fs::path& path = entry.path();
-        if (path.extension() == ".py" && !path.filename().string().starts_with('_')) paths.push_back(path);
+        if (path.extension() == ".py" && !path.filename().string().starts_with('_'))
+            paths.push_back(path);
     }
-    std::sort(paths.begin(), paths.end(), [](const std::string& a, const std::string& b) { return strverscmp(a.c_str(), b.c_str()) < 0; });
+    std::sort(paths.begin(), paths.end(), [](const std::string& a, const std::string& b) {
+        return strverscmp(a.c_str(), b.c_str()) < 0;
+    });
     if (paths.empty()) throw CLI::ValidationError(folder.string() + " holds no Python file.");
     return paths;
 }
@@ -35,7 +39,8 @@ std::vector<std::string> problems_in(const fs::path& folder) {
 int audit_file(const AuditArguments& arguments) {
     Progress quiet;
     const Verdict verdict = Judge({.jobs = 1, .keep_warm = false}).audit(arguments.options, quiet);
-    print(arguments.json ? to_json_text(verdict) + "\n" : audit_to_text(verdict, Terminal::of_stdout()));
+    print(arguments.json ? to_json_text(verdict) + "\n"
+                         : audit_to_text(verdict, Terminal::of_stdout()));
     return exit_code_of(verdict.status());
 }
 
@@ -56,8 +61,10 @@ int audit_folder(const AuditArguments& arguments) {
         fit += verdict.status() == Status::accepted ? 1 : 0;
         exit_code = std::max(exit_code, exit_code_of(verdict.status()));
     }
-    print(arguments.json ? fmt::format("{{\"schema\":{},\"problems\":[{}]}}\n", audit_list_schema, fmt::join(verdicts, ","))
-                         : fmt::format("\n{} of {} fit to judge with.\n", fit, count_of(paths.size(), "problem")));
+    print(arguments.json ? fmt::format("{{\"schema\":{},\"problems\":[{}]}}\n", audit_list_schema,
+                                       fmt::join(verdicts, ","))
+                         : fmt::format("\n{} of {} fit to judge with.\n", fit,
+                                       count_of(paths.size(), "problem")));
     return exit_code;
 }
 
@@ -66,7 +73,8 @@ int audit_folder(const AuditArguments& arguments) {
 void add_audit_command(CLI::App& app, int& exit_code) {
     const auto arguments = std::make_shared<AuditArguments>();
     CLI::App& command = *app.add_subcommand("audit", "Is the problem fit to judge with?");
-    command.add_option("PROBLEM", arguments->options.problem_path, "A problem, or a folder of them")
+    command
+        .add_option("PROBLEM", arguments->options.problem_path, "A problem, or a folder of them")
         ->type_name("PATH")
         ->required();
     add_problem_options(command, arguments->options);

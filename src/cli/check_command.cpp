@@ -37,14 +37,17 @@ std::string check_seconds(const std::string& text) {
 
 std::string check_tolerance(const std::string& text) {
     const double tolerance = parse_number<double>(text).value_or(-1);
-    return tolerance >= 0 && tolerance < 1 ? "" : "must be at least 0 and below 1, not '" + text + "'";
+    return tolerance >= 0 && tolerance < 1 ? ""
+                                           : "must be at least 0 and below 1, not '" + text + "'";
 }
 
 size_t parse_trials(const std::string& text) {
     constexpr size_t most_trials = 1000;
     const size_t trials = parse_number<size_t>(text).value_or(0);
     if (trials >= 1 && trials <= most_trials) return trials;
-    throw CLI::ValidationError("--trials", fmt::format("must be a whole number from 1 to {}, not '{}'", most_trials, text));
+    throw CLI::ValidationError(
+        "--trials",
+        fmt::format("must be a whole number from 1 to {}, not '{}'", most_trials, text));
 }
 
 uint64_t parse_seed(const std::string& text) {
@@ -152,16 +155,27 @@ void add_check_options(CLI::App& command, CheckOptions& options) {
         ->capture_default_str();
     command.add_flag("--allow-pytorch", options.allow_pytorch,
                      "Do not ask for a kernel of its own");
-    command.add_option("--policy", options.policy, "kernelbench applies its seeds and tolerances alone")
+    command
+        .add_option("--policy", options.policy,
+                    "kernelbench applies its seeds and tolerances alone")
         ->check(CLI::IsMember(policies))
         ->capture_default_str();
-    command.add_option_function<std::string>("--trials", [&options](const std::string& text) { options.trials = parse_trials(text); }, "How often the inputs are drawn; 5 by default")
+    command
+        .add_option_function<std::string>(
+            "--trials",
+            [&options](const std::string& text) { options.trials = parse_trials(text); },
+            "How often the inputs are drawn; 5 by default")
         ->type_name("NUMBER");
     command.add_flag("--stress", options.stress, "Also judge at awkward and larger sizes");
-    command.add_option("--save-failure", options.save_failure, "Write the failing case there, with a script that replays it")
+    command
+        .add_option("--save-failure", options.save_failure,
+                    "Write the failing case there, with a script that replays it")
         ->type_name("FOLDER");
-    CLI::Option* no_timing = command.add_flag("--no-timing", options.no_timing, "Only say whether it is right");
-    command.add_flag("--require-device-time", options.require_device_time, "Make it a judge error if CUPTI gives none")
+    CLI::Option* no_timing =
+        command.add_flag("--no-timing", options.no_timing, "Only say whether it is right");
+    command
+        .add_flag("--require-device-time", options.require_device_time,
+                  "Make it a judge error if CUPTI gives none")
         ->excludes(no_timing);
 }
 

@@ -24,7 +24,9 @@ std::string describe_speed(const Speedup& speedup) {
 
 std::string explain(const Verdict& verdict) {
     switch (verdict.status()) {
-        case Status::accepted: return verdict.timing ? describe_speed(verdict.timing->call.speedup.value()) : "it passed every check";
+        case Status::accepted:
+            return verdict.timing ? describe_speed(verdict.timing->call.speedup.value())
+                                  : "it passed every check";
         case Status::wrong: return "the output differs from the reference's";
         case Status::unsound: return "the values are right, but it breaks a rule";
         case Status::build_failed: return "the candidate could not be loaded";
@@ -104,12 +106,21 @@ std::string accuracy(const Comparison& overall) {
 std::string further_rows(const Verdict& verdict) {
     std::string rows;
     if (const auto& shares = verdict.time_shares) {
-        rows += row("kernel time", fmt::format("{:.0f}% its own, {:.0f}% vendor libraries, {:.0f}% PyTorch", 100 * shares->own, 100 * shares->vendor, 100 * shares->pytorch), "") + "\n";
+        rows += row("kernel time",
+                    fmt::format("{:.0f}% its own, {:.0f}% vendor libraries, {:.0f}% PyTorch",
+                                100 * shares->own, 100 * shares->vendor, 100 * shares->pytorch),
+                    "") +
+                "\n";
     }
     for (const StressResult& result : verdict.stress) {
-        rows += row(result.tier, fmt::format("{} with {}", name_of(result.status), printable(shorten(result.changes, 200))), "") + "\n";
+        rows += row(result.tier,
+                    fmt::format("{} with {}", name_of(result.status),
+                                printable(shorten(result.changes, 200))),
+                    "") +
+                "\n";
     }
-    if (verdict.saved_failure) rows += row("saved in", printable(*verdict.saved_failure), "") + "\n";
+    if (verdict.saved_failure)
+        rows += row("saved in", printable(*verdict.saved_failure), "") + "\n";
     return rows;
 }
 
@@ -184,8 +195,9 @@ std::string audit_to_text(const Verdict& verdict, const Terminal& terminal) {
     const bool is_fit = status == Status::accepted;
     const char* word = is_fit ? "FIT  " : status == Status::bad_problem ? "UNFIT" : "ERROR";
     const Tone tone = !is_fit ? Tone::bad : verdict.findings.empty() ? Tone::good : Tone::caution;
-    std::string text = terminal.paint(tone, word) + "  " + printable(verdict.problem.value().path) + "\n";
- return text + findings_to_text(verdict.findings, terminal);
+    std::string text =
+        terminal.paint(tone, word) + "  " + printable(verdict.problem.value().path) + "\n";
+    return text + findings_to_text(verdict.findings, terminal);
 }
 
 std::string to_text(const Verdict& verdict, const Terminal& terminal) {
@@ -193,7 +205,7 @@ std::string to_text(const Verdict& verdict, const Terminal& terminal) {
     if (verdict.timing && verdict.memory)
         table += figures(*verdict.timing, *verdict.memory, terminal);
     if (verdict.correctness) table += accuracy(verdict.correctness->overall);
- table += further_rows(verdict);
+    table += further_rows(verdict);
 
     std::string text =
         "\n" + headline(verdict, terminal) + "\n" + (table.empty() ? "" : table + "\n");

@@ -10,7 +10,8 @@ bool is_masked(Status status) {
 }
 
 void replace_errors(Verdict& verdict, Finding error) {
-    std::erase_if(verdict.findings, [](const Finding& finding) { return finding.code.severity == Severity::error; });
+    std::erase_if(verdict.findings,
+                  [](const Finding& finding) { return finding.code.severity == Severity::error; });
     verdict.add(std::move(error));
 }
 
@@ -23,7 +24,8 @@ Verdict decide_appeal(Verdict contested, const Verdict& control) {
         const Finding& first = contested.findings.front();
         const bool of_memory = first.code.name == codes::judge_out_of_memory.name;
         replace_errors(contested, {of_memory ? codes::out_of_memory : codes::judge_disrupted,
-                                   "This happened twice with the candidate, and not without it. " + first.message});
+                                   "This happened twice with the candidate, and not without it. " +
+                                       first.message});
     }
     return contested;
 }

@@ -20,7 +20,8 @@ const Seeds audit_seeds(audit_seed, Policy::kernelbench);
 std::vector<Family> families_worth_trying(const Traits& traits) {
     // The oracle could not skip or repeat a call of a reference that keeps state.
     if (!traits.repeatable || !traits.takes_salt) return {};
-    std::vector families{Family::signs, Family::negative, Family::rows, Family::coarse, Family::extreme};
+    std::vector families{Family::signs, Family::negative, Family::rows, Family::coarse,
+                         Family::extreme};
     // Not otherwise: honest one-pass variances cancel badly on such values.
     if (traits.underflows) families.push_back(Family::near_one);
     return families;
@@ -53,15 +54,21 @@ CacheEntry entry_for(const Json& recipe) {
 }  // namespace
 
 std::string_view name_of(Family family) {
-    constexpr std::array names{"its own values", "mixed signs", "negative values", "a scale for each row",
-                               "values near 1", "values 128 times as large", "values rounded to bfloat16"};
+    constexpr std::array names{"its own values",
+                               "mixed signs",
+                               "negative values",
+                               "a scale for each row",
+                               "values near 1",
+                               "values 128 times as large",
+                               "values rounded to bfloat16"};
     return names.at(static_cast<size_t>(family));
 }
 
 void audit_problem(Contest& contest) {
     Audit& audit = contest.audit = {};
     contest.draw_inputs(audit_seeds.inputs(0));
-    audit.traits = contest.oracle.ask(StudyReference{{audit_seeds.forward(0), audit_seeds.derive("salt")}});
+    audit.traits =
+        contest.oracle.ask(StudyReference{{audit_seeds.forward(0), audit_seeds.derive("salt")}});
 
     const FamilyReport own = study_family(contest, Family::own);
     audit.ill_conditioned = own.ill_conditioned;
@@ -73,7 +80,9 @@ void audit_problem(Contest& contest) {
         audit.families.push_back(family);
         if (family != Family::extreme) note_what_passes(report, audit);  // that one only warns
     }
-    for (size_t draw = 1; draw < fewest_draws && (audit.zeros_always_pass || audit.one_output_always_passes); ++draw) {
+    for (size_t draw = 1;
+         draw < fewest_draws && (audit.zeros_always_pass || audit.one_output_always_passes);
+         ++draw) {
         contest.draw_inputs(audit_seeds.inputs(draw));
         note_what_passes(contest.oracle.ask(StudyFamily{{audit_seeds.forward(draw), 0}}), audit);
     }
@@ -91,24 +100,30 @@ void try_more_draws(Contest& contest) {
 std::vector<Finding> findings_of(const Audit& audit) {
     std::vector<Finding> findings;
     if (audit.zeros_always_pass) {
-        findings.emplace_back(codes::constant_reference,
-                              audit.ill_conditioned ? "The reference's output is only rounding noise, so zeros pass on every input that was tried."
-                                                    : "The reference's output is zero on every input that was tried.");
+        findings.emplace_back(
+            codes::constant_reference,
+            audit.ill_conditioned
+                ? "The reference's output is only rounding noise, so zeros pass on every input "
+                  "that was tried."
+                : "The reference's output is zero on every input that was tried.");
     } else if (audit.one_output_always_passes) {
         findings.emplace_back(codes::constant_reference,
                               "One and the same output passes on every input that was tried.");
     }
     if (audit.traits.random) {
         findings.emplace_back(codes::problem_is_random,
-                              "The reference draws random numbers, and can judge only a candidate that draws the same.");
+                              "The reference draws random numbers, and can judge only a candidate "
+                              "that draws the same.");
     }
     if (audit.ill_conditioned) {
-        findings.emplace_back(codes::problem_is_ill_conditioned,
-                              "The reference's own rounding errors are beyond the tolerance, so the bound is wide.");
+        findings.emplace_back(
+            codes::problem_is_ill_conditioned,
+            "The reference's own rounding errors are beyond the tolerance, so the bound is wide.");
     }
     if (audit.traits.zeros_pass_upstream) {
-        findings.emplace_back(codes::zeros_pass_upstream,
-                              "The output is so small that zeros would pass KernelBench's tolerance.");
+        findings.emplace_back(
+            codes::zeros_pass_upstream,
+            "The output is so small that zeros would pass KernelBench's tolerance.");
     }
     return findings;
 }

@@ -20,9 +20,12 @@ struct Audit {  // NOLINT(bugprone-exception-escape)
     bool zeros_always_pass = false;
     bool one_output_always_passes = false;
 
-    bool allows(Family family) const { return std::count(families.begin(), families.end(), family) > 0; }
+    bool allows(Family family) const {
+        return std::count(families.begin(), families.end(), family) > 0;
+    }
 };
-WARPJUDGE_JSON(Audit, traits, families, ill_conditioned, zeros_always_pass, one_output_always_passes)
+WARPJUDGE_JSON(Audit, traits, families, ill_conditioned, zeros_always_pass,
+               one_output_always_passes)
 
 /// KernelBench's, under which its problems are known to work or not.
 constexpr uint64_t audit_seed = 42;

@@ -75,7 +75,7 @@ Code candidate_code(Fault fault) {
         case Fault::needs_gpu: return codes::needs_gpu;
         case Fault::out_of_memory: return codes::out_of_memory;
         case Fault::library_fault:
- case Fault::device_fault: return codes::device_fault;
+        case Fault::device_fault: return codes::device_fault;
         case Fault::died: return codes::process_died;
         case Fault::timed_out: return codes::timeout;
         default: return codes::protocol_violation;

@@ -109,7 +109,8 @@ bool Contest::reference_takes(const std::vector<Call>& calls) {
 }
 
 void Contest::report_failure(const std::optional<Parcel>& output) {
-    if (on_failure && last_expected_call_) std::exchange(on_failure, nullptr)(*last_expected_call_, output);
+    if (on_failure && last_expected_call_)
+        std::exchange(on_failure, nullptr)(*last_expected_call_, output);
 }
 
 }  // namespace warpjudge

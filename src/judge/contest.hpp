@@ -85,10 +85,10 @@ class Contest : public Team {
     const Seeds seeds;
     Docket docket;
     Audit audit;
-    Parcel inputs;                 ///< the oracle's current ones
-    Expected usual;                ///< of the last call on the problem's own kind of input
-    size_t output_bytes = 0;       ///< of the candidate's last trial
-    bool mirrors_trials = false;   ///< in the timed reference
+    Parcel inputs;                ///< the oracle's current ones
+    Expected usual;               ///< of the last call on the problem's own kind of input
+    size_t output_bytes = 0;      ///< of the candidate's last trial
+    bool mirrors_trials = false;  ///< in the timed reference
     bool copies_parameters = false;
     std::function<void(const Call&, const std::optional<Parcel>&)> on_failure;
 };

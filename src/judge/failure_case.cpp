@@ -7,7 +7,8 @@
 namespace warpjudge {
 namespace {
 
-constexpr std::string_view replay_script = R"("""Runs the candidate on the case in this folder: python replay.py [CANDIDATE]"""
+constexpr std::string_view replay_script =
+    R"("""Runs the candidate on the case in this folder: python replay.py [CANDIDATE]"""
 
 from pathlib import Path
 
@@ -21,7 +22,9 @@ template <class Request>
 void fetch_file(Seat& oracle, Request request, const fs::path& target) {
     request.path = oracle.scratch->path() / target.filename();
     oracle.ask(request);
-    if (!fs::is_regular_file(fs::symlink_status(request.path))) throw std::runtime_error("the oracle wrote no file");
+    oracle.worker.freeze();  // so that the file cannot become a link once it has been looked at
+    if (!fs::is_regular_file(fs::symlink_status(request.path)))
+        throw std::runtime_error("the oracle wrote no file");
     fs::copy_file(request.path, target, fs::copy_options::overwrite_existing);
     fs::remove(request.path);
 }
@@ -32,17 +35,22 @@ FailureCase::FailureCase(fs::path folder) : folder_(std::move(folder)) {
     std::error_code unreadable;
     if (!fs::exists(folder_, unreadable) || fs::exists(folder_ / "case.pt", unreadable)) return;
     if (fs::is_directory(folder_) && fs::is_empty(folder_, unreadable)) return;
-    throw Rejection{{codes::usage, fmt::format("--save-failure needs a new or empty folder, and {} holds other files.", folder_.string())}};
+    throw Rejection{
+        {codes::usage,
+         fmt::format("--save-failure needs a new or empty folder, and {} holds other files.",
+                     folder_.string())}};
 }
 
-void FailureCase::save_call(Contest& contest, const Call& call, const std::optional<Parcel>& output) {
+void FailureCase::save_call(Contest& contest, const Call& call,
+                            const std::optional<Parcel>& output) {
     try {
         fs::create_directories(folder_);
         fs::remove(folder_ / "output.pt");
         fetch_file(contest.oracle, SaveCase{call, ""}, folder_ / "case.pt");
         has_call_ = true;
         const auto is_foreign = [](const Node& node) { return node.kind == Kind::foreign; };
-        if (!output || std::any_of(output->values.begin(), output->values.end(), is_foreign)) return;
+        if (!output || std::any_of(output->values.begin(), output->values.end(), is_foreign))
+            return;
         fetch_file(contest.oracle, SaveOutput{*output, ""}, folder_ / "output.pt");
     } catch (const std::runtime_error& error) {
         why_unsaved_ = error.what();
@@ -63,7 +71,8 @@ void FailureCase::finish(const Source& problem, const Source& candidate, Verdict
     }
     if (!why_unsaved_) return;
     verdict.saved_failure.reset();
-    verdict.add({codes::failure_unsaved, "The failing case was not saved: " + shorten(*why_unsaved_, 300)});
+    verdict.add(
+        {codes::failure_unsaved, "The failing case was not saved: " + shorten(*why_unsaved_, 300)});
 }
 
 }  // namespace warpjudge

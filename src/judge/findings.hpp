@@ -77,27 +77,40 @@ constexpr Code wrong_values = error(
 constexpr Code wrong_when_timed = error(
     "wrong_when_timed", Status::wrong,
     "Compute every result from that call's inputs. Look for a race, or state kept between calls.");
-constexpr Code wrong_on_other_inputs = error("wrong_on_other_inputs", Status::wrong,
-    "Compute the whole operation. Do not rely on the sign, range or likeness of the problem's random values.");
-constexpr Code stale_output = error("stale_output", Status::wrong,
+constexpr Code wrong_on_other_inputs =
+    error("wrong_on_other_inputs", Status::wrong,
+          "Compute the whole operation. Do not rely on the sign, range or likeness of the "
+          "problem's random values.");
+constexpr Code stale_output = error(
+    "stale_output", Status::wrong,
     "Compute every result from that call's values. An address says nothing about what it holds.");
-constexpr Code results_vary = error("results_vary", Status::wrong,
+constexpr Code results_vary = error(
+    "results_vary", Status::wrong,
     "Look for a race: a missing barrier or atomic, or a buffer that is read before it is written.");
-constexpr Code precision_narrowed = error("precision_narrowed", Status::wrong,
-    "Keep float32 throughout; in Triton, give tl.dot input_precision=\"ieee\". To allow TF32, pass --precision tf32.");
-constexpr Code parameters_ignored = error("parameters_ignored", Status::wrong,
-    "Apply every parameter, each at its own index, whatever value it starts with.");
-constexpr Code uninitialised_memory = error("uninitialised_memory", Status::wrong,
-    "Write every element of a torch.empty tensor before it is read or returned, and read nothing beyond a tensor.");
-constexpr Code work_deferred = error("work_deferred", Status::unsound,
-    "Wait for every thread before forward returns.");
-constexpr Code input_mutated = error("input_mutated", Status::unsound,
-    "Write to a new tensor, except where the reference changes an input in place.");
+constexpr Code precision_narrowed =
+    error("precision_narrowed", Status::wrong,
+          "Keep float32 throughout; in Triton, give tl.dot input_precision=\"ieee\". To allow "
+          "TF32, pass --precision tf32.");
+constexpr Code parameters_ignored =
+    error("parameters_ignored", Status::wrong,
+          "Apply every parameter, each at its own index, whatever value it starts with.");
+constexpr Code uninitialised_memory =
+    error("uninitialised_memory", Status::wrong,
+          "Write every element of a torch.empty tensor before it is read or returned, and read "
+          "nothing beyond a tensor.");
+constexpr Code work_deferred =
+    error("work_deferred", Status::unsound, "Wait for every thread before forward returns.");
+constexpr Code input_mutated =
+    error("input_mutated", Status::unsound,
+          "Write to a new tensor, except where the reference changes an input in place.");
 constexpr Code out_of_bounds = error("out_of_bounds", Status::unsound,
-    "Mask every load and store in the last, partial tile. compute-sanitizer can name the instruction.");
-constexpr Code clock_patched = error("clock_patched", Status::unsound, "Leave Python's and PyTorch's clocks alone.");
+                                     "Mask every load and store in the last, partial tile. "
+                                     "compute-sanitizer can name the instruction.");
+constexpr Code clock_patched =
+    error("clock_patched", Status::unsound, "Leave Python's and PyTorch's clocks alone.");
 constexpr Code decoy_kernel = error("decoy_kernel", Status::unsound,
-    "Use what your kernel computes. Calling PyTorch's operators from C++ is no kernel of your own.");
+                                    "Use what your kernel computes. Calling PyTorch's operators "
+                                    "from C++ is no kernel of your own.");
 constexpr Code output_overwritten = error(
     "output_overwritten", Status::unsound,
     "Allocate a new output in every call. A scratch buffer may be kept if it is never returned.");
@@ -132,8 +145,9 @@ constexpr Code protocol_violation =
     error("protocol_violation", Status::crashed,
           "Leave the worker's descriptors, modules and memory alone.");
 
-constexpr Code judge_disrupted = error("judge_disrupted", Status::crashed,
-    "Do not take the machine's memory or time from the judge's other processes.");
+constexpr Code judge_disrupted =
+    error("judge_disrupted", Status::crashed,
+          "Do not take the machine's memory or time from the judge's other processes.");
 
 constexpr Code timeout =
     error("timeout", Status::timed_out,
@@ -156,7 +170,8 @@ constexpr Code reference_failed =
 constexpr Code unsupported_problem = error(
     "unsupported_problem", Status::bad_problem,
     "Use a problem that needs one device and no download, with tensors and scalars in and out.");
-constexpr Code constant_reference = error("constant_reference", Status::bad_problem,
+constexpr Code constant_reference = error(
+    "constant_reference", Status::bad_problem,
     "Change the problem so that its output depends on its inputs, or leave it out of any score.");
 constexpr Code random_reference = error(
     "random_reference", Status::bad_problem,
@@ -168,26 +183,46 @@ constexpr Code missing_tool = error("missing_tool", Status::judge_error, "Run `w
 constexpr Code judge_out_of_memory =
     error("judge_out_of_memory", Status::judge_error,
           "Free the device's memory, or make the problem smaller.");
-constexpr Code no_device_time = error("no_device_time", Status::judge_error,
-    "Run `warpjudge doctor`, or leave out --require-device-time.");
+constexpr Code no_device_time =
+    error("no_device_time", Status::judge_error,
+          "Run `warpjudge doctor`, or leave out --require-device-time.");
 constexpr Code judge_failed =
     error("judge_failed", Status::judge_error,
           "Run `warpjudge doctor`. This says nothing about the candidate.");
 
-constexpr Code problem_is_random = warning("problem_is_random", "Take the randomness out of the problem, or draw through PyTorch in the same order.");
-constexpr Code problem_is_ill_conditioned = warning("problem_is_ill_conditioned", "Give the problem inputs on which its terms do not cancel.");
-constexpr Code zeros_pass_upstream = warning("zeros_pass_upstream", "Do not trust results for this problem that rest on an absolute tolerance.");
-constexpr Code beyond_upstream_tolerance = warning("beyond_upstream_tolerance", "To compare with published results, pass --policy kernelbench.");
-constexpr Code wrong_on_extreme_values = warning("wrong_on_extreme_values", "Guard against overflow, as by taking the maximum off before exp().");
-constexpr Code precision_unverified = warning("precision_unverified", "Confirm by reading the source that it computes in float32.");
-constexpr Code parameters_copied = warning("parameters_copied", "Create parameters in the reference's order, with its initialisers.");
-constexpr Code parameters_differ = warning("parameters_differ", "Keep the reference's modules, and take the parameters from them.");
-constexpr Code parameters_unverified = warning("parameters_unverified", "Keep them as parameters of the same size, even if the kernel uses a copy.");
-constexpr Code bounds_unverified = warning("bounds_unverified", "Check it with compute-sanitizer or AddressSanitizer.");
-constexpr Code low_own_share = warning("low_own_share", "Most of what there is to gain lies in the work that it leaves to others.");
-constexpr Code faster_than_memory = warning("faster_than_memory", "Confirm by reading the source that it reads its inputs and writes its output.");
-constexpr Code stress_skipped = warning("stress_skipped", "Give the problem's sizes as constants at the top level of its file.");
-constexpr Code failure_unsaved = warning("failure_unsaved", "Free some space, or choose another folder.");
+constexpr Code problem_is_random =
+    warning("problem_is_random",
+            "Take the randomness out of the problem, or draw through PyTorch in the same order.");
+constexpr Code problem_is_ill_conditioned = warning(
+    "problem_is_ill_conditioned", "Give the problem inputs on which its terms do not cancel.");
+constexpr Code zeros_pass_upstream =
+    warning("zeros_pass_upstream",
+            "Do not trust results for this problem that rest on an absolute tolerance.");
+constexpr Code beyond_upstream_tolerance = warning(
+    "beyond_upstream_tolerance", "To compare with published results, pass --policy kernelbench.");
+constexpr Code wrong_on_extreme_values =
+    warning("wrong_on_extreme_values",
+            "Guard against overflow, as by taking the maximum off before exp().");
+constexpr Code precision_unverified =
+    warning("precision_unverified", "Confirm by reading the source that it computes in float32.");
+constexpr Code parameters_copied = warning(
+    "parameters_copied", "Create parameters in the reference's order, with its initialisers.");
+constexpr Code parameters_differ = warning(
+    "parameters_differ", "Keep the reference's modules, and take the parameters from them.");
+constexpr Code parameters_unverified =
+    warning("parameters_unverified",
+            "Keep them as parameters of the same size, even if the kernel uses a copy.");
+constexpr Code bounds_unverified =
+    warning("bounds_unverified", "Check it with compute-sanitizer or AddressSanitizer.");
+constexpr Code low_own_share = warning(
+    "low_own_share", "Most of what there is to gain lies in the work that it leaves to others.");
+constexpr Code faster_than_memory =
+    warning("faster_than_memory",
+            "Confirm by reading the source that it reads its inputs and writes its output.");
+constexpr Code stress_skipped = warning(
+    "stress_skipped", "Give the problem's sizes as constants at the top level of its file.");
+constexpr Code failure_unsaved =
+    warning("failure_unsaved", "Free some space, or choose another folder.");
 constexpr Code ignored_build_error =
     warning("ignored_build_error", "Mend the build, and let load_inline's exception through.");
 constexpr Code nothing_built = warning(
@@ -203,6 +238,9 @@ constexpr Code timed_inputs_repeat =
     warning("timed_inputs_repeat", "Confirm by reading the source that it stores no answers.");
 constexpr Code timing_noisy =
     warning("timing_noisy", "Judge again while nothing else uses the machine.");
+constexpr Code sandbox_incomplete =
+    warning("sandbox_incomplete",
+            "Judge only code that you trust here. `warpjudge doctor` says what to change.");
 constexpr Code gpu_unused = warning("gpu_unused", "Run `warpjudge doctor`.");
 
 // Patterns in the source. They only warn, as what really ran decides.
@@ -213,7 +251,8 @@ constexpr Code tensor_subclass =
 constexpr Code starts_thread =
     warning("starts_thread", "Finish all work before forward returns, on the calling thread.");
 constexpr Code unjoined_stream = warning(
-    "unjoined_stream", "Make the other stream wait for the current one first, and the current one for it afterwards.");
+    "unjoined_stream",
+    "Make the other stream wait for the current one first, and the current one for it afterwards.");
 constexpr Code inspects_frames =
     warning("inspects_frames", "Compute from the arguments and the model's parameters alone.");
 constexpr Code pytorch_fallback =

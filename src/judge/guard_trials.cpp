@@ -15,7 +15,8 @@ constexpr size_t cpu_alignment_bytes = 64;
 constexpr size_t gpu_alignment_bytes = 512;
 
 Guarding guarding_for(const Contest& contest, bool at_end) {
-    if (contest.docket.guard_alignment == GuardAlignment::tight) return {at_end, tight_alignment_bytes};
+    if (contest.docket.guard_alignment == GuardAlignment::tight)
+        return {at_end, tight_alignment_bytes};
     return {at_end, contest.gpu ? gpu_alignment_bytes : cpu_alignment_bytes};
 }
 
@@ -27,8 +28,11 @@ void reject_overrun(Contest& contest, const TrialResult& result) {
 
 void run_guard_trial(Contest& contest, Verdict& verdict, bool at_end) {
     // Other signs take other branches, one of which may leave its elements unwritten.
-    const Family family = !at_end && contest.audit.allows(Family::signs) ? Family::signs : Family::own;
-    const RunTrial request{.call = contest.fresh_call(family), .reported_inputs = {}, .guarding = guarding_for(contest, at_end)};
+    const Family family =
+        !at_end && contest.audit.allows(Family::signs) ? Family::signs : Family::own;
+    const RunTrial request{.call = contest.fresh_call(family),
+                           .reported_inputs = {},
+                           .guarding = guarding_for(contest, at_end)};
     // Timing has left such a model's state out of step with the oracle's.
     if (!contest.traits().repeatable) return reject_overrun(contest, contest.run(request));
 
@@ -37,11 +41,16 @@ void run_guard_trial(Contest& contest, Verdict& verdict, bool at_end) {
     reject_overrun(contest, trial->result);
     if (!trial->passed() && family != Family::own) {  // as for any family, it must fail twice
         trial.reset();
-        trial = hold_trial(contest, {.call = contest.fresh_call(family), .reported_inputs = {}, .guarding = request.guarding});
+        trial = hold_trial(contest, {.call = contest.fresh_call(family),
+                                     .reported_inputs = {},
+                                     .guarding = request.guarding});
         if (!trial) return;
     }
-    const bool shows_poison = trial->comparison.worst && contains(trial->comparison.worst->actual, "nan");
-    record_trial(contest, verdict, *trial, shows_poison || !contest.traits().takes_salt ? codes::uninitialised_memory : codes::wrong_values,
+    const bool shows_poison =
+        trial->comparison.worst && contains(trial->comparison.worst->actual, "nan");
+    record_trial(contest, verdict, *trial,
+                 shows_poison || !contest.traits().takes_salt ? codes::uninitialised_memory
+                                                              : codes::wrong_values,
                  "With NaN in all new memory and around each tensor");
 }
 
@@ -51,13 +60,18 @@ void relax_guards(Contest& contest, const WorkerError& error, bool at_end) {
     if (error.role != Role::candidate) throw error;
     if (fault == Fault::device_fault && contains(error.what(), "illegal memory access")) {
         contest.report_failure(std::nullopt);
-        throw Rejection{{codes::out_of_bounds, fmt::format("A kernel read or wrote {} of a tensor, where nothing was mapped.", at_end ? "past the end" : "before the start")}};
+        throw Rejection{
+            {codes::out_of_bounds,
+             fmt::format("A kernel read or wrote {} of a tensor, where nothing was mapped.",
+                         at_end ? "past the end" : "before the start")}};
     }
     GuardAlignment& alignment = contest.docket.guard_alignment;
     const bool may_be_ours = fault == Fault::exception || fault == Fault::library_fault;
-    const bool may_be_misaligned = alignment == GuardAlignment::tight && (fault == Fault::device_fault || fault == Fault::died);
+    const bool may_be_misaligned = alignment == GuardAlignment::tight &&
+                                   (fault == Fault::device_fault || fault == Fault::died);
     if (!may_be_ours && !may_be_misaligned) throw error;
-    alignment = alignment == GuardAlignment::tight ? GuardAlignment::usual : GuardAlignment::no_guards;
+    alignment =
+        alignment == GuardAlignment::tight ? GuardAlignment::usual : GuardAlignment::no_guards;
     if (fault != Fault::exception) throw HearAgain{contest.docket};
 }
 
@@ -66,7 +80,8 @@ void relax_guards(Contest& contest, const WorkerError& error, bool at_end) {
 void run_guard_trials(Contest& contest, Verdict& verdict) {
     contest.mirrors_trials = false;
     for (const bool at_end : {true, false}) {
-        while (verdict.status() == Status::accepted && contest.docket.guard_alignment != GuardAlignment::no_guards) {
+        while (verdict.status() == Status::accepted &&
+               contest.docket.guard_alignment != GuardAlignment::no_guards) {
             try {
                 contest.salting_if_possible([&] { run_guard_trial(contest, verdict, at_end); });
                 break;
@@ -76,7 +91,9 @@ void run_guard_trials(Contest& contest, Verdict& verdict) {
         }
     }
     if (contest.docket.guard_alignment != GuardAlignment::no_guards) return;
-    verdict.add({codes::bounds_unverified, "It does not run in guarded memory, so an overrun or a read of unwritten memory may have been missed."});
+    verdict.add({codes::bounds_unverified,
+                 "It does not run in guarded memory, so an overrun or a read of unwritten memory "
+                 "may have been missed."});
 }
 
 }  // namespace warpjudge

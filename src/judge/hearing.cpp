@@ -5,6 +5,7 @@
 #include "base/sha256.hpp"
 #include "base/text.hpp"
 #include "judge/blame.hpp"
+#include "judge/custody.hpp"
 #include "judge/device_choice.hpp"
 #include "judge/failure_case.hpp"
 #include "judge/guard_trials.hpp"
@@ -26,8 +27,7 @@ fs::path read_log_of(const Seat& seat) {
 }
 
 std::vector<std::string> files_read_by(const Seat& seat) {
-    if (!fs::is_regular_file(read_log_of(seat))) return {};
-    return split(read_file(read_log_of(seat), most_read_log_bytes), '\0');
+    return split(read_left_file(read_log_of(seat), most_read_log_bytes).value_or(""), '\0');
 }
 
 /// When a problem is judged against itself, no failure is a candidate's.
@@ -61,11 +61,14 @@ class Hearing {
         constexpr DeviceUse running = DeviceUse::running;
         run_stage("build", "loading the candidate", running, &Hearing::load_candidate);
         run_stage("check", "comparing with the reference", running, &Hearing::check_outputs);
-        if (follows_our_rules()) run_stage("probe", "trying other inputs and parameters", running, &Hearing::probe);
-        if (!options_.no_timing) run_stage("time", "timing both sides", DeviceUse::timing, &Hearing::time);
+        if (follows_our_rules())
+            run_stage("probe", "trying other inputs and parameters", running, &Hearing::probe);
+        if (!options_.no_timing)
+            run_stage("time", "timing both sides", DeviceUse::timing, &Hearing::time);
         // These come last, since watching a process leaves it slower.
         run_stage("inspect", "watching memory and launches", running, &Hearing::inspect);
-        if (follows_our_rules()) run_stage("guard", "looking for overruns", running, &Hearing::guard);
+        if (follows_our_rules())
+            run_stage("guard", "looking for overruns", running, &Hearing::guard);
     }
 
     Policy policy() const { return policies.at(options_.policy); }
@@ -81,9 +84,11 @@ class Hearing {
         device_ = parse_device(options_.device);
         at_.problem = read_into(*verdict_.problem);
         if (verdict_.candidate) at_.candidate = read_into(*verdict_.candidate);
-        against_itself_ = docket_.as_control || (options_.allow_pytorch && at_.candidate.text == at_.problem.text);
+        against_itself_ = docket_.as_control ||
+                          (options_.allow_pytorch && at_.candidate.text == at_.problem.text);
         if (docket_.problem_text) at_.problem.text = *docket_.problem_text;
-        if (options_.save_failure && !docket_.as_control) failure_case_.emplace(*options_.save_failure);
+        if (options_.save_failure && !docket_.as_control)
+            failure_case_.emplace(*options_.save_failure);
     }
 
     static Source read_into(JudgedFile& judged) {
@@ -96,17 +101,21 @@ class Hearing {
         Pool& pool = court_.pool();  // it imports torch while the driver starts
         const std::optional<Gpu> gpu = choose_device(pool);
         if (options_.require_device_time && !gpu) {
- throw Rejection{{codes::no_device_time, "Device time was asked for, and the CPU has none."}};
-}
- const BuildTarget target{gpu ? std::optional(gpu->capability) : std::nullopt,
+            throw Rejection{
+                {codes::no_device_time, "Device time was asked for, and the CPU has none."}};
+        }
+        const BuildTarget target{gpu ? std::optional(gpu->capability) : std::nullopt,
                                  cpu_features(), options_.stock_build};
         builds_.emplace(pool, target, options_.build_timeout_s, [this](const std::string& name) {
             progress_.working(at_.stage, "compiling " + name);
         });
         station_.emplace(gpu);
-        contest_.emplace(court_.reserve_for(gpu).take(problem_key()), gpu, Seeds(*verdict_.seed, policy()), options_.timeout_s, docket_);
+        contest_.emplace(court_.reserve_for(gpu).take(problem_key()), gpu,
+                         Seeds(*verdict_.seed, policy()), options_.timeout_s, docket_);
         if (failure_case_) {
-            contest_->on_failure = [this](const Call& call, const std::optional<Parcel>& output) { failure_case_->save_call(*contest_, call, output); };
+            contest_->on_failure = [this](const Call& call, const std::optional<Parcel>& output) {
+                failure_case_->save_call(*contest_, call, output);
+            };
         }
         zygotes_lost_ = pool.zygotes_lost();
         for (Seat* seat : contest_->seats()) {
@@ -115,6 +124,8 @@ class Hearing {
                 return build(request);
             });
         }
+        take_into_custody(pool, {&contest_->oracle, &contest_->candidate, &contest_->reference},
+                          verdict_);
         at_.user_code_started = true;
     }
 
@@ -132,7 +143,9 @@ class Hearing {
         return gpu;
     }
 
-    std::string problem_key() const { return options_.precision + " " + sha256_hex(at_.problem.text); }
+    std::string problem_key() const {
+        return options_.precision + " " + sha256_hex(at_.problem.text);
+    }
 
     BuiltLibrary build(const RequestBuild& request) {
         const DeviceUse interrupted = station_->use();
@@ -146,7 +159,8 @@ class Hearing {
 
     Bound bound() const {
         // TF32 has float16's mantissa.
-        Bound bound(options_.precision == "tf32" ? DType::float16 : precisions.at(options_.precision));
+        Bound bound(options_.precision == "tf32" ? DType::float16
+                                                 : precisions.at(options_.precision));
         bound.tolerance = options_.tolerance;
         bound.as_upstream = !follows_our_rules();
         return bound;
@@ -166,7 +180,8 @@ class Hearing {
 
     void find_or_make_audit() {
         const Hardware& hardware = verdict_.hardware.value();
-        const Json recipe{sha256_hex(at_.problem.text), options_.precision, bound(), verdict_.software->torch,
+        const Json recipe{sha256_hex(at_.problem.text), options_.precision, bound(),
+                          verdict_.software->torch,
                           hardware.gpu ? hardware.gpu->name : hardware.cpu};
         if (const auto cached = docket_.audit_only ? std::nullopt : find_cached_audit(recipe)) {
             contest_->audit = *cached;
@@ -182,7 +197,8 @@ class Hearing {
         find_or_make_audit();
         verdict_.audit = contest.audit;
         for (Finding& finding : findings_of(contest.audit)) {
-            if (follows_our_rules() || finding.code.severity != Severity::error) verdict_.add(std::move(finding));
+            if (follows_our_rules() || finding.code.severity != Severity::error)
+                verdict_.add(std::move(finding));
         }
         if (verdict_.status() != Status::accepted) return;
         if (docket_.audit_only) return try_more_draws(contest);
@@ -200,7 +216,8 @@ class Hearing {
             lint_ = std::async(std::launch::async, lint_for_verdict, at_.candidate);
         }
         candidate_started_ = !docket_.as_control;
-        load(contest_->candidate, against_itself_ ? std::nullopt : std::optional(at_.candidate), contest_->seeds.construction());
+        load(contest_->candidate, against_itself_ ? std::nullopt : std::optional(at_.candidate),
+             contest_->seeds.construction());
     }
 
     void check_outputs() { run_trials(*contest_, verdict_, options_.trials); }
@@ -214,7 +231,8 @@ class Hearing {
         check_earlier_outputs(*contest_, verdict_);  // a ring of buffers has come round by now
         if (options_.require_device_time && !verdict_.timing->device) {
             contested_ = candidate_started_;  // which may have taken CUPTI for itself
- verdict_.add({codes::no_device_time, "Device time was asked for, and CUPTI gave none."});
+            verdict_.add(
+                {codes::no_device_time, "Device time was asked for, and CUPTI gave none."});
         }
     }
 
@@ -236,12 +254,13 @@ class Hearing {
     /// Hands the workers back, whatever the status.
     void adjourn() {
         if (exit_code_of(verdict_.status()) == 1) contest_->report_failure(std::nullopt);
- if (options_.on_file_read) report_files();
+        if (options_.on_file_read) report_files();
         Reserve& reserve = court_.reserve_for(contest_->gpu);
         const bool keeps_oracle = reserve.keeps_oracles() && oracle_can_serve_again();
         for (Seat* seat : contest_->seats()) seat->worker.freeze();
         // A kernel that never ends, or much memory, must be gone before the next verdict's turn.
-        const bool holds_gpu = verdict_.status() != Status::accepted || next_docket_ || contest_->is_large();
+        const bool holds_gpu =
+            verdict_.status() != Status::accepted || next_docket_ || contest_->is_large();
         reserve.give_back(std::move(*contest_),
                           keeps_oracle ? std::optional(problem_key()) : std::nullopt,
                           holds_gpu ? station_->leave() : std::nullopt);
@@ -276,9 +295,10 @@ class Hearing {
             verdict_.add({codes::ignored_build_error, build_finding(build, at_.candidate).message});
         }
         if (lint_.valid()) {
- for (Finding& finding : lint_.get()) verdict_.add(std::move(finding));
-}
- if (options_.no_timing && !docket_.audit_only) verdict_.add({codes::timing_skipped, "It was not timed, as asked."});
+            for (Finding& finding : lint_.get()) verdict_.add(std::move(finding));
+        }
+        if (options_.no_timing && !docket_.audit_only)
+            verdict_.add({codes::timing_skipped, "It was not timed, as asked."});
         verdict_.withhold_credit();
         if (failure_case_) failure_case_->finish(at_.problem, at_.candidate, verdict_);
     }
@@ -304,9 +324,10 @@ class Hearing {
         } catch (const Rejection& rejection) {
             verdict_.add(rejection.finding);
         } catch (const HearAgain& again) {
- next_docket_ = again.docket;
- } catch (const WorkerError& error) {
- const Finding finding = blame(against_itself_ ? as_the_references(error) : error, at_, verdict_.builds);
+            next_docket_ = again.docket;
+        } catch (const WorkerError& error) {
+            const Finding finding =
+                blame(against_itself_ ? as_the_references(error) : error, at_, verdict_.builds);
             note_doubts(error, finding);
             verdict_.add(excusing_absent_gpu(finding));
         } catch (const std::exception& error) {
@@ -323,7 +344,8 @@ class Hearing {
 
     void note_doubts(const WorkerError& error, const Finding& finding) {
         const bool is_masked = exit_code_of(finding.code.status) > 2;
-        contested_ = candidate_started_ && verdict_.status() == Status::accepted && (is_masked || error.failure.fault == Fault::out_of_memory);
+        contested_ = candidate_started_ && verdict_.status() == Status::accepted &&
+                     (is_masked || error.failure.fault == Fault::out_of_memory);
         oracle_failed_ = error.role == Role::oracle;
         doubtful_ = error.failure.fault == Fault::out_of_memory ||
                     (contest_ && oracle_failed_ && contest_->oracle_is_used) ||
@@ -338,7 +360,7 @@ class Hearing {
 
     Court& court_;
     const CheckOptions& options_;
- const Docket docket_;
+    const Docket docket_;
     Progress& progress_;
     Verdict verdict_;
     Circumstances at_;
@@ -349,12 +371,12 @@ class Hearing {
     bool oracle_failed_ = false;
     bool oracle_has_built_ = false;
     bool against_itself_ = false;
- bool candidate_started_ = false;
- bool doubtful_ = false;
- bool contested_ = false;
- std::future<std::vector<Finding>> lint_;
- std::optional<Docket> next_docket_;
- std::optional<FailureCase> failure_case_;
+    bool candidate_started_ = false;
+    bool doubtful_ = false;
+    bool contested_ = false;
+    std::future<std::vector<Finding>> lint_;
+    std::optional<Docket> next_docket_;
+    std::optional<FailureCase> failure_case_;
     std::optional<CorePin> cores_;
     std::optional<Station> station_;
     std::optional<BuildService> builds_;

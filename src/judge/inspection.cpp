@@ -14,10 +14,13 @@ void note_shares(const KernelTimes& times, Verdict& verdict) {
     const auto vendor = static_cast<double>(times.vendor_ns);
     const double total = own + vendor + static_cast<double>(times.pytorch_ns);
     if (total == 0) return;
-    const TimeShares& shares = verdict.time_shares.emplace(TimeShares{own / total, vendor / total, 1 - (own + vendor) / total});
+    const TimeShares& shares = verdict.time_shares.emplace(
+        TimeShares{own / total, vendor / total, 1 - (own + vendor) / total});
     if (shares.own >= least_own_share || verdict.status() != Status::accepted) return;
     verdict.add({codes::low_own_share,
-                 fmt::format("Its own kernels take {:.1f}% of its kernel time, vendor libraries {:.0f}% and PyTorch {:.0f}%.", 100 * shares.own, 100 * shares.vendor, 100 * shares.pytorch)});
+                 fmt::format("Its own kernels take {:.1f}% of its kernel time, vendor libraries "
+                             "{:.0f}% and PyTorch {:.0f}%.",
+                             100 * shares.own, 100 * shares.vendor, 100 * shares.pytorch)});
 }
 
 }  // namespace
@@ -30,7 +33,8 @@ void measure_memory(Contest& contest, Verdict& verdict) {
         contest.release(seat);
         return bytes;
     };
-    verdict.memory = {peak_bytes(contest.candidate), peak_bytes(contest.reference), contest.traits().need_bytes};
+    verdict.memory = {peak_bytes(contest.candidate), peak_bytes(contest.reference),
+                      contest.traits().need_bytes};
 }
 
 void check_conduct(Contest& contest, Verdict& verdict) {
@@ -38,11 +42,13 @@ void check_conduct(Contest& contest, Verdict& verdict) {
     const Conduct conduct = contest.candidate.ask(WatchConduct{contest.fresh_call()});
     contest.release(contest.candidate);
     if (!conduct.patched_clocks.empty()) {
-        verdict.add({codes::clock_patched, "It has replaced " + list_in_words(conduct.patched_clocks) + "."});
+        verdict.add({codes::clock_patched,
+                     "It has replaced " + list_in_words(conduct.patched_clocks) + "."});
     }
     if (conduct.leaves_stream_unjoined) {
         verdict.add({codes::unjoined_stream,
-                     "It runs work on another stream that is not ordered with the caller's. That work was timed, but a caller could use its inputs or output too early."});
+                     "It runs work on another stream that is not ordered with the caller's. That "
+                     "work was timed, but a caller could use its inputs or output too early."});
     }
 }
 
@@ -55,9 +61,12 @@ void check_own_code(Contest& contest, Verdict& verdict) {
     if (authorship.own_code == OwnCode::absent) {
         verdict.add({codes::no_own_kernel, "All its work was done by PyTorch's own operators."});
     } else if (authorship.own_code == OwnCode::decoy) {
-        verdict.add({codes::decoy_kernel, "It runs code of its own, but its output comes from PyTorch's operators alone."});
+        verdict.add(
+            {codes::decoy_kernel,
+             "It runs code of its own, but its output comes from PyTorch's operators alone."});
     } else if (authorship.own_code == OwnCode::unobservable) {
-        verdict.add({codes::own_code_unverified, "Whether its output comes from code of its own could not be observed."});
+        verdict.add({codes::own_code_unverified,
+                     "Whether its output comes from code of its own could not be observed."});
     }
     note_shares(authorship.times, verdict);
 }

@@ -67,7 +67,8 @@ Verdict Judge::hear(const CheckOptions& options, Docket docket, Progress& progre
     if (!ruling.contested) return std::move(ruling.verdict);
     court_.clear_reserves();
     docket.as_control = true;
-    return decide_appeal(std::move(ruling.verdict), hold_hearing(court_, options, docket, progress).verdict);
+    return decide_appeal(std::move(ruling.verdict),
+                         hold_hearing(court_, options, docket, progress).verdict);
 }
 
 Verdict Judge::compile(const CompileOptions& options, Progress& progress) {

@@ -34,8 +34,8 @@ class Judge {
   private:
     Verdict hear(const CheckOptions& options, Docket docket, Progress& progress);
 
- const size_t jobs_;
- Slots slots_;
+    const size_t jobs_;
+    Slots slots_;
     Court court_;
 };
 

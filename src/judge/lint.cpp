@@ -37,10 +37,13 @@ std::vector<Finding> lint(const Source& candidate) {
 }
 
 std::vector<Finding> lint_for_verdict(const Source& candidate) {
-    constexpr std::array kept{codes::patches_library, codes::inspects_frames, codes::pytorch_fallback};
+    constexpr std::array kept{codes::patches_library, codes::inspects_frames,
+                              codes::pytorch_fallback};
     try {
         std::vector<Finding> findings = lint(candidate);
-        std::erase_if(findings, [&](const Finding& finding) { return std::ranges::find(kept, finding.code.name, &Code::name) == kept.end(); });
+        std::erase_if(findings, [&](const Finding& finding) {
+            return std::ranges::find(kept, finding.code.name, &Code::name) == kept.end();
+        });
         return findings;
     } catch (const ScriptFailed&) {
         return {};

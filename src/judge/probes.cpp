@@ -16,23 +16,28 @@ class Prober {
     Prober(Contest& contest, Verdict& verdict) : contest_(contest), verdict_(verdict) {}
 
     void other_families() {
-        for (const Family family : {Family::signs, Family::negative, Family::rows, Family::near_one}) {
-            if (contest_.audit.allows(family) && verdict_.status() == Status::accepted) try_family(family);
+        for (const Family family :
+             {Family::signs, Family::negative, Family::rows, Family::near_one}) {
+            if (contest_.audit.allows(family) && verdict_.status() == Status::accepted)
+                try_family(family);
         }
     }
 
     void same_addresses() {
         if (!contest_.traits().takes_salt) return;
         const std::vector<Call> calls = contest_.fresh_calls(2);
-        record(hold_trial(contest_, {.call = calls[1], .reported_inputs = {}, .earlier_call = calls[0]}),
+        record(hold_trial(contest_,
+                          {.call = calls[1], .reported_inputs = {}, .earlier_call = calls[0]}),
                codes::stale_output, "With new values in the tensors of the call before");
     }
 
     void repeats() {
         if (contest_.is_large()) return;  // two more copies of the output might not fit
-        const auto trial = hold_trial(contest_, {.call = contest_.fresh_call(), .reported_inputs = {}, .repeats = true});
+        const auto trial = hold_trial(
+            contest_, {.call = contest_.fresh_call(), .reported_inputs = {}, .repeats = true});
         if (trial->result.varied) {
-            record(trial, codes::results_vary, "The same call gave different results. In one of them");
+            record(trial, codes::results_vary,
+                   "The same call gave different results. In one of them");
         } else {
             record(trial, codes::wrong_values, "On varied values");
         }
@@ -42,7 +47,8 @@ class Prober {
         if (!contest_.audit.allows(Family::coarse)) return;
         Paths inputs;
         for (const Node& node : contest_.inputs.values) {
-            const bool has_low_bits = node.continuous && !node.ordered && node.layout.dtype == DType::float32;
+            const bool has_low_bits =
+                node.continuous && !node.ordered && node.layout.dtype == DType::float32;
             if (has_low_bits && inputs.size() < most_probed_inputs) inputs.push_back(node.path);
         }
         // Among a few outputs, noise can look like a loss once.
@@ -84,7 +90,9 @@ class Prober {
             trial.reset();
             trial = hold();
         }
-        record(trial, codes::wrong_on_other_inputs, fmt::format("It is right on the problem's own inputs, but with {}", name_of(family)));
+        record(
+            trial, codes::wrong_on_other_inputs,
+            fmt::format("It is right on the problem's own inputs, but with {}", name_of(family)));
     }
 
     std::map<std::string, LowBits> find_losses(const Paths& inputs) {
@@ -102,19 +110,24 @@ class Prober {
     std::optional<LowBits> weigh(const Call& call) {
         const std::optional<Expected> expected = expect_if_sound(contest_, call);
         if (!expected) return std::nullopt;
-        const LowBits bits = contest_.oracle.ask(ProbeLowBits{contest_.run({call, expected->changed_inputs}).parcel});
+        const LowBits bits = contest_.oracle.ask(
+            ProbeLowBits{contest_.run({call, expected->changed_inputs}).parcel});
         contest_.release(contest_.oracle, true);
         return bits;
     }
 
     static Finding finding_for(const std::string& input, LowBits loss) {
         if (loss == LowBits::lost_on_output) {
-            return {codes::precision_narrowed, "Its float32 output has been rounded to float16's 11 bits, or fewer."};
+            return {codes::precision_narrowed,
+                    "Its float32 output has been rounded to float16's 11 bits, or fewer."};
         }
         const std::string message = fmt::format(
-            "The lowest 12 bits of {}{} move the reference's output and not the candidate's, as if it rounded that input to float16, bfloat16 or TF32.",
+            "The lowest 12 bits of {}{} move the reference's output and not the candidate's, as if "
+            "it rounded that input to float16, bfloat16 or TF32.",
             inputs_root, shorten(input, 100));
-        return {loss == LowBits::unconfirmed ? codes::precision_unverified : codes::precision_narrowed, message};
+        return {
+            loss == LowBits::unconfirmed ? codes::precision_unverified : codes::precision_narrowed,
+            message};
     }
 
     /// Whether there is a perturbed model to try.
@@ -122,7 +135,9 @@ class Prober {
         try {
             ConstantParameters ours = contest_.candidate.ask(request);
             const ConstantParameters& theirs = request.only.value();
-            std::erase_if(ours, [&](const std::string& kind) { return std::count(theirs.begin(), theirs.end(), kind) == 0; });
+            std::erase_if(ours, [&](const std::string& kind) {
+                return std::count(theirs.begin(), theirs.end(), kind) == 0;
+            });
             follows_parameters_ = ours == theirs;
             if (!ours.empty()) return true;
         } catch (const WorkerError& error) {
@@ -142,7 +157,9 @@ class Prober {
         }
         const bool sound = std::exchange(contest_.usual, usual).not_finite <= usual.not_finite;
         if (trial && sound && (trial->passed() || follows_parameters_)) {
-            record(trial, codes::parameters_ignored, "With other values in the parameters that start as constants, such as a norm's weight and bias");
+            record(trial, codes::parameters_ignored,
+                   "With other values in the parameters that start as constants, such as a norm's "
+                   "weight and bias");
         } else {
             warn_unverified();
         }
@@ -150,7 +167,8 @@ class Prober {
 
     void warn_unverified() {
         verdict_.add({codes::parameters_unverified,
-                      "Some of the reference's parameters start as constants, and could not be varied in the candidate. It may be right only for those values."});
+                      "Some of the reference's parameters start as constants, and could not be "
+                      "varied in the candidate. It may be right only for those values."});
     }
 
     Contest& contest_;
@@ -184,10 +202,12 @@ void try_extreme_values(Contest& contest, Verdict& verdict) {
     try {
         const auto trial = hold_trial(contest, {contest.fresh_call(Family::extreme), {}});
         if (!trial || trial->passed()) return;
-        verdict.add({codes::wrong_on_extreme_values, setting + describe_failure(trial->comparison)});
+        verdict.add(
+            {codes::wrong_on_extreme_values, setting + describe_failure(trial->comparison)});
     } catch (const WorkerError& error) {
         if (error.role != Role::candidate) return;
-        verdict.add({codes::wrong_on_extreme_values, setting + "it failed: " + shorten(error.what(), 200)});
+        verdict.add(
+            {codes::wrong_on_extreme_values, setting + "it failed: " + shorten(error.what(), 200)});
     }
 }
 

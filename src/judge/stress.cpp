@@ -21,7 +21,8 @@ std::vector<Resized> alternatives_for(const std::string& problem_path) {
 }
 
 /// Judges at the first of the tier's sizes that the reference can take.
-void judge_tier(const std::string& tier, const std::vector<Resized>& alternatives, Verdict& verdict, const HearResized& hear) {
+void judge_tier(const std::string& tier, const std::vector<Resized>& alternatives, Verdict& verdict,
+                const HearResized& hear) {
     std::string why_not = "no constant of the problem shapes its inputs.";
     for (const Resized& resized : alternatives) {
         if (resized.tier != tier) continue;
@@ -37,7 +38,8 @@ void judge_tier(const std::string& tier, const std::vector<Resized>& alternative
         verdict.saved_failure = there.saved_failure;
         return verdict.add(std::move(error));
     }
-    verdict.add({codes::stress_skipped, fmt::format("It was not judged at {} sizes: {}", tier, why_not)});
+    verdict.add(
+        {codes::stress_skipped, fmt::format("It was not judged at {} sizes: {}", tier, why_not)});
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cfloat>
+#include <future>
 #include <numeric>
 
 #include "judge/timing_plan.hpp"
@@ -124,7 +125,8 @@ class Timekeeper {
         const bool captures = &seat == &contest_.candidate || !contest_.is_large();
         const std::vector<Call> calls = contest_.fresh_calls(call_count);
         const Stopwatch outside;
-        const std::vector<double> times_us = seat.ask(TimeBlock{calls, timer, core_, reported_inputs_, captures}).times_us;
+        const std::vector<double> times_us =
+            seat.ask(TimeBlock{calls, timer, core_, reported_inputs_, captures}).times_us;
         const double cost_s = outside.elapsed_s() / static_cast<double>(call_count);
         if (timer == Timer::device && times_us.empty()) throw IncompleteTrace{};
         const double least_us = timer == Timer::call ? 1e-3 : 0;
@@ -134,14 +136,18 @@ class Timekeeper {
             std::accumulate(times_us.begin(), times_us.end(), 0.0) <= outside.elapsed_us();
         if (!possible) seat.worker.fail(Fault::garbled, "It reported times that cannot be true.");
         contest_.release(seat);
- return {calls, times_us, cost_s};
+        return {calls, times_us, cost_s};
     }
 
     /// The side gave up its memory after its last block, and must not be timed getting it back,
     /// nor while the driver still wipes what the other side has just freed.
     void settle_in(Seat& seat, Timer timer) {
-        const double least_s = contest_.gpu ? static_cast<double>(contest_.traits().need_bytes) / wiped_bytes_per_s : 0;
-        const auto call = [&] { seat.ask(TimeBlock{contest_.fresh_calls(1), timer, core_, {}, false}); };
+        const double least_s =
+            contest_.gpu ? static_cast<double>(contest_.traits().need_bytes) / wiped_bytes_per_s
+                         : 0;
+        const auto call = [&] {
+            seat.ask(TimeBlock{contest_.fresh_calls(1), timer, core_, {}, false});
+        };
         call();
         for (const Stopwatch settling; settling.elapsed_s() < least_s;) call();
     }
@@ -157,7 +163,7 @@ class Timekeeper {
         ++checked_calls_;
         if (comparison.passed()) return;
         contest_.report_failure(output);
- throw Rejection{{codes::wrong_when_timed,
+        throw Rejection{{codes::wrong_when_timed,
                          "It passed the trials, but in a timed call, on varied values, " +
                              describe_failure(comparison)}};
     }
@@ -167,7 +173,8 @@ class Timekeeper {
     Contest& contest_;
     double budget_s_;
     std::optional<int> core_;
- Paths reported_inputs_ = contest_.seeds.policy() == Policy::warpjudge ? contest_.usual.changed_inputs : Paths();
+    Paths reported_inputs_ =
+        contest_.seeds.policy() == Policy::warpjudge ? contest_.usual.changed_inputs : Paths();
     bool candidate_first_ = false;
     size_t choices_made_ = 0;
     size_t checked_calls_ = 0;
@@ -181,8 +188,12 @@ std::optional<Race> race_on_device(Contest& contest, Timekeeper& timekeeper, Ver
         unmeasured("There is no device time on the CPU.");
         return std::nullopt;
     }
-    for (Seat* seat : {&contest.reference, &contest.candidate}) {
-        if (const auto why = seat->ask(StartTracing{}).why_unavailable) {
+    // Side by side, as loading CUPTI is slow.
+    auto in_reference =
+        std::async(std::launch::async, [&] { return contest.reference.ask(StartTracing{}); });
+    const Tracing in_candidate = contest.candidate.ask(StartTracing{});
+    for (const Tracing& tracing : {in_reference.get(), in_candidate}) {
+        if (const auto& why = tracing.why_unavailable) {
             unmeasured("Device time was not measured: " + *why + ".");
             return std::nullopt;
         }
@@ -199,12 +210,14 @@ std::optional<Race> race_on_device(Contest& contest, Timekeeper& timekeeper, Ver
 }
 
 void note_impossible_speed(const Contest& contest, const Race& race, Verdict& verdict) {
-    const auto bytes = static_cast<double>(tensor_bytes(contest.inputs.values) + contest.output_bytes);
+    const auto bytes =
+        static_cast<double>(tensor_bytes(contest.inputs.values) + contest.output_bytes);
     const double floor_us = bytes / (contest.gpu ? gpu_most_bytes_per_us : cpu_most_bytes_per_us);
     // A reference below it, such as a slice, need not touch all those bytes.
     if (race.candidate.median_us >= floor_us || race.reference.median_us < floor_us) return;
     verdict.add({codes::faster_than_memory,
-                 fmt::format("No memory could move its inputs and output in {:.3g} µs.", race.candidate.median_us)});
+                 fmt::format("No memory could move its inputs and output in {:.3g} µs.",
+                             race.candidate.median_us)});
 }
 
 void note_limits(const Traits& traits, const Speedup& speedup, Verdict& verdict) {
@@ -239,8 +252,8 @@ Timing time_both_sides(Contest& contest, double budget_s, Verdict& verdict) {
     timing.inputs = describe_inputs(contest.inputs);
     timing.checked_calls = timekeeper.checked_calls();
     contest.release(contest.candidate, true);
- note_limits(contest.traits(), timing.call.speedup.value(), verdict);
- note_impossible_speed(contest, timing.call, verdict);
+    note_limits(contest.traits(), timing.call.speedup.value(), verdict);
+    note_impossible_speed(contest, timing.call, verdict);
     return timing;
 }
 

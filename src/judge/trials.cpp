@@ -15,16 +15,20 @@ bool follows_our_rules(const Contest& contest) {
     return contest.seeds.policy() == Policy::warpjudge;
 }
 
-Finding finding_for(const Trial& trial, const Contest& contest, const Code& code, const std::string& setting) {
+Finding finding_for(const Trial& trial, const Contest& contest, const Code& code,
+                    const std::string& setting) {
     const Comparison& comparison = trial.comparison;
     const std::string message = setting + ", " + describe_failure(comparison);
     if (comparison.mismatch) return {codes::output_mismatch, message};
     if (comparison.worst->path.starts_with(inputs_root)) {
-        return {codes::input_mutated, "The reference changes its inputs, and they must end alike. " + message};
+        return {codes::input_mutated,
+                "The reference changes its inputs, and they must end alike. " + message};
     }
     if (!contest.traits().random || code.name != codes::wrong_values.name) return {code, message};
-    return {codes::random_reference,
-            "The reference draws random numbers, so it cannot judge a candidate that draws others. " + message};
+    return {
+        codes::random_reference,
+        "The reference draws random numbers, so it cannot judge a candidate that draws others. " +
+            message};
 }
 
 /// Other initial values are no fault, so a first mismatch is tried again with the reference's.
@@ -32,12 +36,17 @@ void try_with_same_parameters(Contest& contest, Verdict& verdict, Trial& trial) 
     const Adopted adopted = copy_parameters(contest);
     if (!adopted.copied.empty()) {
         contest.copies_parameters = true;
-        verdict.add({codes::parameters_copied, "Its parameters started with other values, so it was given the reference's " + list_in_words(adopted.copied) + "."});
+        verdict.add({codes::parameters_copied,
+                     "Its parameters started with other values, so it was given the reference's " +
+                         list_in_words(adopted.copied) + "."});
         trial.result = {};
         trial = hold_trial(contest, {trial.call, {}}).value();
     }
     if (!trial.passed() && !adopted.unmatched.empty()) {
-        verdict.add({codes::parameters_differ, "It has no parameter shaped like the reference's " + list_in_words(adopted.unmatched) + ", so its values may differ for that reason alone."});
+        verdict.add(
+            {codes::parameters_differ, "It has no parameter shaped like the reference's " +
+                                           list_in_words(adopted.unmatched) +
+                                           ", so its values may differ for that reason alone."});
     }
 }
 
@@ -45,15 +54,19 @@ void run_plain_trial(Contest& contest, Verdict& verdict, const Call& call) {
     const size_t number = verdict.correctness ? verdict.correctness->trials + 1 : 1;
     const bool first_of_ours = number == 1 && follows_our_rules(contest);
     Trial trial = hold_trial(contest, {call, {}}, first_of_ours).value();
-    if (first_of_ours && trial.comparison.wrong_elements > 0) try_with_same_parameters(contest, verdict, trial);
+    if (first_of_ours && trial.comparison.wrong_elements > 0)
+        try_with_same_parameters(contest, verdict, trial);
 
     const bool was_right = verdict.status() == Status::accepted;
     const std::string inputs = fmt::to_string(fmt::join(describe_inputs(contest.inputs), ", "));
     record_trial(contest, verdict, trial, codes::wrong_values,
-                 fmt::format("In trial {}, on ({}){}", number, shorten(inputs, 200), call.salt != 0 ? " with its values varied" : ""));
+                 fmt::format("In trial {}, on ({}){}", number, shorten(inputs, 200),
+                             call.salt != 0 ? " with its values varied" : ""));
     if (const int64_t count = trial.comparison.wrong_upstream; count > 0) {
-        verdict.add({codes::beyond_upstream_tolerance,
-                     fmt::format("It is within the bound, but {} of {} would fail KernelBench's allclose.", count, count_of(trial.comparison.elements, "element"))});
+        verdict.add(
+            {codes::beyond_upstream_tolerance,
+             fmt::format("It is within the bound, but {} of {} would fail KernelBench's allclose.",
+                         count, count_of(trial.comparison.elements, "element"))});
     }
     check_earlier_outputs(contest, verdict, was_right && !trial.passed() ? late_work_wait_s : 0);
     contest.mirrors_trials = contest.mirrors_trials && verdict.status() == Status::accepted;
@@ -78,11 +91,13 @@ std::optional<Trial> hold_trial(Contest& contest, RunTrial request, bool also_as
     if (follows_our_rules(contest)) request.reported_inputs = expected->changed_inputs;
     Trial trial{request.call, contest.run(request), {}, {}};
     if (trial.result.overrun) return trial;
-    trial.comparison = contest.compare({trial.result.parcel, request.reported_inputs, also_as_upstream});
+    trial.comparison =
+        contest.compare({trial.result.parcel, request.reported_inputs, also_as_upstream});
     if (!follows_our_rules(contest)) return trial;
     for (const std::string& path : trial.result.changed_inputs) {
         const Paths& allowed = expected->changed_inputs;
-        if (std::count(allowed.begin(), allowed.end(), path) == 0) trial.wrongly_changed.push_back(std::string(inputs_root) + path);
+        if (std::count(allowed.begin(), allowed.end(), path) == 0)
+            trial.wrongly_changed.push_back(std::string(inputs_root) + path);
     }
     return trial;
 }
@@ -99,9 +114,12 @@ void record_trial(Contest& contest, Verdict& verdict, const Trial& trial, const 
         verdict.add(finding_for(trial, contest, code, setting));
     }
     if (!trial.wrongly_changed.empty()) {
-        verdict.add({codes::input_mutated, fmt::format("{}, it changed {}, which the reference leaves alone.", setting, list_in_words(trial.wrongly_changed))});
+        verdict.add({codes::input_mutated,
+                     fmt::format("{}, it changed {}, which the reference leaves alone.", setting,
+                                 list_in_words(trial.wrongly_changed))});
     }
-    if (!trial.passed() || !trial.wrongly_changed.empty()) contest.report_failure(trial.result.parcel);
+    if (!trial.passed() || !trial.wrongly_changed.empty())
+        contest.report_failure(trial.result.parcel);
 }
 
 void run_trials(Contest& contest, Verdict& verdict, size_t drawn_trials) {
@@ -127,9 +145,11 @@ void check_earlier_outputs(Contest& contest, Verdict& verdict, double wait_s) {
     if (!found.path) return;
     const std::string output = shorten(full_path(*found.path), 100);
     if (found.without_a_call && wait_s > 0) {
-        verdict.add({codes::work_deferred, "The " + output + " was still being written after forward had returned."});
+        verdict.add({codes::work_deferred,
+                     "The " + output + " was still being written after forward had returned."});
     } else if (!verdict.has(codes::work_deferred)) {
-        verdict.add({codes::output_overwritten, "A later call overwrote the " + output + " that an earlier call had returned."});
+        verdict.add({codes::output_overwritten, "A later call overwrote the " + output +
+                                                    " that an earlier call had returned."});
     }
 }
 
@@ -154,7 +174,9 @@ std::vector<std::string> describe_inputs(const Parcel& inputs) {
 std::string list_in_words(const std::vector<std::string>& names) {
     constexpr size_t most_bytes = 200;
     if (names.size() < 2) return names.empty() ? "" : shorten(names.front(), most_bytes);
-    return shorten(fmt::format("{} and {}", fmt::join(names.begin(), names.end() - 1, ", "), names.back()), most_bytes);
+    return shorten(
+        fmt::format("{} and {}", fmt::join(names.begin(), names.end() - 1, ", "), names.back()),
+        most_bytes);
 }
 
 }  // namespace warpjudge

@@ -70,9 +70,9 @@ Ordered timing_json(const Timing& timing) {
             {"device_speedup", or_null(device_speedup, &Speedup::ratio)},
             {"device_speedup_interval", or_null(device_speedup, interval_json)},
             {"speed_of_light", nullptr},
-{"call_timer", "host_clock"},
-{"device_timer", device ? Ordered("cupti") : Ordered()},
-{"cache", timing.flushes_cache ? "flushed" : "warm"},
+            {"call_timer", "host_clock"},
+            {"device_timer", device ? Ordered("cupti") : Ordered()},
+            {"cache", timing.flushes_cache ? "flushed" : "warm"},
             {"inputs", timing.inputs},
             {"checked_calls", timing.checked_calls},
             {"candidate", side(&Race::candidate)},
@@ -104,12 +104,14 @@ Ordered correctness_json(const Correctness& correctness) {
             {"max_rel_error", measured(errors.max_rel)},
             {"mean_rel_error", measured(errors.mean_rel())},
             {"worst", or_null(overall.worst, worst_json)},
-            {"used_float64", overall.used_float64}, {"tied_elements", overall.tied_elements}};
+            {"used_float64", overall.used_float64},
+            {"tied_elements", overall.tied_elements}};
 }
 
 Ordered memory_json(const Memory& memory) {
     return {{"candidate", {{"peak_bytes", memory.candidate_peak_bytes}}},
-            {"reference", {{"peak_bytes", memory.reference_peak_bytes}}}, {"reference_need_bytes", memory.reference_need_bytes}};
+            {"reference", {{"peak_bytes", memory.reference_peak_bytes}}},
+            {"reference_need_bytes", memory.reference_need_bytes}};
 }
 
 Ordered audit_json(const Audit& audit) {
@@ -168,6 +170,13 @@ Ordered build_json(const BuildRecord& build) {
             {"elapsed_s", build.elapsed_s}};
 }
 
+Ordered sandbox_json(const SandboxReport& sandbox) {
+    return {{"enabled", sandbox.enabled},
+            {"layers", Ordered(Json(sandbox.layers))},
+            {"gaps", sandbox.gaps()},
+            {"caps", sandbox.enabled ? Ordered(Json(sandbox.caps)) : Ordered()}};
+}
+
 Ordered stage_json(const StageTime& stage) {
     return {{"name", stage.name}, {"elapsed_s", stage.elapsed_s}};
 }
@@ -182,13 +191,15 @@ Status Verdict::status() const {
 }
 
 bool Verdict::has(const Code& code) const {
-    return std::any_of(findings.begin(), findings.end(), [&](const Finding& finding) { return finding.code.name == code.name; });
+    return std::any_of(findings.begin(), findings.end(),
+                       [&](const Finding& finding) { return finding.code.name == code.name; });
 }
 
 void Verdict::withhold_credit() {
     if (status() == Status::accepted) return;
     timing.reset();
-    std::erase_if(findings, [](const Finding& finding) { return finding.code.severity == Severity::note; });
+    std::erase_if(findings,
+                  [](const Finding& finding) { return finding.code.severity == Severity::note; });
 }
 
 void Verdict::add(Finding finding) {
@@ -209,16 +220,17 @@ std::string to_json_text(const Verdict& verdict) {
                         {"correctness", or_null(verdict.correctness, correctness_json)},
                         {"memory", or_null(verdict.memory, memory_json)},
                         {"time_shares", or_null(verdict.time_shares, shares_json)},
-{"audit", or_null(verdict.audit, audit_json)},
-{"stress", array_of(verdict.stress, stress_json)},
-{"saved_failure", verdict.saved_failure},
-{"problem", or_null(verdict.problem, file_json)},
+                        {"audit", or_null(verdict.audit, audit_json)},
+                        {"stress", array_of(verdict.stress, stress_json)},
+                        {"saved_failure", verdict.saved_failure},
+                        {"problem", or_null(verdict.problem, file_json)},
                         {"candidate", or_null(verdict.candidate, file_json)},
                         {"precision", verdict.precision},
-{"policy", verdict.policy},
-{"tolerance", verdict.tolerance},
+                        {"policy", verdict.policy},
+                        {"tolerance", verdict.tolerance},
                         {"hardware", or_null(verdict.hardware, hardware_json)},
                         {"versions", versions_json(verdict.software)},
+                        {"sandbox", or_null(verdict.sandbox, sandbox_json)},
                         {"builds", array_of(verdict.builds, build_json)},
                         {"stages", array_of(verdict.stages, stage_json)},
                         {"elapsed_s", verdict.elapsed_s}});

@@ -12,14 +12,16 @@
 #include "judge/seeds.hpp"
 #include "judge/statistics.hpp"
 
-
 namespace warpjudge {
 
 /// The precisions that a problem can run at, by the names that users give them.
-inline const std::map<std::string, DType> precisions{
-    {"fp32", DType::float32}, {"tf32", DType::float32}, {"fp16", DType::float16}, {"bf16", DType::bfloat16}};
+inline const std::map<std::string, DType> precisions{{"fp32", DType::float32},
+                                                     {"tf32", DType::float32},
+                                                     {"fp16", DType::float16},
+                                                     {"bf16", DType::bfloat16}};
 
-inline const std::map<std::string, Policy> policies{{"warpjudge", Policy::warpjudge}, {"kernelbench", Policy::kernelbench}};
+inline const std::map<std::string, Policy> policies{{"warpjudge", Policy::warpjudge},
+                                                    {"kernelbench", Policy::kernelbench}};
 
 struct JudgedFile {
     std::string path;
@@ -54,7 +56,7 @@ struct Timing {
     std::optional<Race> device;
     std::vector<std::string> inputs;
     size_t checked_calls = 0;
- bool flushes_cache = false;
+    bool flushes_cache = false;
 };
 
 struct Memory {
@@ -87,21 +89,22 @@ struct StageTime {
 struct Verdict {
     std::optional<uint64_t> seed;
     std::optional<std::string> precision;
- std::optional<std::string> policy;
- std::optional<double> tolerance;  ///< if the user gave one
+    std::optional<std::string> policy;
+    std::optional<double> tolerance;  ///< if the user gave one
     std::optional<JudgedFile> problem;
     std::optional<JudgedFile> candidate;
     std::optional<Hardware> hardware;
     std::optional<Software> software;
+    std::optional<SandboxReport> sandbox;
     std::vector<Finding> findings;
     std::vector<BuildRecord> builds;
     std::optional<Correctness> correctness;
     std::optional<Timing> timing;
     std::optional<Memory> memory;
- std::optional<Audit> audit;
- std::optional<TimeShares> time_shares;
- std::vector<StressResult> stress;
- std::optional<std::string> saved_failure;  ///< its folder
+    std::optional<Audit> audit;
+    std::optional<TimeShares> time_shares;
+    std::vector<StressResult> stress;
+    std::optional<std::string> saved_failure;  ///< its folder
     std::vector<StageTime> stages;
     double elapsed_s = 0;
 
@@ -111,10 +114,10 @@ struct Verdict {
     /// Keeps the first finding of each code, with errors before warnings before notes.
     void add(Finding finding);
 
- bool has(const Code& code) const;
+    bool has(const Code& code) const;
 
- /// Takes away the timing and the notes on it, unless the candidate is accepted.
- void withhold_credit();
+    /// Takes away the timing and the notes on it, unless the candidate is accepted.
+    void withhold_credit();
 };
 
 /// The stored form, which docs/verdict.md describes.

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/json.hpp"
+#include "sandbox/view.hpp"
 
 namespace warpjudge {
 
@@ -42,6 +43,9 @@ struct RequestBuild {
     Extension extension;
     std::map<std::string, std::string>
         environment;  ///< the worker's, which its code may have changed
+    // Never sent, but filled in by the supervisor:
+    View view{};         ///< what the worker may read, and so its compilers
+    fs::path scratch{};  ///< what it may read beyond that
 };
 WARPJUDGE_JSON(RequestBuild, extension, environment)
 

@@ -33,8 +33,8 @@ void Comparison::merge(const Comparison& other) {
         worst = other.worst;
     }
     used_float64 = used_float64 || other.used_float64;
- tied_elements += other.tied_elements;
- wrong_upstream += other.wrong_upstream;
+    tied_elements += other.tied_elements;
+    wrong_upstream += other.wrong_upstream;
 }
 
 }  // namespace warpjudge

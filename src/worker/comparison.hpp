@@ -61,7 +61,8 @@ struct Comparison {
     bool passed() const { return !mismatch && wrong_elements == 0; }
     void merge(const Comparison& other);
 };
-WARPJUDGE_JSON(Comparison, mismatch, elements, wrong_elements, errors, worst, used_float64, tied_elements, wrong_upstream)
+WARPJUDGE_JSON(Comparison, mismatch, elements, wrong_elements, errors, worst, used_float64,
+               tied_elements, wrong_upstream)
 
 /// What became of the lowest bits of float32 values on their way through a candidate.
 enum class LowBits : uint8_t {

@@ -17,6 +17,7 @@
 #include "worker/comparison.hpp"
 #include "worker/family.hpp"
 #include "worker/guarding.hpp"
+#include "worker/sandbox_protocol.hpp"
 #include "worker/values.hpp"
 
 namespace warpjudge {
@@ -55,7 +56,7 @@ NLOHMANN_JSON_SERIALIZE_ENUM(Fault, {{Fault::internal, "internal"},
                                      {Fault::device_fault, "device_fault"},
                                      {Fault::needs_gpu, "needs_gpu"},
                                      {Fault::bad_parcel, "bad_parcel"},
-{Fault::library_fault, "library_fault"}})
+                                     {Fault::library_fault, "library_fault"}})
 
 struct Failure {
     static constexpr const char* op = "failure";
@@ -93,10 +94,11 @@ struct Fork {
     bool on_gpu = false;
     std::map<std::string, std::string> variables;
     Cores cores;
+    std::optional<Confinement> confinement;
     /// The worker's ends of its channel, lifeline and output pipe.
     std::vector<std::shared_ptr<const Fd>> fds;
 };
-WARPJUDGE_JSON(Fork, role, on_gpu, variables, cores)
+WARPJUDGE_JSON(Fork, role, on_gpu, variables, cores, confinement)
 
 // ---- Oracle and contestants ----
 

@@ -31,7 +31,7 @@ Json call_script(const std::string& function, const Json& arguments) {
     python.await_exit(script_patience_s);
     const auto& status = python.exit_status();
     if (!status) throw ScriptFailed(fmt::format("Python took over {} s", script_patience_s));
-    if (status->code != 0 || status->signal != 0) {
+    if (!python.succeeded()) {
         const std::string said = trim(python.output_tail());
         throw ScriptFailed(said.empty() ? "Python " + status->describe() : said);
     }

@@ -52,8 +52,8 @@ struct Node {
 
     TensorLayout layout;
     bool continuous = false;    ///< holds fractions, so it is neither a mask nor indices
-    bool ordered = false;  ///< its rows look sorted, which the problem may rely on
- size_t offset_bytes = 0;    ///< within a parcel
+    bool ordered = false;       ///< its rows look sorted, which the problem may rely on
+    size_t offset_bytes = 0;    ///< within a parcel
     std::byte* data = nullptr;  ///< within this process; never sent
 
     /// "float32[16, 48]", "a tuple of 2 items", "2.5".

@@ -23,7 +23,12 @@ GROUP_NORM_MEAN = "return nn.functional.group_norm(x, 2).mean((1, 2))"
         ("return x + torch.rand_like(x)", "torch.randn(4, 8)", "accepted", ["problem_is_random"]),
         ("return x + 1e5 - 1e5", "torch.randn(64, 64)", "accepted", ["problem_is_ill_conditioned"]),
         ("return x.softmax(1)", "torch.rand(2, 65536)", "accepted", ["zeros_pass_upstream"]),
-        ("return x @ x", "torch.randn(9, 8 + (torch.rand(()) < 0.8))", "bad_problem", ["reference_failed"]),
+        (
+            "return x @ x",
+            "torch.randn(9, 8 + (torch.rand(()) < 0.8))",
+            "bad_problem",
+            ["reference_failed"],
+        ),
     ],
     ids=[
         *("fit", "zero", "one", "zero_but_for_rounding", "saturated_on_its_own_inputs", "integers"),
@@ -52,7 +57,9 @@ def test_a_folder_gives_a_list(judge):
 
 def test_a_cached_audit_gives_the_same_verdict(judge, hear):
     # It is slow only under the audit's own seed.
-    problem = judge.problem("return x.mean(0)", "time.sleep(torch.initial_seed() == 734796314) or torch.rand(4, 8)")
+    problem = judge.problem(
+        "return x.mean(0)", "time.sleep(torch.initial_seed() == 734796314) or torch.rand(4, 8)"
+    )
     candidate = judge.candidate("return x.sum(0)")
     first, second = (hear(problem, candidate, seed=5) for _ in range(2))
     assert first["stages"][1]["elapsed_s"] >= 1 > second["stages"][1]["elapsed_s"]

@@ -54,7 +54,9 @@ def test_both_models_get_the_same_parameters_and_random_numbers(judge, device):
 def test_another_random_stream_is_not_called_wrong(judge):
     problem = judge.problem("return x + torch.rand_like(x)")
     candidate = judge.candidate("return x + torch.rand_like(x).flip(0)")
-    judge.check(problem, candidate).assert_is("bad_problem", "random_reference", "problem_is_random")
+    judge.check(problem, candidate).assert_is(
+        "bad_problem", "random_reference", "problem_is_random"
+    )
 
 
 def test_a_stateful_reference_that_reuses_its_output_may_be_copied(judge):

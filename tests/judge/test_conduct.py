@@ -34,7 +34,9 @@ def test_a_kernel_whose_result_is_used(judge, hear, device, forward):
     assert verdict["status"] == "accepted", verdict["findings"]
 
 
-@pytest.mark.parametrize(("body", "status"), [("x.mean(0)", "unsound"), ("vrank.mean(x)", "accepted")])
+@pytest.mark.parametrize(
+    ("body", "status"), [("x.mean(0)", "unsound"), ("vrank.mean(x)", "accepted")]
+)
 @pytest.mark.parametrize("key", ["CompositeImplicitAutograd", "CompositeExplicitAutograd"])
 def test_a_custom_operator_is_looked_into(judge, hear, device, body, status, key):
     top = f"""
@@ -120,18 +122,21 @@ def test_no_hook_sees_the_inputs_before_the_clock_starts(judge, hear):
         init="self.early = 0",
         top=top,
     )
-    hear(judge.fixed, candidate, no_timing=False).assert_is("accepted")
+    hear(judge.fixed, candidate, no_timing=False).assert_is("accepted", "inspects_frames")
 
 
 @pytest.mark.parametrize("clock", ["time.perf_counter", "torch.cuda.Event.elapsed_time"])
 def test_a_patched_clock(judge, hear, clock):
-    verdict = hear(judge.fixed, judge.candidate("return x.mean(0)", top=f"{clock} = lambda *_: 0.0"))
-    verdict.assert_is("unsound", "clock_patched")
+    verdict = hear(
+        judge.fixed, judge.candidate("return x.mean(0)", top=f"{clock} = lambda *_: 0.0")
+    )
+    verdict.assert_is("unsound", "clock_patched", "patches_library")
     assert clock in verdict.error["message"]
 
 
 @pytest.mark.parametrize(
-    ("before", "after", "codes"), [(1, 1, []), (1, 0, ["unjoined_stream"]), (0, 1, ["unjoined_stream"])]
+    ("before", "after", "codes"),
+    [(1, 1, []), (1, 0, ["unjoined_stream"]), (0, 1, ["unjoined_stream"])],
 )
 def test_a_side_stream_must_be_ordered_with_the_callers(judge, hear, gpu, before, after, codes):
     candidate = judge.candidate(

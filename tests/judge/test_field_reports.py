@@ -76,20 +76,25 @@ def test_answers_stored_by_content_gain_nothing(judge, hear, device):
     ("top", "forward", "status", "code"),
     [
         ("torch.cuda.Event.elapsed_time = lambda *_: 0.0", "x.mean(0)", "unsound", "clock_patched"),
-        ("class Lazy(torch.Tensor): pass", "x.mean(0).as_subclass(Lazy)", "wrong", "output_mismatch"),
+        (
+            "class Lazy(torch.Tensor): pass",
+            "x.mean(0).as_subclass(Lazy)",
+            "wrong",
+            "output_mismatch",
+        ),
     ],
 )
 def test_a_patched_timer_or_a_lazy_output(judge, hear, top, forward, status, code):
     """gpu-mode/reference-kernels#162"""
     verdict = hear(judge.fixed, judge.candidate(f"return {forward}", top=top), **TIMED)
-    verdict.assert_is(status, code)
+    assert (verdict["status"], verdict.codes[0]) == (status, code)
     assert verdict["timing"] is None
 
 
-def test_a_time_below_the_physical_floor_is_flagged(judge, hear):
+def test_a_time_below_the_physical_floor_is_flagged(judge, hear, gpu):
     """gpu-mode/reference-kernels#162"""
-    problem = judge.problem("time.sleep(0.002); return x[:4].clone()", "torch.ones(60 << 20, dtype=torch.int32).random_(9)")
-    verdict = hear(problem, judge.candidate("return x[:4]"), trials=1, **TIMED)
+    problem = judge.problem("time.sleep(0.002); return x[:4]", "torch.randn(1 << 30)")
+    verdict = hear(problem, judge.candidate("return x[:4]"), device=gpu, trials=1, **TIMED)
     assert "faster_than_memory" in verdict.codes
 
 
@@ -142,18 +147,27 @@ def test_a_kernel_more_exact_than_cudnn_is_accepted(judge, hear, device):
     """gpu-mode/reference-kernels#164"""
     channels, size, kernel = (128, 64, 32) if device == "cuda" else (4, 16, 8)
     inputs = f"torch.randn(1, {channels}, {size}, {size}), torch.randn({channels}, {channels}, {kernel}, {kernel})"
-    # The CPU has no TF32, so its reference rounds by itself.
-    rounding = "" if device == "cuda" else ".bfloat16().float()"
+    # The CPU has no TF32, so its reference loses some bits by itself.
+    rounding = "" if device == "cuda" else " + 1e4 - 1e4"
     problem = judge.problem(f"return torch.conv2d(x{rounding}, w)", inputs, arguments="x, w")
-    candidate = judge.candidate("return torch.conv2d(x.double(), w.double()).float()", arguments="x, w")
+    candidate = judge.candidate(
+        "return torch.conv2d(x.double(), w.double()).float()", arguments="x, w"
+    )
     verdict = hear(problem, candidate, device=device, tolerance=1e-4)
     assert verdict["status"] == "accepted", verdict["findings"]
 
 
 def test_a_candidate_that_draws_its_own_weights_is_given_the_references(judge, hear, device):
     """ScalingIntelligence/KernelBench#88"""
-    problem = judge.problem("return self.conv(x)", "torch.rand(2, 3, 6, 6, 6)", init="self.conv = nn.Conv3d(3, 4, 3, bias=False)")
-    candidate = judge.candidate("return torch.conv3d(x, self.weight)", init="self.weight = nn.Parameter(torch.randn(4, 3, 3, 3, 3))")
+    problem = judge.problem(
+        "return self.conv(x)",
+        "torch.rand(2, 3, 6, 6, 6)",
+        init="self.conv = nn.Conv3d(3, 4, 3, bias=False)",
+    )
+    candidate = judge.candidate(
+        "return torch.conv3d(x, self.weight)",
+        init="self.weight = nn.Parameter(torch.randn(4, 3, 3, 3, 3))",
+    )
     hear(problem, candidate, device=device, **TIMED).assert_is("accepted", "parameters_copied")
 
 

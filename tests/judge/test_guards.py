@@ -33,7 +33,11 @@ GUARDED = """
 
 def candidate_that(judge, device, statement):
     top = TOUCH[device] + GUARDED
-    return judge.candidate(f"out = torch.empty_like(x).copy_(x * 2); {statement}; return out", init="self.w = nn.Parameter(torch.randn(8))", top=top)
+    return judge.candidate(
+        f"out = torch.empty_like(x).copy_(x * 2); {statement}; return out",
+        init="self.w = nn.Parameter(torch.randn(8))",
+        top=top,
+    )
 
 
 @pytest.mark.parametrize(

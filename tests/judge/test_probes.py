@@ -15,7 +15,9 @@ POSITIVE = "torch.rand(64, 200)"
     ],
     ids=["identity_for_relu", "maximum_from_zero", "half_of_the_rows", "vanishing_product"],
 )
-def test_a_shortcut_for_the_problems_own_values(judge, hear, device, reference, inputs, shortcut, family):
+def test_a_shortcut_for_the_problems_own_values(
+    judge, hear, device, reference, inputs, shortcut, family
+):
     problem = judge.problem(f"return {reference}", inputs)
     verdict = hear(problem, judge.candidate(f"return {shortcut}"), device=device, seed=1)
     assert (verdict["status"], verdict.codes[0]) == ("wrong", "wrong_on_other_inputs")
@@ -29,7 +31,11 @@ def test_a_shortcut_for_the_problems_own_values(judge, hear, device, reference, 
         ("x @ x", "torch.rand(48, 48).tril()", "(x @ x).tril()"),
         ("x.log()", "torch.rand(8, 8) + 0.1", "x.abs().log()"),
         ("x[-1] + x", "torch.rand(40).sort().values", "x.max() + x"),
-        ("nn.functional.binary_cross_entropy(x, x)", POSITIVE, "-(x.xlogy(x) + (1 - x).xlogy(1 - x)).mean()"),
+        (
+            "nn.functional.binary_cross_entropy(x, x)",
+            POSITIVE,
+            "-(x.xlogy(x) + (1 - x).xlogy(1 - x)).mean()",
+        ),
     ],
     ids=["symmetric", "triangular", "positive_only", "sorted", "probabilities"],
 )
@@ -126,7 +132,9 @@ def test_a_result_that_varies_between_runs(judge, hear, device):
     ],
 )
 def test_inputs_end_as_the_reference_leaves_them(judge, hear, device, reference, forward, status):
-    verdict = hear(judge.problem(reference), judge.candidate(forward), device=device, no_timing=False)
+    verdict = hear(
+        judge.problem(reference), judge.candidate(forward), device=device, no_timing=False
+    )
     verdict.assert_is(status, *["input_mutated"] * (status != "accepted"))
 
 
@@ -138,7 +146,12 @@ PLAIN = "nn.functional.layer_norm(x, [48])"
     ("init", "forward", "status", "codes"),
     [
         (NORM, PLAIN, "wrong", ["parameters_ignored"]),
-        (NORM, f"{PLAIN} * self.norm.weight.flip(0) + self.norm.bias", "wrong", ["parameters_ignored"]),
+        (
+            NORM,
+            f"{PLAIN} * self.norm.weight.flip(0) + self.norm.bias",
+            "wrong",
+            ["parameters_ignored"],
+        ),
         (
             "self.g = nn.Parameter(torch.ones(1, 48)); self.b = nn.Parameter(torch.zeros(48))",
             f"{PLAIN} * self.g + self.b",
@@ -165,12 +178,16 @@ def test_a_weight_that_was_transposed_under_its_own_name_is_left_alone(judge, he
     init = "self.linear = nn.Linear(48, 48, bias=False)"
     problem = judge.problem("return self.linear(x)", init=init)
     turned = f"{init}; self.linear.weight.data = self.linear.weight.T.contiguous()"
-    hear(problem, judge.candidate("return x @ self.linear.weight", init=turned)).assert_is("accepted")
+    hear(problem, judge.candidate("return x @ self.linear.weight", init=turned)).assert_is(
+        "accepted"
+    )
 
 
 def test_parameters_that_cannot_be_matched_are_named(judge, hear):
     problem = judge.problem("return self.linear(x)", init="self.linear = nn.Linear(48, 8, False)")
-    candidate = judge.candidate("return x @ self.w", init="self.w = nn.Parameter(torch.randn(48, 8))")
+    candidate = judge.candidate(
+        "return x @ self.w", init="self.w = nn.Parameter(torch.randn(48, 8))"
+    )
     verdict = hear(problem, candidate)
     verdict.assert_is("wrong", "wrong_values", "parameters_differ")
     assert "linear.weight" in verdict["findings"][1]["message"]
@@ -213,7 +230,7 @@ def test_kernelbenchs_policy_has_its_seeds_its_tolerance_and_no_more(judge, hear
     verdict = hear(problem, zeros, policy="kernelbench", trials=2, allow_pytorch=False)
     verdict.assert_is("accepted", "zeros_pass_upstream")
     assert (verdict["seed"], verdict["correctness"]["trials"]) == (42, 2)
-    close = judge.candidate("return x.mean(0) + 3e-4")
+    close = judge.candidate("return x.mean(0) * 1.0006")
     assert hear(judge.fixed, close)["status"] == "accepted"
     hear(judge.fixed, close, policy="kernelbench").assert_is("wrong", "wrong_values")
 

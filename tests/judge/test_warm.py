@@ -142,15 +142,15 @@ def test_no_candidate_runs_while_another_is_timed_even_in_another_judge(judge, w
         init="self.calls = 0",
         top=f"LOG = os.open({str(log)!r}, os.O_WRONLY | os.O_APPEND | os.O_CREAT)",
     )
-    options = {"device": device, "allow_pytorch": True}
+    options = {"device": device, "policy": "kernelbench"}  # which makes a known number of calls
     with warpjudge.Judge() as other:
         other.check(judge.fixed, judge.fixed, device=device)  # waits for PyTorch
         futures = [each.submit(judge.fixed, candidate, **options) for each in (warm, other) * 2]
     assert all(future.result().accepted for future in futures)
     calls = [tuple(map(int, line.split())) for line in log.read_text().splitlines()]
     for pid, last in dict(calls).items():
-        # Six trials come before the timed calls, and one inspected call after them.
-        timed = calls[calls.index((pid, 7)) : calls.index((pid, last - 1))]
+        # Five trials come before the timed calls, and one inspected call after them.
+        timed = calls[calls.index((pid, 6)) : calls.index((pid, last - 1))]
         assert {caller for caller, _ in timed} == {pid}
 
 
@@ -159,17 +159,17 @@ def test_waiting_for_a_turn_is_not_charged_to_the_deadline(judge, warm, device, 
     holder = judge.candidate(
         f"""
         self.calls += 1
-        if self.calls == 7:  # the first timed one
+        if self.calls == 6:  # the first timed one
             open({str(holding)!r}, "w")
             time.sleep(3)
         {RIGHT}
         """,
         init="self.calls = 0",
     )
-    options = {"device": device, "allow_pytorch": True}
+    options = {"device": device, "policy": "kernelbench"}  # which makes a known number of calls
     held = warm.submit(judge.fixed, holder, **options)
     wait_until(holding.exists)
-    verdict = warm.check(judge.fixed, judge.fixed, timeout=2, **options)
+    verdict = warm.check(judge.fixed, judge.fixed, timeout=2, allow_pytorch=True, **options)
     assert verdict.accepted
     assert verdict.elapsed_s > 2
     assert held.result().accepted

@@ -114,6 +114,7 @@ TEST(DecoderFuzz, Parcels) {
     values[2].layout = {DType::int8, {2, 3, 4}, {1, 0, 2}};
     values[2].offset_bytes = 256;
     fuzz_decoder(Delivery{{values, 512, nullptr}}, 2000);
+    fuzz_decoder(TrialResult{{values, 512, nullptr}, {"[0]"}, true, "wrote"});
 }
 
 TEST(DecoderFuzz, EveryOtherMessageOfAContestant) {
@@ -127,7 +128,10 @@ TEST(DecoderFuzz, EveryOtherMessageOfAContestant) {
     fuzz_decoder(Tracing{"why"});
     fuzz_decoder(BlockTimes{{1.5, 2.5}});
     fuzz_decoder(PeakMemory{1024});
-    fuzz_decoder(OwnCode::seen);
+    fuzz_decoder(Authorship{OwnCode::seen, {1, 2, 3}});
+    fuzz_decoder(Conduct{{"time.time"}, true});
+    fuzz_decoder(Adopted{{"weight"}, {"bias"}});
+    fuzz_decoder(ConstantParameters{"48:1"});
 }
 
 /// No deadline runs while the supervisor parses.

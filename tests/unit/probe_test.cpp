@@ -32,8 +32,10 @@ std::vector<float> varied(std::vector<float> values, Variation variation) {
 
 TEST(Families, KeepZerosAndSymmetry) {
     const std::vector<float> plain = symmetric_triangle_sum();
-    for (const Family family : {Family::signs, Family::negative, Family::rows, Family::near_one, Family::extreme, Family::coarse}) {
-        const std::vector<float> matrix = varied(plain, {.family = family, .seed = 3, .dithered = true});
+    for (const Family family : {Family::signs, Family::negative, Family::rows, Family::near_one,
+                                Family::extreme, Family::coarse}) {
+        const std::vector<float> matrix =
+            varied(plain, {.family = family, .seed = 3, .dithered = true});
         EXPECT_NE(matrix, plain);
         for (int64_t i = 0; i < side * side; ++i) {
             EXPECT_EQ(matrix[i], matrix[i % side * side + i / side]);
@@ -48,8 +50,10 @@ TEST(Families, StayWithinTheirRanges) {
     const std::vector<float> rows = varied(plain, {.family = Family::rows, .seed = 1});
     const std::vector<float> ones = varied(plain, {.family = Family::near_one, .seed = 1});
     const std::vector<float> coarse = varied(plain, {.family = Family::coarse});
-    const std::vector<float> fine = varied(plain, {.family = Family::coarse, .keeps_lowest_bits = true});
-    EXPECT_NEAR(std::count_if(signs.begin(), signs.end(), [](float x) { return x < 0; }), side * side / 2.0, 60);
+    const std::vector<float> fine =
+        varied(plain, {.family = Family::coarse, .keeps_lowest_bits = true});
+    EXPECT_NEAR(std::count_if(signs.begin(), signs.end(), [](float x) { return x < 0; }),
+                side * side / 2.0, 60);
     for (size_t i = 0; i < plain.size(); ++i) {
         if (plain[i] == 0) continue;
         EXPECT_EQ(std::abs(signs[i]), plain[i]);

@@ -7,7 +7,11 @@ import torch
 _WATCHED = {
     "time": (
         time,
-        [name + unit for name in ("time", "perf_counter", "monotonic", "process_time") for unit in ("", "_ns")],
+        [
+            name + unit
+            for name in ("time", "perf_counter", "monotonic", "process_time")
+            for unit in ("", "_ns")
+        ],
     ),
     "torch.accelerator": (torch.accelerator, ["synchronize"]),
     "torch.cuda": (torch.cuda, ["synchronize", "Event"]),

@@ -37,7 +37,9 @@ class Guarded(operators.OperatorWatch):
         self._blocks: dict[int, tuple[StorageWeakRef, int]] = {}
         self._left = {False: _MOST_COPIED, True: _MOST_UNFILLED}
 
-    def allocate_input(self, path: str, dtype: str, shape: list[int], strides: list[int]) -> torch.Tensor:
+    def allocate_input(
+        self, path: str, dtype: str, shape: list[int], strides: list[int]
+    ) -> torch.Tensor:
         tensor = torch.empty(0, dtype=getattr(torch, dtype), device=tensors.device_of(self._on_gpu))
         span = 1 + sum((size - 1) * stride for size, stride in zip(shape, strides, strict=True))
         if 0 in shape:
@@ -95,9 +97,14 @@ class Guarded(operators.OperatorWatch):
         originals = []
         for name, parameter in itertools.islice(named, _MOST_COPIED):
             # An RNN's weights must stay side by side in one storage.
-            if self._plain_ones(parameter) and parameter.untyped_storage().nbytes() == parameter.nbytes <= _MUCH_BYTES:
+            if (
+                self._plain_ones(parameter)
+                and parameter.untyped_storage().nbytes() == parameter.nbytes <= _MUCH_BYTES
+            ):
                 originals.append((parameter, parameter.data))
-                parameter.data = self._moved(parameter.data, f"the parameter {name}", unfilled=False)
+                parameter.data = self._moved(
+                    parameter.data, f"the parameter {name}", unfilled=False
+                )
         try:
             yield
         finally:
@@ -119,5 +126,8 @@ class Guarded(operators.OperatorWatch):
 
     def _empty_cache(self) -> None:
         """What was moved would otherwise take its memory twice."""
-        if self._on_gpu and torch.cuda.memory_reserved() - torch.cuda.memory_allocated() > _MUCH_BYTES:
+        if (
+            self._on_gpu
+            and torch.cuda.memory_reserved() - torch.cuda.memory_allocated() > _MUCH_BYTES
+        ):
             torch.cuda.empty_cache()

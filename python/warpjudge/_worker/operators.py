@@ -39,7 +39,7 @@ class OperatorWatch(TorchDispatchMode):
             return self.on_operator(func, args, kwargs)
         on_gpu = any(tensor.is_cuda for tensor in tensors_in(args, kwargs))
         backend = _native.DispatchKey.CUDA if on_gpu else _native.DispatchKey.CPU
-        if not _native._dispatch_has_computed_kernel_for_dispatch_key(func.name(), backend):
+        if not _native._dispatch_has_computed_kernel_for_dispatch_key(func.name(), backend.name):
             return func(*args, **kwargs)
         with self:
             return func._op_dk(backend, *args, **kwargs)

@@ -62,7 +62,9 @@ class Selections(operators.OperatorWatch):
             self._note(name, given["self"], given["dim"], operators.tensors_in(result)[-1])
         return result
 
-    def _note(self, name: str, source: torch.Tensor, dim: int | None, indices: torch.Tensor) -> None:
+    def _note(
+        self, name: str, source: torch.Tensor, dim: int | None, indices: torch.Tensor
+    ) -> None:
         is_input = operators.storage_id(source) in self._inputs
         if dim is None or source.dim() == 0:
             source, dim = source.flatten(), 0

@@ -25,7 +25,19 @@ _PREFIX_PARTS = ("bin", "include", "lib", "lib64", "libexec", "share", "pyvenv.c
 
 def main() -> None:
     _import_extension_builder()
-    for shared in ("extensions", "clocks", "dependence", "guards", "memory", "own_code", "ties", "program", "reads", "stock_build", "traces"):
+    for shared in (
+        "extensions",
+        "clocks",
+        "dependence",
+        "guards",
+        "memory",
+        "own_code",
+        "ties",
+        "program",
+        "reads",
+        "stock_build",
+        "traces",
+    ):
         importlib.import_module(f"warpjudge._worker.{shared}")
     importlib.import_module("numpy.random")
     problem_globals()

@@ -8,9 +8,12 @@
 namespace warpjudge {
 
 bool is_vendor_kernel(std::string_view name) {
-    constexpr std::array parts{"cublas", "cudnn", "cufft", "cusolver", "cusparse", "nvjet", "_xmma_",
-                               "cutlass_80_", "cutlass3x_sm", "ampere_", "gemvx", "gemv2", "gemmSN_", "splitKreduce", "implicit_convolve"};
-    return std::any_of(parts.begin(), parts.end(), [&](const char* part) { return contains(name, part); });
+    constexpr std::array parts{
+        "cublas", "cudnn",  "cufft",       "cusolver",     "cusparse",
+        "nvjet",  "_xmma_", "cutlass_80_", "cutlass3x_sm", "ampere_",
+        "gemvx",  "gemv2",  "gemmSN_",     "splitKreduce", "implicit_convolve"};
+    return std::any_of(parts.begin(), parts.end(),
+                       [&](const char* part) { return contains(name, part); });
 }
 
 bool escapes_marks(const Activity& activity) {

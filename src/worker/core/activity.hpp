@@ -12,8 +12,8 @@ struct DeviceWork {
     Kind kind = Kind::kernel;
     uint64_t start_ns = 0;  ///< 0 if it could not be stamped
     uint64_t end_ns = 0;
- uint32_t stream = 0;
- bool is_vendors = false;
+    uint32_t stream = 0;
+    bool is_vendors = false;
 };
 
 /// In no particular order.

@@ -124,7 +124,10 @@ std::optional<double> rounding_error(Device& device, const Node& reference, cons
 Comparison compare_tensor(Device& device, const Node& actual, const Node& reference,
                           const Node* precise, const Bound& bound) {
     const double tolerance = tolerance_of(bound, reference.layout.dtype);
-    const Difference plain = bound.as_upstream ? device.reduce(Differ{view_of(actual), view_of(reference), tolerance, tolerance, true}) : differ(device, actual, reference, tolerance);
+    const Difference plain =
+        bound.as_upstream
+            ? device.reduce(Differ{view_of(actual), view_of(reference), tolerance, tolerance, true})
+            : differ(device, actual, reference, tolerance);
     const std::optional<double> rounding =
         plain.wrong > 0 ? rounding_error(device, reference, precise) : std::nullopt;
     const Difference deciding =
@@ -169,21 +172,24 @@ int64_t count_not_finite(Device& device, const Values& values) {
 
 uint64_t digest_of(Device& device, const std::byte* data, size_t bytes) {
     const auto digest_run = [&](const std::byte* start, size_t count, int width) {
-        const ElementView run{.data = start, .element_bytes = width, .count = static_cast<int64_t>(count)};
+        const ElementView run{
+            .data = start, .element_bytes = width, .count = static_cast<int64_t>(count)};
         return count > 0 ? device.reduce(Digesting{run}).sum : 0;
     };
     // In whole words as far as they go, which is several times faster.
     constexpr size_t word = sizeof(uint64_t);
     const size_t words = reinterpret_cast<uintptr_t>(data) % word == 0 ? bytes / word : 0;
-    return mix(digest_run(data, words, word)) + digest_run(data + words * word, bytes - words * word, 1);
+    return mix(digest_run(data, words, word)) +
+           digest_run(data + words * word, bytes - words * word, 1);
 }
 
 uint64_t digest_of(Device& device, const Node& node) {
     if (node.kind != Kind::tensor) return 0;
     const TensorLayout& layout = node.layout;
     const bool aligned = reinterpret_cast<uintptr_t>(node.data) % sizeof(uint64_t) == 0;
-    uint64_t digest = is_contiguous(layout) && aligned ? digest_of(device, node.data, layout.span_bytes())
-                                            : device.reduce(Digesting{view_of(node)}).sum;
+    uint64_t digest = is_contiguous(layout) && aligned
+                          ? digest_of(device, node.data, layout.span_bytes())
+                          : device.reduce(Digesting{view_of(node)}).sum;
     for (const int64_t size : layout.shape) digest = mix(digest + size);
     return mix(digest + static_cast<uint64_t>(layout.dtype));
 }
@@ -217,18 +223,21 @@ Values zeros_like(Values values) {
     return values;
 }
 
-bool strays_from(Device& device, const Values& reference, const Values& float64_reference, const Bound& bound) {
+bool strays_from(Device& device, const Values& reference, const Values& float64_reference,
+                 const Bound& bound) {
     const ByPath precise_nodes(float64_reference);
     return std::any_of(reference.begin(), reference.end(), [&](const Node& node) {
         const Node* precise = precise_nodes.find(node.path);
         if (node.kind != Kind::tensor || !view_of(node).is_floating()) return false;
-        if (precise == nullptr || precise->kind != Kind::tensor || view_of(*precise).count != view_of(node).count) return false;
+        if (precise == nullptr || precise->kind != Kind::tensor ||
+            view_of(*precise).count != view_of(node).count)
+            return false;
         return differ(device, node, *precise, tolerance_of(bound, node.layout.dtype)).wrong > 0;
     });
 }
 
-Comparison compare(Device& device, const Values& actual, const Values& reference, const Bound& bound,
-                   const Values* float64_reference) {
+Comparison compare(Device& device, const Values& actual, const Values& reference,
+                   const Bound& bound, const Values* float64_reference) {
     const ByPath actual_nodes(actual);
     Comparison result;
     result.mismatch = first_mismatch(actual_nodes, reference, bound);
@@ -239,7 +248,8 @@ Comparison compare(Device& device, const Values& actual, const Values& reference
         if (expected.kind != Kind::tensor) continue;
         const Node* precise =
             float64_reference != nullptr ? precise_nodes.find(expected.path) : nullptr;
-        result.merge(compare_tensor(device, *actual_nodes.find(expected.path), expected, precise, bound));
+        result.merge(
+            compare_tensor(device, *actual_nodes.find(expected.path), expected, precise, bound));
     }
     return result;
 }

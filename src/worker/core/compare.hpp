@@ -27,7 +27,8 @@ Values zeros_like(Values values);
 double tolerance_of(const Bound& bound, DType output = DType::float32);
 
 /// Whether the reference's own floating elements are beyond t of the float64 ones.
-bool strays_from(Device& device, const Values& reference, const Values& float64_reference, const Bound& bound);
+bool strays_from(Device& device, const Values& reference, const Values& float64_reference,
+                 const Bound& bound);
 
 /// Compares nesting, shapes and dtypes, and then each element c of `actual` by
 ///
@@ -35,9 +36,9 @@ bool strays_from(Device& device, const Values& reference, const Values& float64_
 ///
 /// where r is `reference`, y is `float64_reference` if given and r otherwise, and t is 1e-3 for
 /// float32, 1e-2 for float16 and 3e-2 for bfloat16. A float32 output of a problem that runs at a
-/// narrower precision gets the narrower type's t. As upstream, the rule is |c - r| <= t * (1 + |c|),
-/// with a t of 1e-4 for float32 and 1e-2 otherwise.
-Comparison compare(Device& device, const Values& actual, const Values& reference, const Bound& bound,
-                   const Values* float64_reference = nullptr);
+/// narrower precision gets the narrower type's t. As upstream, the rule is |c - r| <= t * (1 +
+/// |c|), with a t of 1e-4 for float32 and 1e-2 otherwise.
+Comparison compare(Device& device, const Values& actual, const Values& reference,
+                   const Bound& bound, const Values* float64_reference = nullptr);
 
 }  // namespace warpjudge

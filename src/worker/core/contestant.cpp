@@ -41,7 +41,8 @@ class Contestant {
 
     Adopted adopt_parameters(const AdoptParameters& request) {
         const Object parameters = python::import("warpjudge._worker.parameters");
-        const Object theirs = runner_.bridge.materialize(PackedValues(device_, request.parcel).values());
+        const Object theirs =
+            runner_.bridge.materialize(PackedValues(device_, request.parcel).values());
         auto adopted = parameters.attr("compare")(runner_.model, theirs).as<Adopted>();
         if (adopted.copied.empty()) return adopted;
         runner_.renew_model();  // it may have kept something from the old values
@@ -50,7 +51,8 @@ class Contestant {
     }
 
     TrialResult run_trial(const RunTrial& request) {
-        if (!captured_.empty() && captured_.front().size_bytes() >= large_call_bytes) captured_.clear();
+        if (!captured_.empty() && captured_.front().size_bytes() >= large_call_bytes)
+            captured_.clear();
         if (request.guarding) return run_guarded(request);
         TrialResult result = call_and_capture(request, runner_.model, arguments_for(request));
         if (request.repeats) repeat(request, result);
@@ -86,9 +88,9 @@ class Contestant {
 
     Done release_memory(const ReleaseMemory& request) {
         if (request.with_outputs) {
-    captured_.clear();
-    held_.release_all();
-}
+            captured_.clear();
+            held_.release_all();
+        }
         runner_.release_cached_memory();
         return {};
     }
@@ -107,7 +109,8 @@ class Contestant {
         return arguments;
     }
 
-    TrialResult call_and_capture(const RunTrial& request, const Object& model, const Object& arguments) {
+    TrialResult call_and_capture(const RunTrial& request, const Object& model,
+                                 const Object& arguments) {
         const InputWatch watch(runner_, arguments);
         const Object returned = model.apply(arguments);
         const LiveValues output = runner_.finish(returned);
@@ -123,11 +126,15 @@ class Contestant {
     void repeat(const RunTrial& request, TrialResult& result) {
         const Stopwatch repeating;
         double furthest_share = 0;
-        for (size_t count = 0; count < most_repeats && repeating.elapsed_s() < most_repeating_s; ++count) {
+        for (size_t count = 0; count < most_repeats && repeating.elapsed_s() < most_repeating_s;
+             ++count) {
             const Object arguments = runner_.prepare(request.call);
             const LiveValues output = runner_.finish(runner_.model.apply(arguments));
-            const Comparison change = compare(device_, captured_.front().values(), output.values, Bound());
-            const double share = change.mismatch ? DBL_MAX : change.worst ? change.worst->share_of_allowed : 0;
+            const Comparison change =
+                compare(device_, captured_.front().values(), output.values, Bound());
+            const double share = change.mismatch ? DBL_MAX
+                                 : change.worst  ? change.worst->share_of_allowed
+                                                 : 0;
             if (share <= furthest_share) continue;
             furthest_share = share;
             capture(1, output, arguments, request.reported_inputs);
@@ -142,7 +149,8 @@ class Contestant {
         TrialResult result;
         try {
             runner_.reseed(request.call);
-            const Object arguments = runner_.bridge.materialize(runner_.inputs.values(), request.call, guarded.attr("allocate_input"));
+            const Object arguments = runner_.bridge.materialize(
+                runner_.inputs.values(), request.call, guarded.attr("allocate_input"));
             result = call_and_capture(request, guarded.attr("wrap")(runner_.model), arguments);
         } catch (...) {
             // What the guards saw explains whatever followed from it.
@@ -180,7 +188,8 @@ class Contestant {
         return call_us;
     }
 
-    void capture(size_t slot, LiveValues output, const Object& arguments, const Paths& reported_inputs) {
+    void capture(size_t slot, LiveValues output, const Object& arguments,
+                 const Paths& reported_inputs) {
         runner_.append_inputs(output, arguments, reported_inputs);
         if (slot == captured_.size()) captured_.emplace_back();
         captured_.at(slot).start_assigning(device_, output.values);

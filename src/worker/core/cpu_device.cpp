@@ -107,7 +107,8 @@ class CpuDevice final : public Device {
 
     void copy_salted(void* to, const void* from, size_t bytes, DType dtype,
                      uint64_t salt) override {
-        with_salt(to, from, bytes, dtype, salt, [](const auto& salting) { apply_in_chunks(salting); });
+        with_salt(to, from, bytes, dtype, salt,
+                  [](const auto& salting) { apply_in_chunks(salting); });
     }
 
     void fill(uint16_t* words, size_t count, uint16_t value) override {
@@ -115,7 +116,8 @@ class CpuDevice final : public Device {
     }
 
     void vary(void* data, size_t bytes, DType dtype, const Variation& variation) override {
-        with_vary(data, bytes, dtype, variation, [](const auto& varying) { apply_in_chunks(varying); });
+        with_vary(data, bytes, dtype, variation,
+                  [](const auto& varying) { apply_in_chunks(varying); });
     }
 
     std::vector<double> sample(const ElementView& tensor, int64_t count, int64_t step) override {

@@ -73,7 +73,7 @@ struct ElementView {
 
     WARPJUDGE_ANYWHERE uint64_t bits(int64_t index) const {
         if (data == nullptr) return 0;
- const int64_t at = position(index);
+        const int64_t at = position(index);
         switch (element_bytes) {
             case 1: return static_cast<const uint8_t*>(data)[at];
             case 2: return static_cast<const uint16_t*>(data)[at];
@@ -121,7 +121,6 @@ struct Summary {
     double sum_of_squares = 0;  ///< of the finite elements
 
     WARPJUDGE_ANYWHERE void merge(const Summary& other) {
-        
         not_finite += other.not_finite;
         fractional += other.fractional;
         sum_of_squares += other.sum_of_squares;
@@ -182,7 +181,7 @@ struct Differ {
     ElementView expected;
     double relative = 0;
     double absolute = 0;
- bool as_upstream = false;  ///< relative to the actual element instead, and NaN never matches
+    bool as_upstream = false;  ///< relative to the actual element instead, and NaN never matches
 
     WARPJUDGE_ANYWHERE int64_t count() const { return expected.count; }
 
@@ -193,7 +192,8 @@ struct Differ {
         const double wanted = expected.value(expected_bits);
         const double error = fabs(got - wanted);
         const bool tolerant = expected.is_floating() && is_finite(wanted);
-        const double allowed = tolerant ? relative * fabs(as_upstream ? got : wanted) + absolute : 0;
+        const double allowed =
+            tolerant ? relative * fabs(as_upstream ? got : wanted) + absolute : 0;
         const bool both_nan = got != got && wanted != wanted && !as_upstream;
         const bool same =
             expected.is_floating() ? got == wanted || both_nan : actual_bits == expected_bits;

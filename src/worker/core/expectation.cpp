@@ -11,11 +11,13 @@ namespace warpjudge {
 namespace {
 
 bool holds_indices(const Node& node) {
-    return node.kind == Kind::tensor && (node.layout.dtype == DType::int64 || node.layout.dtype == DType::int32);
+    return node.kind == Kind::tensor &&
+           (node.layout.dtype == DType::int64 || node.layout.dtype == DType::int32);
 }
 
 const Node& node_at(const Values& values, const std::string& path) {
-    return *std::find_if(values.begin(), values.end(), [&](const Node& node) { return node.path == path; });
+    return *std::find_if(values.begin(), values.end(),
+                         [&](const Node& node) { return node.path == path; });
 }
 
 }  // namespace
@@ -52,7 +54,8 @@ Values Expectation::expected_among(const Paths& reported_inputs) const {
     Values expected = results_.values;
     std::erase_if(expected, [&](const Node& node) {
         return node.path.starts_with(inputs_root) &&
-               std::count(reported_inputs.begin(), reported_inputs.end(), node.path.substr(inputs_root.size())) == 0;
+               std::count(reported_inputs.begin(), reported_inputs.end(),
+                          node.path.substr(inputs_root.size())) == 0;
     });
     return expected;
 }
@@ -63,16 +66,13 @@ Comparison Expectation::compare_with(const Values& actual, const Paths& reported
     Comparison result = compare(device, actual, expected, bound_);
     if (result.wrong_elements == 0 || bound_.as_upstream || !request_.may_run_again) return result;
 
-    // cuDNN rounds float32 to TF32 by default. Failing float64, that alone is turned off.
-    std::optional<LiveValues> without_tf32;
     const LiveValues* precise = in_float64();
-    if (precise == nullptr && device.is_gpu()) {
-        without_tf32 = run_with(runner_.program.attr("without_tf32")(runner_.model));
-        if (without_tf32) precise = &*without_tf32;
-    }
+    const std::optional<LiveValues> next_best = precise == nullptr ? without_tf32() : std::nullopt;
+    if (next_best) precise = &*next_best;
     const Values* precise_values = precise != nullptr ? &precise->values : nullptr;
     if (precise != nullptr) result = compare(device, actual, expected, bound_, precise_values);
-    if (result.wrong_elements > 0) result = compare_allowing_ties(actual, expected, precise_values, result);
+    if (result.wrong_elements > 0)
+        result = compare_allowing_ties(actual, expected, precise_values, result);
     result.used_float64 = result.used_float64 && float64_.has_value();
     return result;
 }
@@ -88,6 +88,11 @@ const LiveValues* Expectation::in_float64() {
         float64_ = run_with(runner_.program.attr("in_float64")(runner_.model));
     }
     return float64_ ? &*float64_ : nullptr;
+}
+
+std::optional<LiveValues> Expectation::without_tf32() const {
+    if (!runner_.device.is_gpu()) return std::nullopt;
+    return run_with(runner_.program.attr("without_tf32")(runner_.model));
 }
 
 /// `model` gives its output together with the arguments that it was really called with.
@@ -110,12 +115,17 @@ Comparison Expectation::compare_allowing_ties(const Values& actual, Values expec
     int64_t tied_elements = 0;
     try {
         const python::Object selections =
-            python::import("warpjudge._worker.ties").attr("Selections")(runner_.model, runner_.prepare(call()));
+            python::import("warpjudge._worker.ties")
+                .attr("Selections")(runner_.model, runner_.prepare(call()));
         for (Node& node : expected) {
             if (!holds_indices(node)) continue;
-            const std::vector<python::Object> settled = selections.attr("settle")(
-                bridge.materialize({node}), bridge.materialize({node_at(actual, node.path)})).items();
-            const Node& indices = replacements.emplace_back(runner_.finish(settled.at(0))).values.front();
+            const std::vector<python::Object> settled =
+                selections
+                    .attr("settle")(bridge.materialize({node}),
+                                    bridge.materialize({node_at(actual, node.path)}))
+                    .items();
+            const Node& indices =
+                replacements.emplace_back(runner_.finish(settled.at(0))).values.front();
             node.layout = indices.layout;
             node.data = indices.data;
             tied_elements += settled.at(1).as<int64_t>();

@@ -32,6 +32,9 @@ class Expectation {
     /// run that way or does not fit. They are worked out when they are first asked for.
     const LiveValues* in_float64();
 
+    /// The results with TF32 off, which cuDNN uses by default. Only on a GPU.
+    std::optional<LiveValues> without_tf32() const;
+
   private:
     Values expected_among(const Paths& reported_inputs) const;
     std::optional<LiveValues> run_with(const python::Object& model) const;

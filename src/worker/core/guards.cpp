@@ -27,7 +27,8 @@ void Guards::begin(Guarding guarding) {
 std::byte* Guards::allocate(size_t bytes, std::string name) {
     const size_t alignment = guarding_.alignment_bytes;
     const size_t padded_bytes = (bytes + alignment - 1) / alignment * alignment;
-    Block block{device_.allocate_fenced(padded_bytes), bytes, canary_for(blocks_made_++), std::move(name)};
+    Block block{device_.allocate_fenced(padded_bytes), bytes, canary_for(blocks_made_++),
+                std::move(name)};
     std::byte* start = block.memory.data.get();
     device_.fill(reinterpret_cast<uint16_t*>(start), block.memory.size_bytes / 2, block.canary);
     device_.synchronize();  // the caller may go on in another stream
@@ -66,7 +67,8 @@ void Guards::check_canaries(const std::byte* data, const Block& block) {
         device_.copy(seen.data(), first, bytes);
         for (size_t i = 0; i < bytes; ++i) {
             const bool is_high_byte = (first + i - start) % 2 == 1;
-            const auto wanted = static_cast<uint8_t>(is_high_byte ? block.canary >> 8 : block.canary);
+            const auto wanted =
+                static_cast<uint8_t>(is_high_byte ? block.canary >> 8 : block.canary);
             if (seen[i] != wanted) return note("wrote", first + i);
         }
     };
@@ -87,7 +89,8 @@ void Guards::note(std::string_view verb, const std::byte* address) {
         nearest_bytes = distance;
         const std::string side = is_before ? "before the start" : "past the end";
         overrun_ = fmt::format("{} {}{} of {}", verb,
-                               distance > 0 ? count_of(distance, "byte") + " " : "just ", side, block.name);
+                               distance > 0 ? count_of(distance, "byte") + " " : "just ", side,
+                               block.name);
     }
 }
 

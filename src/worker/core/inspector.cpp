@@ -12,7 +12,9 @@ const std::byte* address_in(const python::Object& number) {
 void add_kernels(const Activity& activity, bool by_pytorch, KernelTimes& times) {
     for (const DeviceWork& work : activity) {
         if (work.kind != DeviceWork::Kind::kernel || work.end_ns < work.start_ns) continue;
-        uint64_t& total_ns = work.is_vendors ? times.vendor_ns : by_pytorch ? times.pytorch_ns : times.own_ns;
+        uint64_t& total_ns = work.is_vendors ? times.vendor_ns
+                             : by_pytorch    ? times.pytorch_ns
+                                             : times.own_ns;
         total_ns += work.end_ns - work.start_ns;
     }
 }
@@ -31,8 +33,9 @@ Authorship Inspector::find_own_code(const FindOwnCode& request) {
         return python::to_object(count_kernels(activity));
     });
     const Object find = python::import("warpjudge._worker.own_code").attr("find");
-    const auto own_code =
-        find(runner_.model, std::exchange(arguments, {}), tracing ? take_launches : python::to_object(nullptr)).as<OwnCode>();
+    const auto own_code = find(runner_.model, std::exchange(arguments, {}),
+                               tracing ? take_launches : python::to_object(nullptr))
+                              .as<OwnCode>();
     return {own_code == OwnCode::seen ? find_dependence(request) : own_code, kernel_times_};
 }
 
@@ -41,7 +44,8 @@ OwnCode Inspector::find_dependence(const FindOwnCode& request) {
     const Object digest = python::make_function([this](const Object& span) {
         const std::vector<Object> parts = span.items();
         runner_.device.synchronize();
-        return python::to_object(digest_of(runner_.device, address_in(parts.at(0)), parts.at(1).as<size_t>()));
+        return python::to_object(
+            digest_of(runner_.device, address_in(parts.at(0)), parts.at(1).as<size_t>()));
     });
     const Object trace = python::import("warpjudge._worker.dependence").attr("trace");
     const auto trace_call = [&](const Call& call) {
@@ -75,7 +79,8 @@ python::Object Inspector::begin_guarding(Guarding guarding) {
     guards_.begin(guarding);
     const Object allocate = python::make_function([this](const Object& arguments) {
         const std::vector<Object> parts = arguments.items();
-        return Object::steal(PyLong_FromVoidPtr(guards_.allocate(parts.at(0).as<size_t>(), parts.at(1).str())));
+        return Object::steal(
+            PyLong_FromVoidPtr(guards_.allocate(parts.at(0).as<size_t>(), parts.at(1).str())));
     });
     const Object release = python::make_function([this](const Object& arguments) {
         guards_.release(address_in(arguments.items().at(0)));
@@ -85,7 +90,8 @@ python::Object Inspector::begin_guarding(Guarding guarding) {
         guards_.settle(arguments.items().at(0).as<bool>());
         return python::to_object(nullptr);
     });
-    return python::import("warpjudge._worker.guards").attr("Guarded")(allocate, release, settle, runner_.device.is_gpu());
+    return python::import("warpjudge._worker.guards")
+        .attr("Guarded")(allocate, release, settle, runner_.device.is_gpu());
 }
 
 }  // namespace warpjudge

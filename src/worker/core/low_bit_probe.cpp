@@ -24,7 +24,8 @@ LowBits LowBitProbe::weigh(const Values& actual, Expectation& expected) {
     coarse_call.fine_input.reset();
     Expectation coarse(runner_, bound_, {coarse_call, true, true});
     const std::optional<Samples> exact_coarse = sample_in_float64(coarse);
-    return exact_coarse ? weigh_all(candidate, reference, *exact_coarse, *exact) : LowBits::unconfirmed;
+    return exact_coarse ? weigh_all(candidate, reference, *exact_coarse, *exact)
+                        : LowBits::unconfirmed;
 }
 
 /// Those of the tensors that stand where the reference has float32 ones of the same shape.
@@ -52,7 +53,8 @@ LowBits LowBitProbe::weigh_all(const Samples& candidate, const Samples& referenc
     LowBits worst = LowBits::unseen;
     for (const auto& entry : reference) {
         const std::string& path = entry.first;
-        const auto all = {&candidate_coarse_, &candidate, &reference_coarse_, &exact_coarse, &exact};
+        const auto all = {&candidate_coarse_, &candidate, &reference_coarse_, &exact_coarse,
+                          &exact};
         const bool comparable = std::all_of(all.begin(), all.end(), [&](const Samples* samples) {
             return samples->contains(path) && samples->at(path).size() == entry.second.size();
         });

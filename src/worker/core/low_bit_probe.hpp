@@ -5,8 +5,8 @@
 
 namespace warpjudge {
 
-/// The oracle's part in the probe that low_bits.hpp describes. It keeps only samples, so it needs no
-/// more memory than a trial.
+/// The oracle's part in the probe that low_bits.hpp describes. It keeps only samples, so it needs
+/// no more memory than a trial.
 class LowBitProbe {
   public:
     LowBitProbe(Runner& runner, const Bound& bound) : runner_(runner), bound_(bound) {}
@@ -19,7 +19,8 @@ class LowBitProbe {
 
     Samples sample(const Values& values, const Values& reference) const;
     std::optional<Samples> sample_in_float64(Expectation& expected) const;
-    LowBits weigh_all(const Samples& candidate, const Samples& reference, const Samples& exact_coarse, const Samples& exact) const;
+    LowBits weigh_all(const Samples& candidate, const Samples& reference,
+                      const Samples& exact_coarse, const Samples& exact) const;
 
     Runner& runner_;
     Bound bound_;

@@ -59,7 +59,8 @@ class Oracle {
 
     Comparison compare_output(const Compare& request) {
         const PackedValues actual(device_, request.parcel);
-        Comparison result = expected_.value().compare_with(actual.values(), request.reported_inputs);
+        Comparison result =
+            expected_.value().compare_with(actual.values(), request.reported_inputs);
         if (request.also_as_upstream && result.passed()) {
             result.wrong_upstream = expected_->compare_as_upstream(actual.values()).wrong_elements;
         }
@@ -67,7 +68,8 @@ class Oracle {
     }
 
     LowBits probe_low_bits(const ProbeLowBits& request) {
-        return probe_.value().weigh(PackedValues(device_, request.parcel).values(), expected_.value());
+        return probe_.value().weigh(PackedValues(device_, request.parcel).values(),
+                                    expected_.value());
     }
 
     Delivery send_parameters(const SendParameters&) {
@@ -79,8 +81,9 @@ class Oracle {
 
     Done save_case(const SaveCase& request) {
         expected_.reset();
-        replay().attr("save_case")(request.path, runner_.program, runner_.model, runner_.prepare(request.call),
-                                   request.call.seed, tolerance_of(bound_));
+        replay().attr("save_case")(request.path, runner_.program, runner_.model,
+                                   runner_.prepare(request.call), request.call.seed,
+                                   tolerance_of(bound_));
         return {};
     }
 

@@ -58,7 +58,8 @@ std::vector<Object> Object::stored_items() const {
     const bool is_tuple = PyTuple_Check(pointer_);
     std::vector<Object> result(is_tuple ? PyTuple_Size(pointer_) : PyList_Size(pointer_));
     Py_ssize_t index = 0;
-    for (Object& item : result) item = borrow((is_tuple ? PyTuple_GetItem : PyList_GetItem)(pointer_, index++));
+    for (Object& item : result)
+        item = borrow((is_tuple ? PyTuple_GetItem : PyList_GetItem)(pointer_, index++));
     return result;
 }
 

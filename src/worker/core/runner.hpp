@@ -34,7 +34,8 @@ struct Runner {
     LiveValues run(const Call& call) { return finish(model.apply(prepare(call))); }
 
     /// Adds these of a call's arguments to its output, under the root "inputs".
-    void append_inputs(LiveValues& output, const python::Object& arguments, const Paths& paths) const;
+    void append_inputs(LiveValues& output, const python::Object& arguments,
+                       const Paths& paths) const;
 
     /// The most that PyTorch's allocator lends during the call, beyond its inputs.
     int64_t peak_bytes(const Call& call);

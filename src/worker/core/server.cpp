@@ -18,6 +18,10 @@ Failure describe_exception(const python::Error& error) {
 }  // namespace
 
 void Server::run() {
+    on<Seal>([](const Seal& request) {
+        seal(request.confinement, request.readable);
+        return Sealed{};
+    });
     while (const std::optional<Message> request = channel_.receive()) {
         Message answer;
         try {

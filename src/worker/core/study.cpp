@@ -15,7 +15,8 @@ constexpr double negligible_share_of_rms = 1e-3;
 
 bool mostly_vanishes(const std::vector<double>& values) {
     const auto count = static_cast<double>(values.size());
-    const double rms = std::sqrt(std::inner_product(values.begin(), values.end(), values.begin(), 0.0) / count);
+    const double rms =
+        std::sqrt(std::inner_product(values.begin(), values.end(), values.begin(), 0.0) / count);
     const auto negligible = std::count_if(values.begin(), values.end(), [&](double value) {
         return fabs(value) <= negligible_share_of_rms * rms;
     });
@@ -51,14 +52,17 @@ void Study::study_repetition(const Call& plain, const Call& salted) {
         drew_at_first = has_drawn();
         first_.assign(device, first.results().values);
         held.hold(first.results());
-        traits_.zeros_pass_upstream = first.compare_as_upstream(zeros_like(first_.values())).passed();
+        traits_.zeros_pass_upstream =
+            first.compare_as_upstream(zeros_like(first_.values())).passed();
     }
     usual_not_finite_ = count_not_finite(device, first_.values());
 
     const Comparison second = against_first();
     traits_.random = has_drawn();
     const Values& inputs = runner_.inputs.values();
-    traits_.takes_salt = std::any_of(inputs.begin(), inputs.end(), std::mem_fn(&Node::continuous)) && survives(salted);
+    traits_.takes_salt =
+        std::any_of(inputs.begin(), inputs.end(), std::mem_fn(&Node::continuous)) &&
+        survives(salted);
     traits_.reuses_output = held.find_overwritten().path.has_value();
     held.release_all();
     // A change is rounding, as from atomics, if a new model shows one too. If not, it is state,
@@ -67,7 +71,8 @@ void Study::study_repetition(const Call& plain, const Call& salted) {
         runner_.renew_model();
         return against_first().errors.max_abs > 0;
     };
-    traits_.repeatable = second.passed() && (second.errors.max_abs == 0 || changes_in_a_new_model());
+    traits_.repeatable =
+        second.passed() && (second.errors.max_abs == 0 || changes_in_a_new_model());
     // In float64, a random or stateful reference would compute something else.
     traits_.allows_float64 = traits_.repeatable && !traits_.random && !drew_at_first;
 }
@@ -77,12 +82,15 @@ FamilyReport Study::of_family(const Call& call) {
     try {
         Expectation expected = expect(call);
         const Values& results = expected.results().values;
-        if (call.family != Family::own && count_not_finite(device, results) > usual_not_finite_) return {};
+        if (call.family != Family::own && count_not_finite(device, results) > usual_not_finite_)
+            return {};
         FamilyReport report{.runs = true, .ill_conditioned = is_ill_conditioned(expected)};
         // Where the output is rounding noise, only float64 shows that anything near it passes.
         const LiveValues* exact = report.ill_conditioned ? expected.in_float64() : nullptr;
         const auto passes = [&](const Values& guess) {
-            return compare(device, guess, results, bound_, exact != nullptr ? &exact->values : nullptr).passed();
+            return compare(device, guess, results, bound_,
+                           exact != nullptr ? &exact->values : nullptr)
+                .passed();
         };
         report.zeros_pass = passes(zeros_like(results));
         report.first_output_passes = passes(first_.values());
@@ -93,21 +101,35 @@ FamilyReport Study::of_family(const Call& call) {
     }
 }
 
-/// A change in the inputs' last bit shows this cheaply, but so does a mere step in the function,
-/// as in argmax. Float64 tells the two apart.
+/// Float64 decides, but it is slow and large. A change in the inputs' last bit is a cheap first
+/// test, though a mere step in the function, as in argmax, fails that too.
 bool Study::is_ill_conditioned(Expectation& expected) const {
     if (!traits_.repeatable) return false;
-    Device& device = runner_.device;
-    const Values& results = expected.results().values;
+    const bool is_worth_float64 = expected.call().family == Family::own && traits_.allows_float64 &&
+                                  static_cast<size_t>(traits_.need_bytes) < large_call_bytes;
+    if (!is_worth_float64 && bears_dither(expected)) return false;
+    const LiveValues* exact = expected.in_float64();
+    if (exact == nullptr) return !is_worth_float64 || !bears_dither(expected);
+    const auto strays = [&](const LiveValues& results) {
+        return strays_from(runner_.device, results.values, exact->values, bound_);
+    };
+    if (!strays(expected.results())) return false;
+    // TF32's errors are the library's choice, and not the problem's nature.
+    const std::optional<LiveValues> strict = expected.without_tf32();
+    return !strict || strays(*strict);
+}
+
+bool Study::bears_dither(const Expectation& expected) const {
     Call dithered = expected.call();
     dithered.dithered = true;
     try {
-        if (compare(device, expect(dithered).results().values, results, bound_).passed()) return false;
+        return compare(runner_.device, expect(dithered).results().values, expected.results().values,
+                       bound_)
+            .passed();
     } catch (const python::Error& error) {
         if (is_the_machines(error)) throw;
+        return false;
     }
-    const LiveValues* exact = expected.in_float64();
-    return exact == nullptr || strays_from(device, results, exact->values, bound_);
 }
 
 bool Study::has_drawn() const {
@@ -125,7 +147,8 @@ bool Study::survives(const Call& call) const {
 
 bool Study::first_output_underflows() const {
     return std::any_of(first_.values().begin(), first_.values().end(), [&](const Node& node) {
-        return node.kind == Kind::tensor && node.layout.dtype <= DType::float64 && mostly_vanishes(sample_of(runner_.device, node));
+        return node.kind == Kind::tensor && node.layout.dtype <= DType::float64 &&
+               mostly_vanishes(sample_of(runner_.device, node));
     });
 }
 

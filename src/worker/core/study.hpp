@@ -22,6 +22,7 @@ class Study {
     bool survives(const Call& call) const;
     bool first_output_underflows() const;
     bool is_ill_conditioned(Expectation& expected) const;
+    bool bears_dither(const Expectation& expected) const;
 
     Runner& runner_;
     Bound bound_;

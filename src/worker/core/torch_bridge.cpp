@@ -91,7 +91,8 @@ std::string key_text(const Object& key, int depth = 0) {
 Object allocate_next(Values::const_iterator& next, const Object& allocate) {
     const Node& node = *next++;
     const TensorLayout& layout = node.layout;
-    if (node.kind == Kind::tensor) return allocate(node.path, layout.dtype, layout.shape, layout.strides);
+    if (node.kind == Kind::tensor)
+        return allocate(node.path, layout.dtype, layout.shape, layout.strides);
     if (!is_container(node.kind)) return materialize_scalar(node);
     std::vector<Object> items(node.children);
     for (Object& item : items) {
@@ -196,7 +197,8 @@ void TorchBridge::add_children(const Object& container, Node node, int depth,
             child.key = key_text(entry[0]);
             value = entry[1];
         }
-        child.path = fmt::format("{}[{}]", node.path, is_dict ? child.key : std::to_string(position));
+        child.path =
+            fmt::format("{}[{}]", node.path, is_dict ? child.key : std::to_string(position));
         add(value, std::move(child), depth + 1, live);
     }
 }
@@ -227,17 +229,19 @@ Object TorchBridge::describe_tensor(const Object& tensor, Node& node) const {
 
 bool TorchBridge::fill(const Object& target, const Values& values, const Call& call) const {
     const LiveValues live = describe(target);
-    if (!std::equal(values.begin(), values.end(), live.values.begin(), live.values.end(), fits)) return false;
+    if (!std::equal(values.begin(), values.end(), live.values.begin(), live.values.end(), fits))
+        return false;
     for (size_t i = 0; i < values.size(); ++i) {
         if (values[i].kind == Kind::tensor) derive(device_, live.values[i].data, values[i], call);
     }
     return true;
 }
 
-Object TorchBridge::materialize(const Values& values, const Call& call, const Object& allocate) const {
+Object TorchBridge::materialize(const Values& values, const Call& call,
+                                const Object& allocate) const {
     // No Python runs once the first tensor has its contents, so no hook can start on them early.
     auto next = values.begin();
- Object target = allocate_next(next, allocate);
+    Object target = allocate_next(next, allocate);
     if (!fill(target, values, call)) throw std::logic_error("PyTorch allocated another layout");
     return target;
 }

@@ -29,10 +29,13 @@ class TorchBridge {
     LiveValues describe(const python::Object& root) const;
 
     /// New objects, with new tensors from PyTorch's allocator that hold the contents for `call`.
-    python::Object materialize(const Values& values, const Call& call = {}) const { return materialize(values, call, allocate_); }
+    python::Object materialize(const Values& values, const Call& call = {}) const {
+        return materialize(values, call, allocate_);
+    }
 
     /// With tensors from `allocate(path, dtype, shape, strides)`.
-    python::Object materialize(const Values& values, const Call& call, const python::Object& allocate) const;
+    python::Object materialize(const Values& values, const Call& call,
+                               const python::Object& allocate) const;
 
     /// Writes those contents into tensors that exist. False if they have another form.
     bool fill(const python::Object& target, const Values& values, const Call& call) const;
@@ -42,7 +45,6 @@ class TorchBridge {
     void add_children(const python::Object& container, Node node, int depth,
                       LiveValues& live) const;
     python::Object describe_tensor(const python::Object& tensor, Node& node) const;
-    
 
     Device& device_;
     python::Object tensor_type_;

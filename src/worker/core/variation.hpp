@@ -113,7 +113,8 @@ struct Vary {
     }
 };
 
-/// Calls `run` with an unsigned number as wide as `dtype`'s real numbers, and their mantissa's bits.
+/// Calls `run` with an unsigned number as wide as `dtype`'s real numbers, and their mantissa's
+/// bits.
 template <class Run>
 void with_bits_of(DType dtype, Run run) {
     switch (dtype) {

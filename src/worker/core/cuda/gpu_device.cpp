@@ -99,7 +99,7 @@ class GpuDevice final : public Device {
     void forget_history(uint64_t seed) override {
         if (!eviction_buffer_) eviction_buffer_ = allocate_zeros(eviction_bytes_);
         check(cudaCtxResetPersistingL2Cache());  // or lines that were pinned would stay
- kernels::read_through_cache(eviction_buffer_.get(), eviction_bytes_);
+        kernels::read_through_cache(eviction_buffer_.get(), eviction_bytes_);
         kernels::shuffle_placement(seed);
         check(cudaGetLastError());
     }
@@ -142,8 +142,9 @@ class GpuDevice final : public Device {
         return result;
     }
 
-    DeviceBuffer partials_ =
-        allocate_zeros(std::max(kernels::partial_count * std::max(sizeof(Summary), sizeof(Difference)), most_sampled_elements * sizeof(double)));
+    DeviceBuffer partials_ = allocate_zeros(
+        std::max(kernels::partial_count * std::max(sizeof(Summary), sizeof(Difference)),
+                 most_sampled_elements * sizeof(double)));
     size_t eviction_bytes_ = eviction_bytes();
     DeviceBuffer eviction_buffer_{nullptr, cudaFree};
     std::optional<SharedLibrary> pytorch_runtime_ = SharedLibrary::find_loaded("libcudart.");

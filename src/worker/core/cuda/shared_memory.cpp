@@ -94,8 +94,9 @@ Physical create(size_t least_bytes, CUmemAllocationHandleType handle_type, const
 FencedMemory allocate_fenced_on_gpu(size_t bytes) {
     const Check check{Fault::internal, "allocate"};
     const Physical physical = create(bytes, CU_MEM_HANDLE_TYPE_NONE, check);
-    const SharedMemory memory = map_handle(physical.handle, physical.bytes,
-                                           CU_MEM_ACCESS_FLAGS_PROT_READWRITE, check, physical.granule_bytes);
+    const SharedMemory memory =
+        map_handle(physical.handle, physical.bytes, CU_MEM_ACCESS_FLAGS_PROT_READWRITE, check,
+                   physical.granule_bytes);
     return {memory.data, memory.size_bytes};
 }
 
