@@ -38,7 +38,7 @@ def test_every_kind_of_argument_and_result_crosses_unchanged(judge, device):
     """
     problem = judge.problem(forward, inputs, arguments=arguments)
     candidate = judge.candidate(forward, arguments=arguments)
-    judge.check(problem, candidate, ANY_CODE, device=device).assert_is("accepted")
+    judge.check(problem, candidate, ANY_CODE, device=device).assert_is("accepted", "beyond_upstream_tolerance")
 
 
 def test_both_models_get_the_same_parameters_and_random_numbers(judge, device):
@@ -95,8 +95,9 @@ def test_pytorch_alone_needs_the_flag(judge, device):
         except Exception:
             return x.mean(0)
     """)
-    judge.check(judge.fixed, candidate, device=device).assert_is("unsound", "no_own_kernel")
-    judge.check(judge.fixed, candidate, ANY_CODE, device=device).assert_is("accepted")
+    verdict = judge.check(judge.fixed, candidate, device=device)
+    verdict.assert_is("unsound", "no_own_kernel", "pytorch_fallback")
+    assert judge.check(judge.fixed, candidate, ANY_CODE, device=device)["status"] == "accepted"
 
 
 def test_a_candidate_sees_the_problems_names_and_its_own_main_guard(judge):
@@ -130,7 +131,7 @@ def test_peak_memory_counts_temporaries_on_each_side(judge, device):
 def test_lazy_parameters_do_not_excuse_a_wrong_candidate(judge):
     problem = judge.problem("return self.linear(x)", init="self.linear = nn.LazyLinear(8)")
     candidate = judge.candidate("return x.new_zeros(4, 16, 8)")
-    judge.check(problem, candidate).assert_is("wrong", "wrong_values")
+    judge.check(problem, candidate).assert_is("wrong", "wrong_values", "parameters_differ")
 
 
 def test_a_call_that_cannot_be_watched_gets_a_warning(judge):

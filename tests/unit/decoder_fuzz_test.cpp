@@ -58,7 +58,9 @@ void expect_sound(const Failure& failure) {
 }
 
 /// Works the bounds out again, in arithmetic that cannot overflow.
-void expect_sound(const Delivery& delivery) {
+template <class Body>
+    requires requires(Body body) { body.parcel; }
+void expect_sound(const Body& delivery) {
     for (const Node& node : delivery.parcel.values) {
         ASSERT_LE(node.kind, Kind::text);
         if (node.kind != Kind::tensor) continue;

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
+from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
@@ -20,6 +21,7 @@ class OperatorWatch(TorchDispatchMode):
 
     def __init__(self) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
+        self._entered: object = None
 
     def on_operator(self, operator: Any, args: Arguments, kwargs: dict[str, Any]) -> object:
         raise NotImplementedError
@@ -37,12 +39,32 @@ class OperatorWatch(TorchDispatchMode):
             return func(*args, **kwargs)
         if func.namespace in PYTORCH_NAMESPACES:
             return self.on_operator(func, args, kwargs)
+        return self._run_custom(func, args, kwargs)
+
+    def _run_custom(self, operator: Any, args: Arguments, kwargs: dict[str, Any]) -> object:
         on_gpu = any(tensor.is_cuda for tensor in tensors_in(args, kwargs))
         backend = _native.DispatchKey.CUDA if on_gpu else _native.DispatchKey.CPU
-        if not _native._dispatch_has_computed_kernel_for_dispatch_key(func.name(), backend.name):
-            return func(*args, **kwargs)
-        with self:
-            return func._op_dk(backend, *args, **kwargs)
+        if not _native._dispatch_has_computed_kernel_for_dispatch_key(operator.name(), backend.name):
+            return operator(*args, **kwargs)
+        # A kernel that is written in Python comes back here for as long as this mode is on.
+        came_back = operator is self._entered
+        outer, self._entered = self._entered, operator
+        try:
+            with _AroundEachFunction(self) if came_back else self:
+                return operator.redispatch(_native.DispatchKeySet(backend), *args, **kwargs)
+        finally:
+            self._entered = outer
+
+
+class _AroundEachFunction(TorchFunctionMode):
+    def __init__(self, watch: OperatorWatch) -> None:
+        self._watch = watch
+
+    def __torch_function__(
+        self, func: Any, types: Any, args: Arguments = (), kwargs: dict[str, Any] | None = None
+    ) -> object:
+        with self._watch:
+            return func(*args, **(kwargs or {}))
 
 
 def tensors_in(*values: object) -> list[torch.Tensor]:
