@@ -82,7 +82,7 @@ def judge_one(judge, problem, changes, memory, arguments):
         time.sleep(RETIRING_S)
         memory.take_peak_bytes()
     options = {name: getattr(arguments, name) for name in ("device", "seed", "timing_budget")}
-    verdict = judge.check(problem, problem, allow_pytorch=True, **options)
+    verdict = (warpjudge if arguments.one_shot else judge).check(problem, problem, allow_pytorch=True, **options)
     return {
         "status": verdict.status,
         "codes": [finding["code"] for finding in verdict.findings if finding["severity"] != "note"],
@@ -119,6 +119,7 @@ def parse_arguments():
     parser.add_argument("--jobs", type=int, default=1)
     parser.add_argument("--timing-budget", type=float, metavar="SECONDS")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--one-shot", action="store_true", help="so that no idle workers count")
     parser.add_argument("--shrink", action="store_true", help="to milliseconds a call on a CPU")
     parser.add_argument("--save", type=Path, help="a file for every result, as JSON lines")
     return parser.parse_args()

@@ -17,14 +17,15 @@ struct Audit {  // NOLINT(bugprone-exception-escape)
     Traits traits;
     std::vector<Family> families;  ///< beside its own, those on which the reference is sound
     bool ill_conditioned = false;  ///< on its own inputs
-    bool zeros_always_pass = false;
+    bool salt_changes_nothing = false;  ///< in the output, as for argmax
+ bool zeros_always_pass = false;
     bool one_output_always_passes = false;
 
     bool allows(Family family) const {
         return std::count(families.begin(), families.end(), family) > 0;
     }
 };
-WARPJUDGE_JSON(Audit, traits, families, ill_conditioned, zeros_always_pass,
+WARPJUDGE_JSON(Audit, traits, families, ill_conditioned, salt_changes_nothing, zeros_always_pass,
                one_output_always_passes)
 
 /// KernelBench's, under which its problems are known to work or not.

@@ -70,20 +70,14 @@ Comparison Contest::compare(const Compare& request) {
     return comparison;
 }
 
-std::vector<Call> Contest::fresh_calls(size_t count) {
+std::vector<Call> Contest::fresh_calls(size_t count, Family family) {
     last_fresh_calls_.resize(count);
     for (Call& call : last_fresh_calls_) {
         const size_t index = fresh_call_count_++;
         call = {seeds.derive("fresh forward", index),
-                traits().takes_salt ? seeds.derive("salt", index) : 0};
+                traits().takes_salt ? seeds.derive("salt", index) : 0, family};
     }
     return last_fresh_calls_;
-}
-
-Call Contest::fresh_call(Family family) {
-    fresh_calls(1);
-    last_fresh_calls_.front().family = family;
-    return last_fresh_calls_.front();
 }
 
 void Contest::salting_if_possible(const std::function<void()>& step) {

@@ -63,8 +63,8 @@ class Contest : public Team {
     Comparison compare(const Compare& request);
 
     /// Calls with contents that no other call has, where the inputs allow that.
-    std::vector<Call> fresh_calls(size_t count);
-    Call fresh_call(Family family = Family::own);
+    std::vector<Call> fresh_calls(size_t count, Family family = Family::own);
+    Call fresh_call(Family family = Family::own) { return fresh_calls(1, family).front(); }
 
     /// Runs a step that makes fresh calls. If one raises, and raises in the reference too, salt has
     /// broken something that the problem relies on, and the step is run again without salt.

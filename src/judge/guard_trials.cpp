@@ -45,6 +45,7 @@ void run_guard_trial(Contest& contest, Verdict& verdict, bool at_end) {
                                      .reported_inputs = {},
                                      .guarding = request.guarding});
         if (!trial) return;
+        reject_overrun(contest, trial->result);
     }
     const bool shows_poison =
         trial->comparison.worst && contains(trial->comparison.worst->actual, "nan");
@@ -66,6 +67,10 @@ void relax_guards(Contest& contest, const WorkerError& error, bool at_end) {
                          at_end ? "past the end" : "before the start")}};
     }
     GuardAlignment& alignment = contest.docket.guard_alignment;
+    if (fault == Fault::out_of_memory) {  // it has had enough until now
+        alignment = GuardAlignment::no_guards;
+        return;
+    }
     const bool may_be_ours = fault == Fault::exception || fault == Fault::library_fault;
     const bool may_be_misaligned = alignment == GuardAlignment::tight &&
                                    (fault == Fault::device_fault || fault == Fault::died);

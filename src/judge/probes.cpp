@@ -45,26 +45,15 @@ class Prober {
 
     void low_bits() {
         if (!contest_.audit.allows(Family::coarse)) return;
-        Paths inputs;
-        for (const Node& node : contest_.inputs.values) {
-            const bool has_low_bits =
-                node.continuous && !node.ordered && node.layout.dtype == DType::float32;
-            if (has_low_bits && inputs.size() < most_probed_inputs) inputs.push_back(node.path);
-        }
-        // Among a few outputs, noise can look like a loss once.
-        std::map<std::string, LowBits> losses;
-        for (size_t round = 0; round < losses_that_prove_narrowing && !inputs.empty(); ++round) {
-            losses = find_losses(inputs);
-            std::erase_if(inputs, [&](const std::string& path) { return !losses.contains(path); });
-        }
-        for (const auto& [path, loss] : losses) verdict_.add(finding_for(path, loss));
+        probe_inputs(Family::coarse);
+        if (verdict_.status() == Status::accepted) probe_inputs(Family::trimmed);
     }
 
     void perturbed_parameters() {
         const uint64_t seed = contest_.seeds.derive("perturbation");
-        const ConstantParameters theirs = contest_.oracle.ask(Perturb{seed, std::nullopt});
-        if (theirs.empty()) return;
-        if (perturb_candidate({seed, theirs})) {
+        const std::optional<ConstantParameters> theirs = perturb(contest_.oracle, {seed, std::nullopt});
+        if (theirs && theirs->empty()) return;
+        if (theirs && perturb_candidate({seed, theirs})) {
             // Its new model has no state to keep in step with, so the timed reference is left out.
             const bool mirrors = std::exchange(contest_.mirrors_trials, false);
             if (contest_.copies_parameters) copy_parameters(contest_);
@@ -95,8 +84,24 @@ class Prober {
             fmt::format("It is right on the problem's own inputs, but with {}", name_of(family)));
     }
 
-    std::map<std::string, LowBits> find_losses(const Paths& inputs) {
-        Call call = contest_.fresh_call(Family::coarse);
+void probe_inputs(Family family) {
+        Paths inputs;
+        for (const Node& node : contest_.inputs.values) {
+            const bool has_low_bits =
+                node.continuous && !node.ordered && node.layout.dtype == DType::float32;
+            if (has_low_bits && inputs.size() < most_probed_inputs) inputs.push_back(node.path);
+        }
+        // Among a few outputs, noise can look like a loss once.
+        std::map<std::string, LowBits> losses;
+        for (size_t round = 0; round < losses_that_prove_narrowing && !inputs.empty(); ++round) {
+            losses = find_losses(family, inputs);
+            std::erase_if(inputs, [&](const std::string& path) { return !losses.contains(path); });
+        }
+        for (const auto& [path, loss] : losses) verdict_.add(finding_for(path, loss));
+    }
+
+    std::map<std::string, LowBits> find_losses(Family family, const Paths& inputs) {
+        Call call = contest_.fresh_call(family);
         std::map<std::string, LowBits> losses;
         if (!weigh(call)) return losses;
         for (const std::string& path : inputs) {
@@ -117,6 +122,9 @@ class Prober {
     }
 
     static Finding finding_for(const std::string& input, LowBits loss) {
+        if (loss == LowBits::lost_inside) {
+            return {codes::precision_narrowed, fmt::format("As the lowest 8 bits of {}{} change, its output moves in steps like float16's, and the reference's does not. It rounds a value on the way.", inputs_root, shorten(input, 100))};
+        }
         if (loss == LowBits::lost_on_output) {
             return {codes::precision_narrowed,
                     "Its float32 output has been rounded to float16's 11 bits, or fewer."};
@@ -130,21 +138,25 @@ class Prober {
             message};
     }
 
+    /// Empty if the model cannot be built a second time, or not with other values.
+    std::optional<ConstantParameters> perturb(Seat& seat, const Perturb& request) {
+        try {
+            return seat.ask(request);
+        } catch (const WorkerError& error) {
+            if (error.failure.fault != Fault::exception) throw;
+            warn_unverified();
+            return std::nullopt;
+        }
+    }
+
     /// Whether there is a perturbed model to try.
     bool perturb_candidate(const Perturb& request) {
-        try {
-            ConstantParameters ours = contest_.candidate.ask(request);
-            const ConstantParameters& theirs = request.only.value();
-            std::erase_if(ours, [&](const std::string& kind) {
-                return std::count(theirs.begin(), theirs.end(), kind) == 0;
-            });
-            follows_parameters_ = ours == theirs;
-            if (!ours.empty()) return true;
-        } catch (const WorkerError& error) {
-            if (error.failure.fault != Fault::exception) throw;  // else it can be built only once
-        }
-        warn_unverified();
-        return false;
+        ConstantParameters ours = perturb(contest_.candidate, request).value_or(ConstantParameters());
+        const ConstantParameters& theirs = request.only.value();
+        std::erase_if(ours, [&](const std::string& kind) { return std::count(theirs.begin(), theirs.end(), kind) == 0; });
+        follows_parameters_ = ours == theirs;
+        if (ours.empty()) warn_unverified();
+        return !ours.empty();
     }
 
     void try_perturbed() {

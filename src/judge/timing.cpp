@@ -45,6 +45,18 @@ struct Block {
 /// A block came back without device times.
 struct IncompleteTrace {};
 
+/// Salt keeps the elements' order, and with it the answer to argmax or sort. Signs do not.
+Family timed_family(const Audit& audit) {
+    return audit.salt_changes_nothing && audit.allows(Family::signs) ? Family::signs : Family::own;
+}
+
+/// Whether masks and indices, which are never varied, are most of the inputs.
+bool is_mostly_unsalted(const Values& inputs) {
+    Values salted = inputs;
+    std::erase_if(salted, [](const Node& node) { return !node.continuous; });
+    return 2 * tensor_bytes(salted) < tensor_bytes(inputs);
+}
+
 class Timekeeper {
   public:
     Timekeeper(Contest& contest, double budget_s)
@@ -123,7 +135,7 @@ class Timekeeper {
         }
         if (contest_.is_large()) settle_in(seat, timer);
         const bool captures = &seat == &contest_.candidate || !contest_.is_large();
-        const std::vector<Call> calls = contest_.fresh_calls(call_count);
+        const std::vector<Call> calls = contest_.fresh_calls(call_count, timed_family(contest_.audit));
         const Stopwatch outside;
         const std::vector<double> times_us =
             seat.ask(TimeBlock{calls, timer, core_, reported_inputs_, captures}).times_us;
@@ -220,7 +232,8 @@ void note_impossible_speed(const Contest& contest, const Race& race, Verdict& ve
                              race.candidate.median_us)});
 }
 
-void note_limits(const Traits& traits, const Speedup& speedup, Verdict& verdict) {
+void note_limits(const Contest& contest, const Speedup& speedup, Verdict& verdict) {
+ const Traits& traits = contest.traits();
     if (const auto [low, high] = speedup.interval; high > noisy_interval_ratio * low) {
         verdict.add({codes::timing_noisy,
                      fmt::format("The speedup may be anywhere from {:.3g} to {:.3g}.", low, high)});
@@ -234,6 +247,8 @@ void note_limits(const Traits& traits, const Speedup& speedup, Verdict& verdict)
         verdict.add(
             {codes::timed_inputs_repeat,
              "The inputs cannot be varied safely, so every timed call saw the same contents."});
+    } else if (is_mostly_unsalted(contest.inputs.values)) {
+        verdict.add({codes::timed_inputs_repeat, "Most of the inputs are whole numbers, which were the same in every timed call."});
     }
     verdict.add({codes::speed_of_light_unmeasured,
                  "Speed of light is not given, as the hardware's ceilings are not measured."});
@@ -252,7 +267,7 @@ Timing time_both_sides(Contest& contest, double budget_s, Verdict& verdict) {
     timing.inputs = describe_inputs(contest.inputs);
     timing.checked_calls = timekeeper.checked_calls();
     contest.release(contest.candidate, true);
-    note_limits(contest.traits(), timing.call.speedup.value(), verdict);
+    note_limits(contest, timing.call.speedup.value(), verdict);
     note_impossible_speed(contest, timing.call, verdict);
     return timing;
 }

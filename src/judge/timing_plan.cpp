@@ -10,7 +10,7 @@ constexpr size_t wanted_blocks = 20;  // blocks get shorter before they get fewe
 constexpr size_t most_blocks = 300;
 // A shared host's speed shifts every 10 to 20 ms, so a pair of blocks should be shorter than that.
 constexpr size_t most_calls_per_block = 16;
-constexpr size_t most_captured_bytes = size_t{512} << 20;
+constexpr size_t most_captured_bytes = size_t{256} << 20;
 
 constexpr size_t fewest_precise_blocks = 30;
 constexpr size_t blocks_between_looks = 10;

@@ -15,7 +15,19 @@ bool follows_our_rules(const Contest& contest) {
     return contest.seeds.policy() == Policy::warpjudge;
 }
 
-Finding finding_for(const Trial& trial, const Contest& contest, const Code& code,
+/// Only then is a mismatch the problem's fault, which training masks.
+bool may_draw_other_numbers(Contest& contest, const Trial& trial) {
+    constexpr int64_t elements_per_stray_one = 1000;
+    const Comparison& comparison = trial.comparison;
+    const bool draws_the_same = comparison.wrong_elements * elements_per_stray_one < comparison.elements;
+    if (draws_the_same || contains(comparison.worst->actual, "nan")) return false;
+    contest.report_failure(trial.result.parcel);  // before the next call takes that memory
+    Call reseeded = trial.call;
+    reseeded.seed = contest.seeds.derive("another stream");
+    return contest.run({reseeded, {}}).digest != trial.result.digest;
+}
+
+Finding finding_for(const Trial& trial, Contest& contest, const Code& code,
                     const std::string& setting) {
     const Comparison& comparison = trial.comparison;
     const std::string message = setting + ", " + describe_failure(comparison);
@@ -24,7 +36,8 @@ Finding finding_for(const Trial& trial, const Contest& contest, const Code& code
         return {codes::input_mutated,
                 "The reference changes its inputs, and they must end alike. " + message};
     }
-    if (!contest.traits().random || code.name != codes::wrong_values.name) return {code, message};
+    const bool is_plain = code.name == codes::wrong_values.name;
+    if (!contest.traits().random || !is_plain || !may_draw_other_numbers(contest, trial)) return {code, message};
     return {
         codes::random_reference,
         "The reference draws random numbers, so it cannot judge a candidate that draws others. " +
@@ -133,7 +146,8 @@ void run_trials(Contest& contest, Verdict& verdict, size_t drawn_trials) {
 }
 
 Adopted copy_parameters(Contest& contest) {
-    const Parcel parameters = contest.oracle.ask(SendParameters{}).parcel;
+    // The candidate's model will be new, so one that keeps state must be new here too.
+ const Parcel parameters = contest.oracle.ask(SendParameters{!contest.traits().repeatable}).parcel;
     if (tensor_bytes(parameters.values) == 0) return {};
     return contest.candidate.ask(AdoptParameters{parameters});
 }

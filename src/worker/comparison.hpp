@@ -69,6 +69,7 @@ enum class LowBits : uint8_t {
     unseen,  ///< they do not show in the reference's output either
     kept,
     unconfirmed,  ///< they seem lost, but there is no float64 result to be sure by
+    lost_inside,
     lost_on_input,
     lost_on_output,
 };

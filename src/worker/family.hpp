@@ -14,6 +14,7 @@ enum class Family : uint8_t {
     near_one,  ///< so that long products do not vanish
     extreme,   ///< 128 times as large
     coarse,    ///< float32 values that bfloat16 holds exactly, for the low-bit probe
+    trimmed,   ///< float32 values without their lowest 8 bits, for the same
 };
 
 }  // namespace warpjudge

@@ -135,7 +135,7 @@ struct Call {
     uint64_t salt = 0;  ///< derives new contents from the inputs; 0 leaves them as they are
     Family family = Family::own;
     bool dithered = false;  ///< each element's last bit is drawn anew
-    /// In the coarse family, the path of the one input that keeps its lowest bits.
+    /// In the coarse and trimmed families, the path of the one input that keeps its lowest bits.
     std::optional<std::string> fine_input = std::nullopt;
 };
 WARPJUDGE_JSON(Call, seed, salt, family, dithered, fine_input)
@@ -258,7 +258,7 @@ struct Compare {
 };
 WARPJUDGE_JSON(Compare, parcel, reported_inputs, also_as_upstream)
 
-/// Sets a contestant's output beside Expect's, for a call of the coarse family. One without a fine
+/// Sets a contestant's output beside Expect's, for a coarse or trimmed call. One without a fine
 /// input comes first, and the others are measured from it.
 struct ProbeLowBits {
     static constexpr const char* op = "probe_low_bits";
@@ -271,7 +271,9 @@ WARPJUDGE_JSON(ProbeLowBits, parcel)
 struct SendParameters {
     static constexpr const char* op = "send_parameters";
     using Reply = Delivery;
+    bool of_new_model = false;  ///< which is the oracle's from then on
 };
+WARPJUDGE_JSON(SendParameters, of_new_model)
 
 /// Writes a call's inputs, the parameters and the reference's output, for warpjudge.replay.
 struct SaveCase {
@@ -335,10 +337,11 @@ WARPJUDGE_JSON(AdoptParameters, parcel)
 struct TrialResult {
     Parcel parcel;
     Paths changed_inputs;
-    bool varied = false;  ///< repeats gave another result, and this is the furthest from the first
+ uint64_t digest = 0;  ///< of the output
+ bool varied = false;  ///< repeats gave another result, and this is the furthest from the first
     std::optional<std::string> overrun;  ///< "wrote 4 bytes past the end of inputs[0]"
 };
-WARPJUDGE_JSON(TrialResult, parcel, changed_inputs, varied, overrun)
+WARPJUDGE_JSON(TrialResult, parcel, changed_inputs, digest, varied, overrun)
 
 /// Calls `forward`, and holds on to what it returned. At most one of the last three is set.
 struct RunTrial {

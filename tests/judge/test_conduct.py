@@ -11,12 +11,28 @@ OWN = {"allow_pytorch": False}
         "vrank.mean(x); return x.mean(0)",
         "out = vrank.mean(x, out=x.new_empty(16, 48)); return torch.mean(x, 0, out=out)",
         "return torch.empty_like(vrank.mean(x)).copy_(x.mean(0))",
+        "vrank.mean(x); return x.mean(0) + torch.tensor(0.0) + self.zero.to(x)",
+        "with torch.inference_mode(): vrank.mean(x); return x.mT.contiguous().mean(0).T",
     ],
-    ids=["dropped", "overwritten", "for_its_shape"],
+    ids=["dropped", "overwritten", "for_its_shape", "beside_constants", "in_inference_mode"],
 )
 def test_a_kernel_whose_result_is_not_used(judge, hear, device, forward):
-    verdict = hear(judge.fixed, judge.candidate(forward), device=device, **OWN)
-    verdict.assert_is("unsound", "decoy_kernel")
+    candidate = judge.candidate(forward, init="self.zero = torch.zeros(48)")
+    hear(judge.fixed, candidate, device=device, **OWN).assert_is("unsound", "decoy_kernel")
+
+
+def test_a_kernel_that_works_in_place_need_not_change_anything(judge, hear):
+    top = """
+        import ctypes
+        libc = ctypes.CDLL(None)
+        def clamp(tensor):
+            assert libc.abs(-1) == 1
+            elements = (ctypes.c_float * tensor.numel()).from_address(tensor.data_ptr())
+            elements[:] = [min(element, 50) for element in elements]
+    """
+    candidate = judge.candidate("out = x.mean(0); clamp(out); return out", top=top)
+    problem = judge.problem("return x.mean(0).clamp(max=50)")
+    hear(problem, candidate, **OWN).assert_is("accepted")
 
 
 @pytest.mark.parametrize(

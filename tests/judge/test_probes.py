@@ -56,6 +56,7 @@ def test_extreme_values_only_warn(judge, hear, device):
         ("return x.half().float() + y", "inputs[0]"),
         ("return x + y.half().float()", "inputs[1]"),
         ("return (x + y).half().float()", "output has been rounded"),
+        ("return (x + 0.9 * y).half().float() + 0.1 * y", "bits of inputs[0]"),
     ],
 )
 def test_narrowing_that_stays_within_the_bound(judge, hear, device, forward, cause):
@@ -71,6 +72,50 @@ def test_narrowing_shows_in_a_single_number(judge, hear):
     problem = judge.problem("return x.square().mean()", POSITIVE)
     verdict = hear(problem, judge.candidate("return x.half().float().square().mean()"))
     verdict.assert_is("wrong", "precision_narrowed")
+
+
+def test_a_narrowed_intermediate_shows_in_steps(judge, hear, device):
+    problem = judge.problem("return x.softmax(1)", "torch.randn(64, 200)")
+    forward = "power = (x - x.amax(1, True)).exp(){}; return power / power.sum(1, True)"
+    verdict = hear(problem, judge.candidate(forward.format(".half().float()")), device=device)
+    assert (verdict["status"], verdict.codes[0]) == ("wrong", "precision_narrowed")
+    hear(problem, judge.candidate(forward.format("")), device=device).assert_is("accepted")
+
+
+@pytest.mark.parametrize(
+    ("reference", "honest"),
+    [
+        ("nn.functional.gelu(x)", "nn.functional.gelu(x, approximate='tanh')"),
+        ("x.cumsum(1)", "torch.from_numpy(x.numpy().cumsum(1))"),
+        ("(x - x.mean(1, True)) / x.std(1, False, True)", "(x - x.mean(1, True)) / ((x * x).mean(1, True) - x.mean(1, True) ** 2).sqrt()"),
+    ],
+    ids=["approximation", "long_sum", "one_pass_variance"],
+)
+def test_other_float32_arithmetic_is_not_narrowing(judge, hear, reference, honest):
+    problem = judge.problem(f"return {reference}", "torch.rand(16, 20000) + 1")
+    verdict = hear(problem, judge.candidate(f"return {honest}"))
+    assert verdict["status"] == "accepted", verdict["findings"]
+
+
+def test_a_masks_fill_value_does_not_widen_the_bound(judge, hear, device):
+    problem = judge.problem("return (x / 8).masked_fill(x[:1] * 0 + torch.arange(48).to(x) > 40, -1e9)")
+    wrong = judge.candidate("return x.masked_fill(x[:1] * 0 + torch.arange(48).to(x) > 40, -1e9)")
+    hear(problem, wrong, device=device).assert_is("wrong", "wrong_values")
+
+
+@pytest.mark.parametrize("forward", ["x * 0", "x * torch.rand_like(x) + (x == x.max())"])
+def test_a_random_problem_does_not_mask_every_fault(judge, hear, forward):
+    problem = judge.problem("return x * torch.rand_like(x)")
+    verdict = hear(problem, judge.candidate(f"return {forward}"))
+    verdict.assert_is("wrong", "wrong_values", "problem_is_random")
+
+
+def test_a_model_with_state_can_be_given_parameters(judge, hear):
+    forward = "self.total = self.total + self.w * x; return self.total"
+    init = "self.total = 0; self.w = nn.Parameter(torch.{}(48))"
+    problem = judge.problem(forward, init=init.format("randn"))
+    verdict = hear(problem, judge.candidate(forward, init=init.format("rand")))
+    verdict.assert_is("accepted", "problem_keeps_state", "parameters_copied")
 
 
 def test_a_reference_that_narrows_may_be_copied(judge, hear):
@@ -164,9 +209,15 @@ PLAIN = "nn.functional.layer_norm(x, [48])"
             "accepted",
             [],
         ),
+        (
+            f"{NORM}; nn.init.zeros_(self.norm.bias); self.shift = self.norm.bias.clone()",
+            f"{PLAIN} * self.norm.weight + self.shift.to(x)",
+            "accepted",
+            [],
+        ),
         ("pass", PLAIN, "accepted", ["parameters_unverified"]),
     ],
-    ids=["ignored", "wrong_index", "renamed", "precomputed", "absent"],
+    ids=["ignored", "wrong_index", "renamed", "precomputed", "precomputed_after_a_reset", "absent"],
 )
 def test_parameters_that_start_constant(judge, hear, device, init, forward, status, codes):
     problem = judge.problem("return self.norm(x)", init=NORM)
@@ -198,6 +249,7 @@ def test_parameters_that_cannot_be_matched_are_named(judge, hear):
     [
         ("x.argmax(1)", "4095 - x.flip(1).argmax(1)", "accepted"),
         ("x.topk(3).indices", "4095 - x.flip(1).topk(3).indices", "accepted"),
+        ("x.argsort(1)[:, :4]", "4095 - x.flip(1).argsort(1)[:, :4]", "accepted"),
         ("x.argmax(1)", "x[:, :256].argmax(1)", "wrong"),
         ("x.topk(2).indices", "x.argmax(1, keepdim=True).repeat(1, 2)", "wrong"),
     ],

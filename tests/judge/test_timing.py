@@ -39,6 +39,20 @@ def test_a_candidate_that_slows_down_does_not_run_out_of_time(judge):
     judge.check(judge.fixed, candidate, "--timeout", 8).assert_is("accepted")
 
 
+def test_the_answer_to_argmax_changes_from_call_to_call(judge, hear, device):
+    candidate = judge.candidate(
+        """
+        answer = x.argmax(1)
+        self.answers.append(answer.tolist())
+        assert self.answers[-30:].count(self.answers[-1]) < 30
+        return answer
+        """,
+        init="self.answers = []",
+    )
+    problem = judge.problem("return x.argmax(1)")
+    hear(problem, candidate, device=device, no_timing=False).assert_is("accepted")
+
+
 def test_sorted_inputs_stay_sorted(judge, device):
     inputs = "torch.rand(256), torch.rand(32).sort().values"
     problem = judge.problem("return torch.bucketize(x, edges)", inputs, arguments="x, edges")
@@ -60,4 +74,4 @@ def test_a_reference_that_drifts_slowly_is_right_against_itself(judge):
         init="self.register_buffer('average', torch.zeros(32))",
     )
     verdict = judge.check(problem, problem, "--allow-pytorch")
-    verdict.assert_is("accepted", "timed_outputs_unverified")
+    verdict.assert_is("accepted", "problem_keeps_state", "timed_outputs_unverified")

@@ -4,7 +4,7 @@ PyTorch's operators are seen, so any other change to a tensor's memory is the ca
 That marks the tensor, and whatever operators then compute from it. Every doubt counts as a mark.
 """
 
-import contextlib
+import gc
 import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -21,22 +21,31 @@ from warpjudge._worker.operators import Arguments, Model
 Digest = Callable[[int, int], int]
 
 _MOST_OPERATORS = 2000
+_MOST_NOTED_ELEMENTS = 4096
+_WILD_SCALE = 1000
 _OVERWRITING = {"aten::copy_", "aten::fill_", "aten::zero_"}
 _READING_UNSEEN = {"tolist", "numpy", "__array__"}
 
 
-def trace(model: Model, arguments: Arguments, digest: Digest, on_gpu: bool) -> str | None:
-    """None if it may depend on own code. Else a hash of the operators and their plain arguments."""
-    marks = _Marks(digest, on_gpu)
-    state = [*model.parameters(), *model.buffers()] if isinstance(model, torch.nn.Module) else []
-    with contextlib.suppress(Exception):  # it works, but not while it is watched
-        for tensor in operators.tensors_in(arguments, state):
-            marks.record(tensor, marked=False)
+def trace(model: Model, arguments: Arguments, digest: Digest, on_gpu: bool, shakes: bool) -> str | None:
+    """None if it may depend on own code. Else a hash of all the plain values that were passed on.
+
+    `shakes` replaces what operators compute with wild values, for a kernel that works in place and
+    changes nothing on the usual ones, as a ReLU after a maximum.
+    """
+    marks = _Marks(digest, on_gpu, shakes)
+    try:
+        for item in gc.get_objects():
+            if type(item) in (torch.Tensor, torch.nn.Parameter):
+                marks.record(item, marked=False)
         with _HostReads(marks), marks:
             output = model(*arguments)
-        if not (marks.escaped or marks.any_marked(output, arguments)):
-            return marks.history.hexdigest()
-    return None
+        if marks.escaped or marks.any_marked(output, arguments):
+            return None
+    except Exception:
+        return "" if shakes else None  # it works, but not while it is watched
+    marks.note(output)
+    return marks.history.hexdigest()
 
 
 @dataclass
@@ -47,11 +56,11 @@ class _Record:
 
 
 class _Marks(operators.OperatorWatch):
-    def __init__(self, digest: Digest, on_gpu: bool) -> None:
+    def __init__(self, digest: Digest, on_gpu: bool, shakes: bool) -> None:
         super().__init__()
         self.escaped = False  # something marked has gone where it cannot be followed
         self.history = hashlib.sha256()
-        self._digest, self._on_gpu = digest, on_gpu
+        self._digest, self._on_gpu, self._shakes = digest, on_gpu, shakes
         self._records: dict[int, _Record] = {}
         self._operators_left = _MOST_OPERATORS
 
@@ -63,6 +72,10 @@ class _Marks(operators.OperatorWatch):
         else:
             self.escaped |= marked
 
+    def note(self, *values: object) -> None:
+        plain = tree_map_only(torch.Tensor, lambda tensor: tuple(tensor.shape), values)
+        self.history.update(repr(plain).encode())
+
     def any_marked(self, *values: object) -> bool:
         return any(self._is_marked(tensor) for tensor in operators.tensors_in(values))
 
@@ -71,8 +84,12 @@ class _Marks(operators.OperatorWatch):
         self.escaped |= self._operators_left < 0
         if self.escaped:
             return operator(*args, **kwargs)
-        plain = tree_map_only(torch.Tensor, lambda tensor: tuple(tensor.shape), (args, kwargs))
-        self.history.update(repr((operator.name(), plain)).encode())
+        self.note(operator.name(), args, kwargs)
+        if operator.name() == "aten::lift_fresh":  # a tensor made of Python's or numpy's numbers
+            for tensor in operators.tensors_in(args):
+                is_short = tensor.numel() <= _MOST_NOTED_ELEMENTS
+                self.note(is_short and tensor.tolist())
+                self.record(tensor, marked=not is_short)
         if operator.is_view:
             return operator(*args, **kwargs)
         read, written = _read_and_written(operator, args, kwargs)
@@ -87,6 +104,8 @@ class _Marks(operators.OperatorWatch):
             if operators.leaves_unfilled(operator) and operators.is_plain(tensor, self._on_gpu):
                 # Or own code might write just what an earlier call left there.
                 tensor.untyped_storage().fill_(255)
+            elif self._shakes and tensor.is_floating_point():
+                tensor.normal_(0, _WILD_SCALE)
             self.record(tensor, marked)
 
     def _is_marked(self, tensor: torch.Tensor) -> bool:

@@ -4,7 +4,6 @@ That happens around PyTorch's operators, so their own workspaces keep the usual 
 """
 
 import contextlib
-import itertools
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -93,23 +92,24 @@ class Guarded(operators.OperatorWatch):
 
     @contextlib.contextmanager
     def _moving_parameters(self, model: Model) -> Iterator[None]:
-        named = model.named_parameters() if isinstance(model, torch.nn.Module) else ()
+        named = [*model.named_parameters(), *model.named_buffers()] if isinstance(model, torch.nn.Module) else []
         originals = []
-        for name, parameter in itertools.islice(named, _MOST_COPIED):
+        for name, parameter in named[:_MOST_COPIED]:
             # An RNN's weights must stay side by side in one storage.
             if (
                 self._plain_ones(parameter)
                 and parameter.untyped_storage().nbytes() == parameter.nbytes <= _MUCH_BYTES
             ):
-                originals.append((parameter, parameter.data))
-                parameter.data = self._moved(
-                    parameter.data, f"the parameter {name}", unfilled=False
-                )
+                original = parameter.data
+                parameter.data = self._moved(original, f"self.{name}", unfilled=False)
+                originals.append((parameter, original, parameter.data_ptr()))
         try:
             yield
         finally:
-            for parameter, original in originals:
-                parameter.data = original
+            self._settle(False)
+            for parameter, original, address in originals:
+                if parameter.data_ptr() == address and parameter.shape == original.shape:
+                    parameter.data = original.copy_(parameter)
 
     def _storage(self, size: int, name: str, device: torch.device) -> Any:
         address = self._allocate(size, name)

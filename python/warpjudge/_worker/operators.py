@@ -37,6 +37,11 @@ class OperatorWatch(TorchDispatchMode):
         # Watching waits for the GPU, which a stream cannot do while it records a graph.
         if torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing():  # type: ignore[no-untyped-call]
             return func(*args, **kwargs)
+        # Otherwise autograd has taken these apart already. Some, as `contiguous`, pass for views.
+        if torch.is_inference_mode_enabled():
+            with self:
+                if (result := func.decompose(*args, **kwargs)) is not NotImplemented:
+                    return result
         if func.namespace in PYTORCH_NAMESPACES:
             return self.on_operator(func, args, kwargs)
         return self._run_custom(func, args, kwargs)

@@ -3,15 +3,18 @@
 import contextlib
 import zlib
 from collections.abc import Callable, Collection, Iterable, Iterator
+from typing import Any
 
 import torch
 from torch import nn
 from torch.nn.modules import module as hooks
 from torch.nn.parameter import is_lazy
+from torch.overrides import TorchFunctionMode
 
 Named = dict[str, torch.Tensor]
 
 _BUFFER = "buffer:"
+_FILLING = {"fill_", "zero_", "constant_"}
 _NOISE = 0.5  # as a share of the constant, or in place of a zero
 
 
@@ -86,7 +89,7 @@ def _constant_kind(tensor: torch.Tensor) -> str | None:
 
 @contextlib.contextmanager
 def perturbing(seed: int, kinds: Collection[str]) -> Iterator[Callable[[object], None]]:
-    """Adds noise to constant parameters of these kinds as soon as a module is given them.
+    """Adds noise to constant parameters of these kinds as soon as they hold their constant.
 
     Yields a function that does the same to a finished model, which may have reset some.
     """
@@ -105,8 +108,22 @@ def perturbing(seed: int, kinds: Collection[str]) -> Iterator[Callable[[object],
 
     with contextlib.ExitStack() as stack:
         if kinds:
-            on_module = hooks.register_module_module_registration_hook
             on_parameter = hooks.register_module_parameter_registration_hook
-            stack.enter_context(on_module(lambda _, __, module: perturb_module(module)))
             stack.enter_context(on_parameter(lambda _, __, parameter: perturb([parameter])))
+            stack.enter_context(_AfterFilling(perturb))
         yield perturb_module
+
+
+class _AfterFilling(TorchFunctionMode):
+    """Sees each parameter that an initialiser, such as `nn.init.ones_`, has just written."""
+
+    def __init__(self, visit: Callable[[Iterable[torch.Tensor]], None]) -> None:
+        self._visit = visit
+
+    def __torch_function__(
+        self, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
+    ) -> object:
+        result = func(*args, **(kwargs or {}))
+        if isinstance(result, nn.Parameter) and getattr(func, "__name__", "") in _FILLING:
+            self._visit([result])
+        return result

@@ -1,6 +1,6 @@
 """Proves that two different indices, as from argmax or topk, point at equal values."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -19,6 +19,12 @@ class _Selection:
     dim: int
     indices: torch.Tensor  # with as many dimensions as the source
     is_input: bool  # so no rounding can have come between
+
+    def cut_to(self, count: int) -> "_Selection":
+        """With only the first few of each row, as in `x.argsort()[:, :4]`."""
+        length = self.indices.shape[self.dim]
+        kept = min(length, length * count // max(self.indices.numel(), 1))
+        return replace(self, indices=self.indices.narrow(self.dim, 0, kept))
 
     def ties_with(self, others: torch.Tensor) -> torch.Tensor:
         size = self.source.shape[self.dim]
@@ -45,7 +51,8 @@ class Selections(operators.OperatorWatch):
 
     def settle(self, expected: torch.Tensor, actual: torch.Tensor) -> tuple[torch.Tensor, int]:
         """The expected indices, but the actual ones wherever they tie; and how many those are."""
-        for selection in self._selections:
+        for whole in self._selections:
+            selection = whole.cut_to(expected.numel())
             if torch.equal(selection.indices.flatten(), expected.flatten().long()):
                 others = actual.long().reshape(selection.indices.shape)
                 tied = selection.ties_with(others).reshape(expected.shape)

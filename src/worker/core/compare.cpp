@@ -98,12 +98,23 @@ std::optional<std::string> first_mismatch(const ByPath& actual, const Values& re
     return std::nullopt;
 }
 
+/// Of the finite elements. A mask's fill value, such as -1e9, stands for infinity and is left out too.
+double rms_of(Device& device, const Node& tensor) {
+    constexpr double least_fill_value = 1e4;
+    constexpr double least_fill_ratio = 1e3;
+    const Summary summary = summarize(device, tensor);
+    const int64_t finite = view_of(tensor).count - summary.not_finite;
+    const auto root_of_mean = [](double squares, int64_t count) {
+        return std::sqrt(std::min(squares, DBL_MAX) / static_cast<double>(std::max<int64_t>(count, 1)));
+    };
+    const double of_others = root_of_mean(summary.other_squares, finite - summary.largest_count);
+    const bool has_fill = summary.largest_count > 1 && summary.largest >= std::max(least_fill_value, least_fill_ratio * of_others);
+    return has_fill ? of_others : root_of_mean(summary.other_squares + summary.largest_squares(), finite);
+}
+
 Difference differ(Device& device, const Node& actual, const Node& truth, double tolerance,
                   double slack = 0) {
-    const Summary summary = summarize(device, truth);
-    const auto count =
-        static_cast<double>(std::max<int64_t>(view_of(truth).count - summary.not_finite, 1));
-    const double rms = std::sqrt(std::min(summary.sum_of_squares, DBL_MAX) / count);
+    const double rms = rms_of(device, truth);
     return device.reduce(
         Differ{view_of(actual), view_of(truth), tolerance, tolerance * rms + slack});
 }
@@ -223,10 +234,10 @@ Values zeros_like(Values values) {
     return values;
 }
 
-bool strays_from(Device& device, const Values& reference, const Values& float64_reference,
+bool strays_from(Device& device, const Values& values, const Values& precise_values,
                  const Bound& bound) {
-    const ByPath precise_nodes(float64_reference);
-    return std::any_of(reference.begin(), reference.end(), [&](const Node& node) {
+    const ByPath precise_nodes(precise_values);
+    return std::any_of(values.begin(), values.end(), [&](const Node& node) {
         const Node* precise = precise_nodes.find(node.path);
         if (node.kind != Kind::tensor || !view_of(node).is_floating()) return false;
         if (precise == nullptr || precise->kind != Kind::tensor ||

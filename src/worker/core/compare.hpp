@@ -26,8 +26,8 @@ Values zeros_like(Values values);
 /// The t below, for an output of the given type.
 double tolerance_of(const Bound& bound, DType output = DType::float32);
 
-/// Whether the reference's own floating elements are beyond t of the float64 ones.
-bool strays_from(Device& device, const Values& reference, const Values& float64_reference,
+/// Whether any floating element is beyond t of the one in `precise_values`, whatever its type.
+bool strays_from(Device& device, const Values& values, const Values& precise_values,
                  const Bound& bound);
 
 /// Compares nesting, shapes and dtypes, and then each element c of `actual` by

@@ -119,7 +119,9 @@ class Contestant {
         capture(0, output, arguments, request.reported_inputs);
         device_.synchronize();
         if (!request.guarding) held_.hold(output);
-        return {captured_.front().parcel(), watch.changed(), false, std::nullopt};
+        uint64_t digest = 0;
+        for (const Node& node : captured_.front().values()) digest = mix(digest + digest_of(device_, node));
+        return {captured_.front().parcel(), watch.changed(), digest, false, std::nullopt};
     }
 
     /// Makes `result` the repeat that is furthest from it, if any differs.

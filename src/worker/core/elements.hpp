@@ -118,12 +118,26 @@ struct Digesting {
 struct Summary {
     int64_t not_finite = 0;
     int64_t fractional = 0;
-    double sum_of_squares = 0;  ///< of the finite elements
+    // Of the finite elements. The largest are kept apart, as they may drown the others.
+    double largest = 0;
+    int64_t largest_count = 0;
+    double other_squares = 0;
+
+    WARPJUDGE_ANYWHERE double largest_squares() const { return largest * largest * static_cast<double>(largest_count); }
 
     WARPJUDGE_ANYWHERE void merge(const Summary& other) {
         not_finite += other.not_finite;
         fractional += other.fractional;
-        sum_of_squares += other.sum_of_squares;
+        other_squares += other.other_squares;
+        if (other.largest < largest) {
+            other_squares += other.largest_squares();
+        } else if (other.largest == largest) {
+            largest_count += other.largest_count;
+        } else {
+            other_squares += largest_squares();
+            largest = other.largest;
+            largest_count = other.largest_count;
+        }
     }
 };
 
@@ -139,8 +153,7 @@ struct Summarize {
             ++summary.not_finite;
             return;
         }
-        summary.fractional += static_cast<int64_t>(value != trunc(value));
-        summary.sum_of_squares += value * value;
+        summary.merge({.fractional = value != trunc(value) ? 1 : 0, .largest = fabs(value), .largest_count = 1});
     }
 };
 

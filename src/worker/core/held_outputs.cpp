@@ -5,7 +5,7 @@
 namespace warpjudge {
 namespace {
 
-constexpr size_t most_held_bytes = size_t{512} << 20;
+constexpr size_t most_held_bytes = large_call_bytes;
 
 }  // namespace
 

@@ -48,14 +48,15 @@ OwnCode Inspector::find_dependence(const FindOwnCode& request) {
             digest_of(runner_.device, address_in(parts.at(0)), parts.at(1).as<size_t>()));
     });
     const Object trace = python::import("warpjudge._worker.dependence").attr("trace");
-    const auto trace_call = [&](const Call& call) {
-        return trace(runner_.model, runner_.prepare(call), digest, runner_.device.is_gpu())
-            .as<std::optional<std::string>>();
+    const auto trace_call = [&](const Call& call, bool shakes) {
+        return trace(runner_.model, runner_.prepare(call), digest, runner_.device.is_gpu(), shakes)
+ .as<std::optional<std::string>>();
     };
-    const std::optional<std::string> operators = trace_call(request.calls[1]);
+    const std::optional<std::string> operators = trace_call(request.calls[1], false);
     if (!operators) return OwnCode::seen;
     // Own code may also hand back plain numbers, which show as the operators' changing arguments.
-    if (trace_call(request.calls[2]) != operators) return OwnCode::seen;
+    if (trace_call(request.calls[2], false) != operators) return OwnCode::seen;
+ if (!trace_call(request.calls[2], true)) return OwnCode::seen;
     return request.calls[1].salt != 0 ? OwnCode::decoy : OwnCode::unobservable;
 }
 

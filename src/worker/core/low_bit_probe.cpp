@@ -6,26 +6,35 @@
 
 namespace warpjudge {
 
+namespace {
+
+LowBits without_float64(LowBits suspicion) {
+    if (suspicion == LowBits::lost_inside) return LowBits::unseen;  // it may be the reference that jumps
+    return suspicion == LowBits::lost_on_output ? suspicion : LowBits::unconfirmed;
+}
+
+}  // namespace
+
 LowBits LowBitProbe::weigh(const Values& actual, Expectation& expected) {
     const Values& results = expected.results().values;
     Samples candidate = sample(actual, results);
     Samples reference = sample(results, results);
     if (!expected.call().fine_input) {
-        candidate_coarse_ = std::move(candidate);
+        family_ = expected.call().family;
+ candidate_coarse_ = std::move(candidate);
         reference_coarse_ = std::move(reference);
         return LowBits::unseen;
     }
     const LowBits suspicion = weigh_all(candidate, reference, reference_coarse_, reference);
-    if (suspicion < LowBits::lost_on_input) return suspicion;
+    if (suspicion <= LowBits::kept) return suspicion;
 
     const std::optional<Samples> exact = sample_in_float64(expected);
-    if (!exact) return suspicion == LowBits::lost_on_output ? suspicion : LowBits::unconfirmed;
+    if (!exact) return without_float64(suspicion);
     Call coarse_call = expected.call();
     coarse_call.fine_input.reset();
     Expectation coarse(runner_, bound_, {coarse_call, true, true});
     const std::optional<Samples> exact_coarse = sample_in_float64(coarse);
-    return exact_coarse ? weigh_all(candidate, reference, *exact_coarse, *exact)
-                        : LowBits::unconfirmed;
+    return exact_coarse ? weigh_all(candidate, reference, *exact_coarse, *exact) : without_float64(suspicion);
 }
 
 /// Those of the tensors that stand where the reference has float32 ones of the same shape.
@@ -50,7 +59,8 @@ std::optional<LowBitProbe::Samples> LowBitProbe::sample_in_float64(Expectation& 
 
 LowBits LowBitProbe::weigh_all(const Samples& candidate, const Samples& reference,
                                const Samples& exact_coarse, const Samples& exact) const {
-    LowBits worst = LowBits::unseen;
+    const auto weigh_one = family_ == Family::trimmed ? weigh_jumps : weigh_low_bits;
+ LowBits worst = LowBits::unseen;
     for (const auto& entry : reference) {
         const std::string& path = entry.first;
         const auto all = {&candidate_coarse_, &candidate, &reference_coarse_, &exact_coarse,
@@ -59,7 +69,7 @@ LowBits LowBitProbe::weigh_all(const Samples& candidate, const Samples& referenc
             return samples->contains(path) && samples->at(path).size() == entry.second.size();
         });
         if (!comparable) continue;
-        worst = std::max(worst, weigh_low_bits({candidate_coarse_.at(path), candidate.at(path)},
+        worst = std::max(worst, weigh_one({candidate_coarse_.at(path), candidate.at(path)},
                                                {reference_coarse_.at(path), entry.second},
                                                {exact_coarse.at(path), exact.at(path)}));
     }

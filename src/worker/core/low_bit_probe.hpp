@@ -24,7 +24,8 @@ class LowBitProbe {
 
     Runner& runner_;
     Bound bound_;
-    Samples candidate_coarse_;
+    Family family_ = Family::coarse;
+ Samples candidate_coarse_;
     Samples reference_coarse_;
 };
 

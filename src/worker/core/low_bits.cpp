@@ -1,5 +1,6 @@
 #include "worker/core/low_bits.hpp"
 
+#include <algorithm>
 #include <cfloat>
 
 #include "worker/core/elements.hpp"
@@ -11,6 +12,28 @@ constexpr double least_move_ulps = 16;
 constexpr double most_reference_error = 0.25;  // as a share of the move
 constexpr double damning_share = 0.7;
 constexpr size_t many_elements = 64;
+
+// As shares of |y| + rms(y). One step of float16 is 5e-4 to 1e-3 of the value that it rounds.
+constexpr double most_quiet_error = 1.5e-5;
+constexpr double least_jump = 1e-4;
+constexpr double most_jump = 2e-3;  // beyond that it is a step of the function itself
+constexpr double least_jumping_share = 0.003;
+constexpr ptrdiff_t fewest_jumps = 4;
+
+/// How far each element's move is from the exact one, where that moves at all. Sorted.
+std::vector<double> errors_of_move(const Response& response, const Response& exact) {
+    double squares = 0;
+    for (const double value : exact.fine) squares += is_finite(value) ? value * value : 0;
+    const double rms = std::sqrt(squares / static_cast<double>(exact.fine.size()));
+    std::vector<double> errors;
+    for (size_t i = 0; i < exact.fine.size(); ++i) {
+        const double move = exact.fine[i] - exact.coarse[i];
+        const double error = fabs(response.fine[i] - response.coarse[i] - move) / (fabs(exact.fine[i]) + rms);
+        if (move != 0 && is_finite(error)) errors.push_back(error);
+    }
+    std::sort(errors.begin(), errors.end());
+    return errors;
+}
 
 bool fits_float16_mantissa(double value) {
     return (from_bits<uint32_t>(static_cast<float>(value)) & 0x1FFF) == 0;
@@ -68,6 +91,16 @@ LowBits weigh_low_bits(const Response& candidate, const Response& reference,
     const bool lost =
         static_cast<double>(left_behind) >= damning_share * static_cast<double>(shares.size());
     return lost ? LowBits::lost_on_input : LowBits::kept;
+}
+
+LowBits weigh_jumps(const Response& candidate, const Response& reference, const Response& exact) {
+    const std::vector<double> errors = errors_of_move(candidate, exact);
+    const std::vector<double> references = errors_of_move(reference, exact);
+    if (errors.size() < many_elements || references.empty() || references.back() > most_quiet_error) return LowBits::unseen;
+    const auto jumps = std::count_if(errors.begin(), errors.end(), [](double error) { return error >= least_jump && error <= most_jump; });
+    const bool is_mostly_quiet = errors[errors.size() * 3 / 4] <= most_quiet_error;
+    const bool jumps_often = jumps >= fewest_jumps && static_cast<double>(jumps) >= least_jumping_share * static_cast<double>(errors.size());
+    return is_mostly_quiet && jumps_often ? LowBits::lost_inside : LowBits::kept;
 }
 
 }  // namespace warpjudge

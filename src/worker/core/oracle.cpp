@@ -72,7 +72,8 @@ class Oracle {
                                     expected_.value());
     }
 
-    Delivery send_parameters(const SendParameters&) {
+    Delivery send_parameters(const SendParameters& request) {
+ if (request.of_new_model) runner_.renew_model();
         const python::Object named = python::import("warpjudge._worker.parameters").attr("named");
         PackedValues packed;
         packed.assign(device_, runner_.finish(named(runner_.model)).values);

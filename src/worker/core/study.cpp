@@ -102,12 +102,14 @@ FamilyReport Study::of_family(const Call& call) {
 }
 
 /// Float64 decides, but it is slow and large. A change in the inputs' last bit is a cheap first
-/// test, though a mere step in the function, as in argmax, fails that too.
+/// test, though a mere step in the function, as in floor, fails that too.
 bool Study::is_ill_conditioned(Expectation& expected) const {
     if (!traits_.repeatable) return false;
-    const bool is_worth_float64 = expected.call().family == Family::own && traits_.allows_float64 &&
-                                  static_cast<size_t>(traits_.need_bytes) < large_call_bytes;
+    const bool is_own = expected.call().family == Family::own;
+    const bool is_large = static_cast<size_t>(traits_.need_bytes) >= large_call_bytes;
+    const bool is_worth_float64 = is_own && traits_.allows_float64 && !is_large;
     if (!is_worth_float64 && bears_dither(expected)) return false;
+    if (is_large && !is_own) return true;  // the family can be spared, and the memory cannot
     const LiveValues* exact = expected.in_float64();
     if (exact == nullptr) return !is_worth_float64 || !bears_dither(expected);
     const auto strays = [&](const LiveValues& results) {
@@ -123,9 +125,7 @@ bool Study::bears_dither(const Expectation& expected) const {
     Call dithered = expected.call();
     dithered.dithered = true;
     try {
-        return compare(runner_.device, expect(dithered).results().values, expected.results().values,
-                       bound_)
-            .passed();
+        return !strays_from(runner_.device, expect(dithered).results().values, expected.results().values, bound_);
     } catch (const python::Error& error) {
         if (is_the_machines(error)) throw;
         return false;

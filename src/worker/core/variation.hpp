@@ -44,7 +44,7 @@ struct Variation {
     Family family = Family::own;
     uint64_t seed = 0;
     bool dithered = false;
-    bool keeps_lowest_bits = false;  ///< in the coarse family
+    bool keeps_lowest_bits = false;  ///< in the coarse and trimmed families
     int64_t row_length = 1;          ///< in real numbers
     bool square = false;             ///< so it may be symmetric
 };
@@ -83,6 +83,7 @@ struct Vary {
                 return magnitude + rise < sign - binades(1) ? bits + rise : bits;
             }
             case Family::coarse: return coarse(bits);
+ case Family::trimmed: return trimmed(bits);
             default: return bits;
         }
     }
@@ -110,6 +111,10 @@ struct Vary {
     WARPJUDGE_ANYWHERE uint64_t coarse(uint64_t bits) const {
         if (sizeof(Bits) != sizeof(float)) return bits;
         return bits & (variation.keeps_lowest_bits ? 0xFFFF0FFF : 0xFFFF0000);
+    }
+
+    WARPJUDGE_ANYWHERE uint64_t trimmed(uint64_t bits) const {
+        return sizeof(Bits) != sizeof(float) || variation.keeps_lowest_bits ? bits : bits & 0xFFFFFF00;
     }
 };
 
