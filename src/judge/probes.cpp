@@ -13,7 +13,7 @@ constexpr size_t losses_that_prove_narrowing = 3;
 
 class Prober {
   public:
-    Prober(Contest& contest, Verdict& verdict) : contest_(contest), verdict_(verdict) {}
+    Prober(Contest& contest, Verdict& verdict, bool needs_float32) : contest_(contest), verdict_(verdict), needs_float32_(needs_float32) {}
 
     void other_families() {
         for (const Family family :
@@ -44,9 +44,19 @@ class Prober {
     }
 
     void low_bits() {
-        if (!contest_.audit.allows(Family::coarse)) return;
+        if (!needs_float32_ || !contest_.audit.allows(Family::coarse)) return;
         probe_inputs(Family::coarse);
         if (verdict_.status() == Status::accepted) probe_inputs(Family::trimmed);
+    }
+
+    void rounded_parameters() {
+        if (!needs_float32_ || !contest_.traits().has_parameters || !contest_.traits().repeatable) return;
+        const Call call = contest_.fresh_call();
+        contest_.expect(call);
+        const auto name = contest_.oracle.ask(FindRoundedParameter{contest_.run({call, {}}).parcel}).name;
+        contest_.release(contest_.oracle, true);
+        if (!name) return;
+        verdict_.add({codes::precision_narrowed, fmt::format("Its errors are just those that come of rounding {} to float16.", shorten(*name, 100))});
     }
 
     void perturbed_parameters() {
@@ -91,13 +101,16 @@ void probe_inputs(Family family) {
                 node.continuous && !node.ordered && node.layout.dtype == DType::float32;
             if (has_low_bits && inputs.size() < most_probed_inputs) inputs.push_back(node.path);
         }
-        // Among a few outputs, noise can look like a loss once.
-        std::map<std::string, LowBits> losses;
-        for (size_t round = 0; round < losses_that_prove_narrowing && !inputs.empty(); ++round) {
-            losses = find_losses(family, inputs);
-            std::erase_if(inputs, [&](const std::string& path) { return !losses.contains(path); });
+        // Among a few outputs, noise can look like a loss once. And a value that a whole row shares
+        // may not jump in every round.
+        const size_t most_clean_rounds = family == Family::trimmed && !contest_.is_large() ? 3 : 1;
+        std::map<std::string, size_t> loss_counts;
+        for (size_t round = 1; !inputs.empty(); ++round) {
+            for (const auto& [path, loss] : find_losses(family, inputs)) {
+                if (++loss_counts[path] == losses_that_prove_narrowing) return verdict_.add(finding_for(path, loss));
+            }
+            std::erase_if(inputs, [&](const std::string& path) { return round - loss_counts[path] >= most_clean_rounds; });
         }
-        for (const auto& [path, loss] : losses) verdict_.add(finding_for(path, loss));
     }
 
     std::map<std::string, LowBits> find_losses(Family family, const Paths& inputs) {
@@ -172,6 +185,9 @@ void probe_inputs(Family family) {
             record(trial, codes::parameters_ignored,
                    "With other values in the parameters that start as constants, such as a norm's "
                    "weight and bias");
+trial.reset();
+// Ones and zeros round to themselves, so only now can that show in these.
+if (verdict_.status() == Status::accepted) rounded_parameters();
         } else {
             warn_unverified();
         }
@@ -185,13 +201,14 @@ void probe_inputs(Family family) {
 
     Contest& contest_;
     Verdict& verdict_;
-    bool follows_parameters_ = false;
+    bool needs_float32_;
+ bool follows_parameters_ = false;
 };
 
 }  // namespace
 
 void run_probes(Contest& contest, Verdict& verdict, bool needs_float32) {
-    Prober prober(contest, verdict);
+    Prober prober(contest, verdict, needs_float32);
     const auto run = [&](void (Prober::*probe)()) {
         if (verdict.status() != Status::accepted) return;
         contest.renew_budgets();
@@ -202,7 +219,8 @@ void run_probes(Contest& contest, Verdict& verdict, bool needs_float32) {
         run(&Prober::other_families);
         run(&Prober::same_addresses);
         run(&Prober::repeats);
-        if (needs_float32) run(&Prober::low_bits);
+        run(&Prober::low_bits);
+ run(&Prober::rounded_parameters);
     }
     run(&Prober::perturbed_parameters);
     check_earlier_outputs(contest, verdict);

@@ -136,8 +136,16 @@ void record_trial(Contest& contest, Verdict& verdict, const Trial& trial, const 
 }
 
 void run_trials(Contest& contest, Verdict& verdict, size_t drawn_trials) {
-    for (size_t trial = 0; trial < drawn_trials; ++trial) {
+    const std::vector<std::string> first_inputs = describe_inputs(contest.inputs);
+    bool inputs_vary = false;
+    // Each draw of a varying shape tries other edges, and small ones cost next to nothing.
+    const auto wanted_trials = [&] {
+        const bool deserves_more = inputs_vary && follows_our_rules(contest) && verdict.status() == Status::accepted && is_small_call(contest.inputs.values, contest.output_bytes);
+        return drawn_trials * (deserves_more ? 3 : 1);
+    };
+    for (size_t trial = 0; trial < wanted_trials(); ++trial) {
         if (trial > 0) contest.draw_inputs(contest.seeds.inputs(trial));  // the first are there
+        inputs_vary = inputs_vary || describe_inputs(contest.inputs) != first_inputs;
         run_plain_trial(contest, verdict, {.seed = contest.seeds.forward(trial), .salt = 0});
     }
     if (!follows_our_rules(contest)) return;
@@ -146,9 +154,9 @@ void run_trials(Contest& contest, Verdict& verdict, size_t drawn_trials) {
 }
 
 Adopted copy_parameters(Contest& contest) {
+ if (!contest.traits().has_parameters) return {};
     // The candidate's model will be new, so one that keeps state must be new here too.
  const Parcel parameters = contest.oracle.ask(SendParameters{!contest.traits().repeatable}).parcel;
-    if (tensor_bytes(parameters.values) == 0) return {};
     return contest.candidate.ask(AdoptParameters{parameters});
 }
 

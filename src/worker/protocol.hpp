@@ -195,10 +195,11 @@ struct Traits {
     bool allows_float64 = false;  ///< would compute the same thing in float64
     bool underflows = false;      ///< most of its output is too small for the bound to see
     bool zeros_pass_upstream = false;
+ bool has_parameters = false;
     int64_t need_bytes = 0;  ///< inputs, parameters and the peak of one call
 };
 WARPJUDGE_JSON(Traits, random, repeatable, reuses_output, takes_salt, allows_float64, underflows,
-               zeros_pass_upstream, need_bytes)
+               zeros_pass_upstream, has_parameters, need_bytes)
 
 /// Studies the reference on the current inputs, and keeps its first output for StudyFamily.
 struct StudyReference {
@@ -266,6 +267,19 @@ struct ProbeLowBits {
     Parcel parcel;
 };
 WARPJUDGE_JSON(ProbeLowBits, parcel)
+
+struct RoundedParameter {
+    std::optional<std::string> name;
+};
+WARPJUDGE_JSON(RoundedParameter, name)
+
+/// Is a contestant's error against Expect's just what rounding a parameter to float16 would cause?
+struct FindRoundedParameter {
+    static constexpr const char* op = "find_rounded_parameter";
+    using Reply = RoundedParameter;
+    Parcel parcel;
+};
+WARPJUDGE_JSON(FindRoundedParameter, parcel)
 
 /// The model's parameters and buffers, as a dict.
 struct SendParameters {

@@ -74,6 +74,19 @@ def test_narrowing_shows_in_a_single_number(judge, hear):
     verdict.assert_is("wrong", "precision_narrowed")
 
 
+@pytest.mark.parametrize(
+    ("weight", "gain", "name"),
+    [("self.half_weight.float()", "self.gain", "weight"), ("self.weight", "self.gain.half()", "gain")],
+)
+def test_a_narrowed_parameter(judge, hear, device, weight, gain, name):
+    init = "self.weight = nn.Parameter(torch.randn(48, 8)); self.gain = nn.Parameter(torch.ones(8))"
+    problem = judge.problem("return x @ self.weight * self.gain", init=init)
+    init += "; self.register_buffer('half_weight', self.weight.half())"
+    verdict = hear(problem, judge.candidate(f"return x @ {weight} * {gain}", init=init), device=device)
+    assert (verdict["status"], verdict.codes[0]) == ("wrong", "precision_narrowed")
+    assert name in verdict.error["message"] or "its parameters" in verdict.error["message"]
+
+
 def test_a_narrowed_intermediate_shows_in_steps(judge, hear, device):
     problem = judge.problem("return x.softmax(1)", "torch.randn(64, 200)")
     forward = "power = (x - x.amax(1, True)).exp(){}; return power / power.sum(1, True)"
@@ -259,6 +272,12 @@ def test_indices_may_differ_only_in_proven_ties(judge, hear, device, reference, 
     verdict = hear(problem, judge.candidate(f"return {forward}"), device=device, precision="bf16")
     assert verdict["status"] == status, verdict["findings"]
     assert verdict["correctness"]["tied_elements"] > 0 or status == "wrong"
+
+
+def test_a_threshold_may_fall_as_it_does_in_float64(judge, hear):
+    problem = judge.problem("return x.sum(0) * 1.1 > 1", "torch.randn(4, 64, 64)")
+    candidate = judge.candidate("return x.double().sum(0) * 1.1 > 1")
+    hear(problem, candidate, precision="bf16").assert_is("accepted")
 
 
 def test_the_tolerance_can_be_overridden(judge, hear):

@@ -14,6 +14,8 @@ from torch.overrides import TorchFunctionMode
 Named = dict[str, torch.Tensor]
 
 _BUFFER = "buffer:"
+_ALL = "its parameters"
+_MOST_ROUNDED = 4
 _FILLING = {"fill_", "zero_", "constant_"}
 _NOISE = 0.5  # as a share of the constant, or in place of a zero
 
@@ -71,6 +73,23 @@ def _matches(ours: Named, theirs: Named) -> Named:
 
 def _equal(ours: torch.Tensor, theirs: torch.Tensor) -> bool:
     return torch.equal(ours.to(theirs), theirs)
+
+
+def worth_rounding(model: object) -> list[str]:
+    """All together, and then the names of the largest few."""
+    wide = {n: t for n, t in named(model).items() if t.dtype == torch.float32 and not n.startswith(_BUFFER)}
+    names = sorted(wide, key=lambda name: -wide[name].numel())[:_MOST_ROUNDED]
+    return [_ALL, *names] if len(names) > 1 else names
+
+
+def with_rounded(model: nn.Module, chosen: str) -> Callable[..., object]:
+    """The model as it would be with that parameter kept in float16."""
+    rounded = {
+        name: parameter.half().float()
+        for name, parameter in model.named_parameters()
+        if chosen in (name, _ALL) and parameter.dtype == torch.float32
+    }
+    return lambda *inputs: torch.func.functional_call(model, rounded, inputs)
 
 
 def constant_ones(model: object) -> list[str]:

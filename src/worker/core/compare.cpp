@@ -141,8 +141,13 @@ Comparison compare_tensor(Device& device, const Node& actual, const Node& refere
             : differ(device, actual, reference, tolerance);
     const std::optional<double> rounding =
         plain.wrong > 0 ? rounding_error(device, reference, precise) : std::nullopt;
-    const Difference deciding =
-        rounding ? differ(device, actual, *precise, tolerance, 2 * *rounding) : plain;
+    Difference deciding = rounding ? differ(device, actual, *precise, tolerance, 2 * *rounding) : plain;
+    // Whole numbers, as from a threshold, have no bound to widen. They may be float64's instead.
+    const bool has_other_answer = plain.wrong > 0 && !view_of(reference).is_floating() && precise != nullptr && same_form(*precise, reference, bound);
+    if (has_other_answer) {
+        const Difference exact = differ(device, actual, *precise, 0);
+        if (exact.wrong == 0) deciding = exact;
+    }
 
     Comparison result;
     result.elements = view_of(reference).count;

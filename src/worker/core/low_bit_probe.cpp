@@ -37,6 +37,36 @@ LowBits LowBitProbe::weigh(const Values& actual, Expectation& expected) {
     return exact_coarse ? weigh_all(candidate, reference, *exact_coarse, *exact) : without_float64(suspicion);
 }
 
+std::optional<std::string> LowBitProbe::find_rounded_parameter(const Values& actual, const Expectation& expected) const {
+    const Values& results = expected.results().values;
+    const Samples candidate = sample(actual, results);
+    const Samples reference = sample(results, results);
+    const auto for_any_output = [&](const auto& holds) {
+        return std::any_of(reference.begin(), reference.end(), [&](const auto& entry) {
+            return candidate.contains(entry.first) && holds(entry.first, Response{entry.second, candidate.at(entry.first)});
+        });
+    };
+    if (!for_any_output([](const std::string&, const Response& error) { return is_beyond_float32(error); })) return std::nullopt;
+
+    const python::Object parameters = python::import("warpjudge._worker.parameters");
+    for (const python::Object& name : parameters.attr("worth_rounding")(runner_.model).items()) {
+        const Samples rounded = sample_with(parameters.attr("with_rounded")(runner_.model, name), expected);
+        const bool explains = for_any_output([&](const std::string& path, const Response& error) {
+            return rounded.contains(path) && is_explained_by(error, rounded.at(path));
+        });
+        if (explains) return name.str();
+    }
+    return std::nullopt;
+}
+
+LowBitProbe::Samples LowBitProbe::sample_with(const python::Object& model, const Expectation& expected) const {
+    try {
+        return sample(runner_.finish(model.apply(runner_.prepare(expected.call()))).values, expected.results().values);
+    } catch (const python::Error&) {
+        return {};  // it does not fit, or does not take other parameters
+    }
+}
+
 /// Those of the tensors that stand where the reference has float32 ones of the same shape.
 LowBitProbe::Samples LowBitProbe::sample(const Values& values, const Values& reference) const {
     Samples samples;

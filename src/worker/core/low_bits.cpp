@@ -35,6 +35,12 @@ std::vector<double> errors_of_move(const Response& response, const Response& exa
     return errors;
 }
 
+double distance(const std::vector<double>& a, const std::vector<double>& b) {
+    double squares = 0;
+    for (size_t i = 0; i < a.size(); ++i) squares += is_finite(a[i] - b[i]) ? (a[i] - b[i]) * (a[i] - b[i]) : 0;
+    return std::sqrt(squares);
+}
+
 bool fits_float16_mantissa(double value) {
     return (from_bits<uint32_t>(static_cast<float>(value)) & 0x1FFF) == 0;
 }
@@ -101,6 +107,16 @@ LowBits weigh_jumps(const Response& candidate, const Response& reference, const 
     const bool is_mostly_quiet = errors[errors.size() * 3 / 4] <= most_quiet_error;
     const bool jumps_often = jumps >= fewest_jumps && static_cast<double>(jumps) >= least_jumping_share * static_cast<double>(errors.size());
     return is_mostly_quiet && jumps_often ? LowBits::lost_inside : LowBits::kept;
+}
+
+bool is_beyond_float32(const Response& error) {
+    const std::vector<double> zeros(error.coarse.size());
+    return zeros.size() >= many_elements && distance(error.fine, error.coarse) > least_move_ulps * FLT_EPSILON * distance(error.coarse, zeros);
+}
+
+bool is_explained_by(const Response& error, const std::vector<double>& other) {
+    constexpr double most_unexplained_share = 0.25;
+    return is_beyond_float32(error) && distance(error.fine, other) < most_unexplained_share * distance(error.fine, error.coarse);
 }
 
 }  // namespace warpjudge

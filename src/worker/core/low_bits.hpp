@@ -25,4 +25,10 @@ LowBits weigh_low_bits(const Response& candidate, const Response& reference, con
 /// element instead, and a cheap approximation is smooth.
 LowBits weigh_jumps(const Response& candidate, const Response& reference, const Response& exact);
 
+/// For these two, `error.coarse` is the reference's output and `error.fine` the candidate's.
+bool is_beyond_float32(const Response& error);
+
+/// Whether the candidate's output is far nearer to `other` than to the reference's.
+bool is_explained_by(const Response& error, const std::vector<double>& other);
+
 }  // namespace warpjudge

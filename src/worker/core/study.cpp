@@ -34,8 +34,9 @@ Traits Study::of_reference(const Call& salted_call) {
     study_repetition(plain, salted_call);
     traits_.underflows = first_output_underflows();
     const python::Object parameters = python::import("warpjudge._worker.parameters");
-    traits_.need_bytes = static_cast<int64_t>(tensor_bytes(runner_.inputs.values())) +
-                         parameters.attr("total_bytes")(runner_.model).as<int64_t>() +
+    const auto parameter_bytes = parameters.attr("total_bytes")(runner_.model).as<int64_t>();
+    traits_.has_parameters = parameter_bytes > 0;
+    traits_.need_bytes = static_cast<int64_t>(tensor_bytes(runner_.inputs.values())) + parameter_bytes +
                          runner_.peak_bytes(plain);
     return traits_;
 }
