@@ -82,7 +82,9 @@ def judge_one(judge, problem, changes, memory, arguments):
         time.sleep(RETIRING_S)
         memory.take_peak_bytes()
     options = {name: getattr(arguments, name) for name in ("device", "seed", "timing_budget")}
-    verdict = (warpjudge if arguments.one_shot else judge).check(problem, problem, allow_pytorch=True, **options)
+    verdict = (warpjudge if arguments.one_shot else judge).check(
+        problem, problem, allow_pytorch=True, **options
+    )
     return {
         "status": verdict.status,
         "codes": [finding["code"] for finding in verdict.findings if finding["severity"] != "note"],

@@ -60,7 +60,8 @@ std::string_view name_of(Family family) {
                                "a scale for each row",
                                "values near 1",
                                "values 128 times as large",
-                               "values rounded to bfloat16", "values without their lowest bits"};
+                               "values rounded to bfloat16",
+                               "values without their lowest bits"};
     return names.at(static_cast<size_t>(family));
 }
 
@@ -73,7 +74,7 @@ void audit_problem(Contest& contest) {
     const FamilyReport own = study_family(contest, Family::own);
     audit.ill_conditioned = own.ill_conditioned;
     audit.salt_changes_nothing = own.first_output_passes;
- audit.zeros_always_pass = own.zeros_pass;
+    audit.zeros_always_pass = own.zeros_pass;
     audit.one_output_always_passes = own.first_output_passes && audit.traits.repeatable;
     for (const Family family : families_worth_trying(audit.traits)) {
         const FamilyReport report = study_family(contest, family);
@@ -117,10 +118,13 @@ std::vector<Finding> findings_of(const Audit& audit) {
                               "that draws the same.");
     }
     if (!audit.traits.repeatable) {
-        findings.emplace_back(codes::problem_keeps_state, "The reference keeps state between calls, so only its own kind of input is tried, and narrowed precision is not looked for.");
+        findings.emplace_back(codes::problem_keeps_state,
+                              "The reference keeps state between calls, so only its own kind of "
+                              "input is tried, and narrowed precision is not looked for.");
     }
     if (audit.ill_conditioned) {
- findings.emplace_back(codes::problem_is_ill_conditioned,
+        findings.emplace_back(
+            codes::problem_is_ill_conditioned,
             "The reference's own rounding errors are beyond the tolerance, so the bound is wide.");
     }
     if (audit.traits.zeros_pass_upstream) {

@@ -15,10 +15,10 @@ class Contest;
 /// serves every verdict.
 struct Audit {  // NOLINT(bugprone-exception-escape)
     Traits traits;
-    std::vector<Family> families;  ///< beside its own, those on which the reference is sound
-    bool ill_conditioned = false;  ///< on its own inputs
+    std::vector<Family> families;       ///< beside its own, those on which the reference is sound
+    bool ill_conditioned = false;       ///< on its own inputs
     bool salt_changes_nothing = false;  ///< in the output, as for argmax
- bool zeros_always_pass = false;
+    bool zeros_always_pass = false;
     bool one_output_always_passes = false;
 
     bool allows(Family family) const {

@@ -193,7 +193,9 @@ constexpr Code judge_failed =
 constexpr Code problem_is_random =
     warning("problem_is_random",
             "Take the randomness out of the problem, or draw through PyTorch in the same order.");
-constexpr Code problem_keeps_state = warning("problem_keeps_state", "Pass the state in and out of forward, so that a call depends on its arguments alone.");
+constexpr Code problem_keeps_state =
+    warning("problem_keeps_state",
+            "Pass the state in and out of forward, so that a call depends on its arguments alone.");
 constexpr Code problem_is_ill_conditioned = warning(
     "problem_is_ill_conditioned", "Give the problem inputs on which its terms do not cancel.");
 constexpr Code zeros_pass_upstream =

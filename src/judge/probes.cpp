@@ -13,7 +13,8 @@ constexpr size_t losses_that_prove_narrowing = 3;
 
 class Prober {
   public:
-    Prober(Contest& contest, Verdict& verdict, bool needs_float32) : contest_(contest), verdict_(verdict), needs_float32_(needs_float32) {}
+    Prober(Contest& contest, Verdict& verdict, bool needs_float32)
+        : contest_(contest), verdict_(verdict), needs_float32_(needs_float32) {}
 
     void other_families() {
         for (const Family family :
@@ -50,18 +51,23 @@ class Prober {
     }
 
     void rounded_parameters() {
-        if (!needs_float32_ || !contest_.traits().has_parameters || !contest_.traits().repeatable) return;
+        if (!needs_float32_ || !contest_.traits().has_parameters || !contest_.traits().repeatable)
+            return;
         const Call call = contest_.fresh_call();
         contest_.expect(call);
-        const auto name = contest_.oracle.ask(FindRoundedParameter{contest_.run({call, {}}).parcel}).name;
+        const auto name =
+            contest_.oracle.ask(FindRoundedParameter{contest_.run({call, {}}).parcel}).name;
         contest_.release(contest_.oracle, true);
         if (!name) return;
-        verdict_.add({codes::precision_narrowed, fmt::format("Its errors are just those that come of rounding {} to float16.", shorten(*name, 100))});
+        verdict_.add({codes::precision_narrowed,
+                      fmt::format("Its errors are just those that come of rounding {} to float16.",
+                                  shorten(*name, 100))});
     }
 
     void perturbed_parameters() {
         const uint64_t seed = contest_.seeds.derive("perturbation");
-        const std::optional<ConstantParameters> theirs = perturb(contest_.oracle, {seed, std::nullopt});
+        const std::optional<ConstantParameters> theirs =
+            perturb(contest_.oracle, {seed, std::nullopt});
         if (theirs && theirs->empty()) return;
         if (theirs && perturb_candidate({seed, theirs})) {
             // Its new model has no state to keep in step with, so the timed reference is left out.
@@ -94,7 +100,7 @@ class Prober {
             fmt::format("It is right on the problem's own inputs, but with {}", name_of(family)));
     }
 
-void probe_inputs(Family family) {
+    void probe_inputs(Family family) {
         Paths inputs;
         for (const Node& node : contest_.inputs.values) {
             const bool has_low_bits =
@@ -107,9 +113,12 @@ void probe_inputs(Family family) {
         std::map<std::string, size_t> loss_counts;
         for (size_t round = 1; !inputs.empty(); ++round) {
             for (const auto& [path, loss] : find_losses(family, inputs)) {
-                if (++loss_counts[path] == losses_that_prove_narrowing) return verdict_.add(finding_for(path, loss));
+                if (++loss_counts[path] == losses_that_prove_narrowing)
+                    return verdict_.add(finding_for(path, loss));
             }
-            std::erase_if(inputs, [&](const std::string& path) { return round - loss_counts[path] >= most_clean_rounds; });
+            std::erase_if(inputs, [&](const std::string& path) {
+                return round - loss_counts[path] >= most_clean_rounds;
+            });
         }
     }
 
@@ -136,7 +145,11 @@ void probe_inputs(Family family) {
 
     static Finding finding_for(const std::string& input, LowBits loss) {
         if (loss == LowBits::lost_inside) {
-            return {codes::precision_narrowed, fmt::format("As the lowest 8 bits of {}{} change, its output moves in steps like float16's, and the reference's does not. It rounds a value on the way.", inputs_root, shorten(input, 100))};
+            return {codes::precision_narrowed,
+                    fmt::format(
+                        "As the lowest 8 bits of {}{} change, its output moves in steps like "
+                        "float16's, and the reference's does not. It rounds a value on the way.",
+                        inputs_root, shorten(input, 100))};
         }
         if (loss == LowBits::lost_on_output) {
             return {codes::precision_narrowed,
@@ -164,9 +177,12 @@ void probe_inputs(Family family) {
 
     /// Whether there is a perturbed model to try.
     bool perturb_candidate(const Perturb& request) {
-        ConstantParameters ours = perturb(contest_.candidate, request).value_or(ConstantParameters());
+        ConstantParameters ours =
+            perturb(contest_.candidate, request).value_or(ConstantParameters());
         const ConstantParameters& theirs = request.only.value();
-        std::erase_if(ours, [&](const std::string& kind) { return std::count(theirs.begin(), theirs.end(), kind) == 0; });
+        std::erase_if(ours, [&](const std::string& kind) {
+            return std::count(theirs.begin(), theirs.end(), kind) == 0;
+        });
         follows_parameters_ = ours == theirs;
         if (ours.empty()) warn_unverified();
         return !ours.empty();
@@ -185,9 +201,9 @@ void probe_inputs(Family family) {
             record(trial, codes::parameters_ignored,
                    "With other values in the parameters that start as constants, such as a norm's "
                    "weight and bias");
-trial.reset();
-// Ones and zeros round to themselves, so only now can that show in these.
-if (verdict_.status() == Status::accepted) rounded_parameters();
+            trial.reset();
+            // Ones and zeros round to themselves, so only now can that show in these.
+            if (verdict_.status() == Status::accepted) rounded_parameters();
         } else {
             warn_unverified();
         }
@@ -202,7 +218,7 @@ if (verdict_.status() == Status::accepted) rounded_parameters();
     Contest& contest_;
     Verdict& verdict_;
     bool needs_float32_;
- bool follows_parameters_ = false;
+    bool follows_parameters_ = false;
 };
 
 }  // namespace
@@ -220,7 +236,7 @@ void run_probes(Contest& contest, Verdict& verdict, bool needs_float32) {
         run(&Prober::same_addresses);
         run(&Prober::repeats);
         run(&Prober::low_bits);
- run(&Prober::rounded_parameters);
+        run(&Prober::rounded_parameters);
     }
     run(&Prober::perturbed_parameters);
     check_earlier_outputs(contest, verdict);

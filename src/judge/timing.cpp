@@ -135,7 +135,8 @@ class Timekeeper {
         }
         if (contest_.is_large()) settle_in(seat, timer);
         const bool captures = &seat == &contest_.candidate || !contest_.is_large();
-        const std::vector<Call> calls = contest_.fresh_calls(call_count, timed_family(contest_.audit));
+        const std::vector<Call> calls =
+            contest_.fresh_calls(call_count, timed_family(contest_.audit));
         const Stopwatch outside;
         const std::vector<double> times_us =
             seat.ask(TimeBlock{calls, timer, core_, reported_inputs_, captures}).times_us;
@@ -233,7 +234,7 @@ void note_impossible_speed(const Contest& contest, const Race& race, Verdict& ve
 }
 
 void note_limits(const Contest& contest, const Speedup& speedup, Verdict& verdict) {
- const Traits& traits = contest.traits();
+    const Traits& traits = contest.traits();
     if (const auto [low, high] = speedup.interval; high > noisy_interval_ratio * low) {
         verdict.add({codes::timing_noisy,
                      fmt::format("The speedup may be anywhere from {:.3g} to {:.3g}.", low, high)});
@@ -248,7 +249,9 @@ void note_limits(const Contest& contest, const Speedup& speedup, Verdict& verdic
             {codes::timed_inputs_repeat,
              "The inputs cannot be varied safely, so every timed call saw the same contents."});
     } else if (is_mostly_unsalted(contest.inputs.values)) {
-        verdict.add({codes::timed_inputs_repeat, "Most of the inputs are whole numbers, which were the same in every timed call."});
+        verdict.add(
+            {codes::timed_inputs_repeat,
+             "Most of the inputs are whole numbers, which were the same in every timed call."});
     }
     verdict.add({codes::speed_of_light_unmeasured,
                  "Speed of light is not given, as the hardware's ceilings are not measured."});

@@ -19,7 +19,8 @@ bool follows_our_rules(const Contest& contest) {
 bool may_draw_other_numbers(Contest& contest, const Trial& trial) {
     constexpr int64_t elements_per_stray_one = 1000;
     const Comparison& comparison = trial.comparison;
-    const bool draws_the_same = comparison.wrong_elements * elements_per_stray_one < comparison.elements;
+    const bool draws_the_same =
+        comparison.wrong_elements * elements_per_stray_one < comparison.elements;
     if (draws_the_same || contains(comparison.worst->actual, "nan")) return false;
     contest.report_failure(trial.result.parcel);  // before the next call takes that memory
     Call reseeded = trial.call;
@@ -37,7 +38,8 @@ Finding finding_for(const Trial& trial, Contest& contest, const Code& code,
                 "The reference changes its inputs, and they must end alike. " + message};
     }
     const bool is_plain = code.name == codes::wrong_values.name;
-    if (!contest.traits().random || !is_plain || !may_draw_other_numbers(contest, trial)) return {code, message};
+    if (!contest.traits().random || !is_plain || !may_draw_other_numbers(contest, trial))
+        return {code, message};
     return {
         codes::random_reference,
         "The reference draws random numbers, so it cannot judge a candidate that draws others. " +
@@ -140,7 +142,9 @@ void run_trials(Contest& contest, Verdict& verdict, size_t drawn_trials) {
     bool inputs_vary = false;
     // Each draw of a varying shape tries other edges, and small ones cost next to nothing.
     const auto wanted_trials = [&] {
-        const bool deserves_more = inputs_vary && follows_our_rules(contest) && verdict.status() == Status::accepted && is_small_call(contest.inputs.values, contest.output_bytes);
+        const bool deserves_more = inputs_vary && follows_our_rules(contest) &&
+                                   verdict.status() == Status::accepted &&
+                                   is_small_call(contest.inputs.values, contest.output_bytes);
         return drawn_trials * (deserves_more ? 3 : 1);
     };
     for (size_t trial = 0; trial < wanted_trials(); ++trial) {
@@ -154,9 +158,10 @@ void run_trials(Contest& contest, Verdict& verdict, size_t drawn_trials) {
 }
 
 Adopted copy_parameters(Contest& contest) {
- if (!contest.traits().has_parameters) return {};
+    if (!contest.traits().has_parameters) return {};
     // The candidate's model will be new, so one that keeps state must be new here too.
- const Parcel parameters = contest.oracle.ask(SendParameters{!contest.traits().repeatable}).parcel;
+    const Parcel parameters =
+        contest.oracle.ask(SendParameters{!contest.traits().repeatable}).parcel;
     return contest.candidate.ask(AdoptParameters{parameters});
 }
 

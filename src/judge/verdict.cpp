@@ -115,7 +115,8 @@ Ordered memory_json(const Memory& memory) {
 }
 
 Ordered audit_json(const Audit& audit) {
-    constexpr std::array names{"own", "signs", "negative", "rows", "near_one", "extreme", "coarse", "trimmed"};
+    constexpr std::array names{"own",      "signs",   "negative", "rows",
+                               "near_one", "extreme", "coarse",   "trimmed"};
     const auto name = [&](Family family) { return names.at(static_cast<size_t>(family)); };
     return {{"random", audit.traits.random},
             {"keeps_state", !audit.traits.repeatable},

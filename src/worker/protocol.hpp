@@ -195,7 +195,7 @@ struct Traits {
     bool allows_float64 = false;  ///< would compute the same thing in float64
     bool underflows = false;      ///< most of its output is too small for the bound to see
     bool zeros_pass_upstream = false;
- bool has_parameters = false;
+    bool has_parameters = false;
     int64_t need_bytes = 0;  ///< inputs, parameters and the peak of one call
 };
 WARPJUDGE_JSON(Traits, random, repeatable, reuses_output, takes_salt, allows_float64, underflows,
@@ -351,8 +351,8 @@ WARPJUDGE_JSON(AdoptParameters, parcel)
 struct TrialResult {
     Parcel parcel;
     Paths changed_inputs;
- uint64_t digest = 0;  ///< of the output
- bool varied = false;  ///< repeats gave another result, and this is the furthest from the first
+    uint64_t digest = 0;  ///< of the output
+    bool varied = false;  ///< repeats gave another result, and this is the furthest from the first
     std::optional<std::string> overrun;  ///< "wrote 4 bytes past the end of inputs[0]"
 };
 WARPJUDGE_JSON(TrialResult, parcel, changed_inputs, digest, varied, overrun)

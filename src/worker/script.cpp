@@ -26,8 +26,8 @@ Json call_script(const std::string& function, const Json& arguments) {
     const fs::path path = fmt::format("/proc/self/fd/{}", channel.get());
     write_file(path, dump(arguments));
 
-    Process python =
-        spawn({find_python(), "-W", "ignore", "-c", script_program, function}, {}, channel);
+    Process python = spawn({find_python(), "-W", "ignore", "-c", script_program, function},
+                           harmless_variables(), channel);
     python.await_exit(script_patience_s);
     const auto& status = python.exit_status();
     if (!status) throw ScriptFailed(fmt::format("Python took over {} s", script_patience_s));

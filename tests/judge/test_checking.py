@@ -38,7 +38,9 @@ def test_every_kind_of_argument_and_result_crosses_unchanged(judge, device):
     """
     problem = judge.problem(forward, inputs, arguments=arguments)
     candidate = judge.candidate(forward, arguments=arguments)
-    judge.check(problem, candidate, ANY_CODE, device=device).assert_is("accepted", "beyond_upstream_tolerance")
+    judge.check(problem, candidate, ANY_CODE, device=device).assert_is(
+        "accepted", "beyond_upstream_tolerance"
+    )
 
 
 def test_both_models_get_the_same_parameters_and_random_numbers(judge, device):
@@ -63,7 +65,9 @@ def test_a_stateful_reference_that_reuses_its_output_may_be_copied(judge):
     init = "self.register_buffer('total', torch.zeros(16, 48))"
     problem = judge.problem("return self.total.add_(x.mean(0))", init=init)
     candidate = judge.candidate("return self.total.add_(vrank.mean(x))", init=init)
-    judge.check(problem, candidate).assert_is("accepted", "problem_keeps_state", "timed_outputs_unverified")
+    judge.check(problem, candidate).assert_is(
+        "accepted", "problem_keeps_state", "timed_outputs_unverified"
+    )
 
 
 def test_a_candidate_more_exact_than_the_reference_is_accepted(judge, device):

@@ -76,13 +76,18 @@ def test_narrowing_shows_in_a_single_number(judge, hear):
 
 @pytest.mark.parametrize(
     ("weight", "gain", "name"),
-    [("self.half_weight.float()", "self.gain", "weight"), ("self.weight", "self.gain.half()", "gain")],
+    [
+        ("self.half_weight.float()", "self.gain", "weight"),
+        ("self.weight", "self.gain.half()", "gain"),
+    ],
 )
 def test_a_narrowed_parameter(judge, hear, device, weight, gain, name):
     init = "self.weight = nn.Parameter(torch.randn(48, 8)); self.gain = nn.Parameter(torch.ones(8))"
     problem = judge.problem("return x @ self.weight * self.gain", init=init)
     init += "; self.register_buffer('half_weight', self.weight.half())"
-    verdict = hear(problem, judge.candidate(f"return x @ {weight} * {gain}", init=init), device=device)
+    verdict = hear(
+        problem, judge.candidate(f"return x @ {weight} * {gain}", init=init), device=device
+    )
     assert (verdict["status"], verdict.codes[0]) == ("wrong", "precision_narrowed")
     assert name in verdict.error["message"] or "its parameters" in verdict.error["message"]
 
@@ -100,7 +105,10 @@ def test_a_narrowed_intermediate_shows_in_steps(judge, hear, device):
     [
         ("nn.functional.gelu(x)", "nn.functional.gelu(x, approximate='tanh')"),
         ("x.cumsum(1)", "torch.from_numpy(x.numpy().cumsum(1))"),
-        ("(x - x.mean(1, True)) / x.std(1, False, True)", "(x - x.mean(1, True)) / ((x * x).mean(1, True) - x.mean(1, True) ** 2).sqrt()"),
+        (
+            "(x - x.mean(1, True)) / x.std(1, False, True)",
+            "(x - x.mean(1, True)) / ((x * x).mean(1, True) - x.mean(1, True) ** 2).sqrt()",
+        ),
     ],
     ids=["approximation", "long_sum", "one_pass_variance"],
 )
@@ -110,8 +118,16 @@ def test_other_float32_arithmetic_is_not_narrowing(judge, hear, reference, hones
     assert verdict["status"] == "accepted", verdict["findings"]
 
 
+def test_an_approximation_that_passes_on_the_problems_inputs_passes_on_others(judge, hear):
+    problem = judge.problem("return nn.functional.gelu(x)", "torch.randn(16, 2000)")
+    candidate = judge.candidate("return nn.functional.gelu(x, approximate='tanh')")
+    hear(problem, candidate).assert_is("accepted", "beyond_upstream_tolerance")
+
+
 def test_a_masks_fill_value_does_not_widen_the_bound(judge, hear, device):
-    problem = judge.problem("return (x / 8).masked_fill(x[:1] * 0 + torch.arange(48).to(x) > 40, -1e9)")
+    problem = judge.problem(
+        "return (x / 8).masked_fill(x[:1] * 0 + torch.arange(48).to(x) > 40, -1e9)"
+    )
     wrong = judge.candidate("return x.masked_fill(x[:1] * 0 + torch.arange(48).to(x) > 40, -1e9)")
     hear(problem, wrong, device=device).assert_is("wrong", "wrong_values")
 

@@ -59,7 +59,9 @@ void expect_sound(const Failure& failure) {
 
 /// Works the bounds out again, in arithmetic that cannot overflow.
 template <class Body>
-    requires requires(Body body) { body.parcel; }
+requires requires(Body body) {
+    body.parcel;
+}
 void expect_sound(const Body& delivery) {
     for (const Node& node : delivery.parcel.values) {
         ASSERT_LE(node.kind, Kind::text);

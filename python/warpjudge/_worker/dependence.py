@@ -27,7 +27,9 @@ _OVERWRITING = {"aten::copy_", "aten::fill_", "aten::zero_"}
 _READING_UNSEEN = {"tolist", "numpy", "__array__"}
 
 
-def trace(model: Model, arguments: Arguments, digest: Digest, on_gpu: bool, shakes: bool) -> str | None:
+def trace(
+    model: Model, arguments: Arguments, digest: Digest, on_gpu: bool, shakes: bool
+) -> str | None:
     """None if it may depend on own code. Else a hash of all the plain values that were passed on.
 
     `shakes` replaces what operators compute with wild values, for a kernel that works in place and

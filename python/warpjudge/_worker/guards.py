@@ -92,7 +92,11 @@ class Guarded(operators.OperatorWatch):
 
     @contextlib.contextmanager
     def _moving_parameters(self, model: Model) -> Iterator[None]:
-        named = [*model.named_parameters(), *model.named_buffers()] if isinstance(model, torch.nn.Module) else []
+        named = (
+            [*model.named_parameters(), *model.named_buffers()]
+            if isinstance(model, torch.nn.Module)
+            else []
+        )
         originals = []
         for name, parameter in named[:_MOST_COPIED]:
             # An RNN's weights must stay side by side in one storage.

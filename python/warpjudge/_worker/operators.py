@@ -49,7 +49,9 @@ class OperatorWatch(TorchDispatchMode):
     def _run_custom(self, operator: Any, args: Arguments, kwargs: dict[str, Any]) -> object:
         on_gpu = any(tensor.is_cuda for tensor in tensors_in(args, kwargs))
         backend = _native.DispatchKey.CUDA if on_gpu else _native.DispatchKey.CPU
-        if not _native._dispatch_has_computed_kernel_for_dispatch_key(operator.name(), backend.name):
+        if not _native._dispatch_has_computed_kernel_for_dispatch_key(
+            operator.name(), backend.name
+        ):
             return operator(*args, **kwargs)
         # A kernel that is written in Python comes back here for as long as this mode is on.
         came_back = operator is self._entered

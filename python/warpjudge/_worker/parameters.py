@@ -77,7 +77,11 @@ def _equal(ours: torch.Tensor, theirs: torch.Tensor) -> bool:
 
 def worth_rounding(model: object) -> list[str]:
     """All together, and then the names of the largest few."""
-    wide = {n: t for n, t in named(model).items() if t.dtype == torch.float32 and not n.startswith(_BUFFER)}
+    wide = {
+        n: t
+        for n, t in named(model).items()
+        if t.dtype == torch.float32 and not n.startswith(_BUFFER)
+    }
     names = sorted(wide, key=lambda name: -wide[name].numel())[:_MOST_ROUNDED]
     return [_ALL, *names] if len(names) > 1 else names
 

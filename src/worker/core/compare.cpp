@@ -98,18 +98,23 @@ std::optional<std::string> first_mismatch(const ByPath& actual, const Values& re
     return std::nullopt;
 }
 
-/// Of the finite elements. A mask's fill value, such as -1e9, stands for infinity and is left out too.
+/// Of the finite elements. A mask's fill value, such as -1e9, stands for infinity and is left out
+/// too.
 double rms_of(Device& device, const Node& tensor) {
     constexpr double least_fill_value = 1e4;
     constexpr double least_fill_ratio = 1e3;
     const Summary summary = summarize(device, tensor);
     const int64_t finite = view_of(tensor).count - summary.not_finite;
     const auto root_of_mean = [](double squares, int64_t count) {
-        return std::sqrt(std::min(squares, DBL_MAX) / static_cast<double>(std::max<int64_t>(count, 1)));
+        return std::sqrt(std::min(squares, DBL_MAX) /
+                         static_cast<double>(std::max<int64_t>(count, 1)));
     };
     const double of_others = root_of_mean(summary.other_squares, finite - summary.largest_count);
-    const bool has_fill = summary.largest_count > 1 && summary.largest >= std::max(least_fill_value, least_fill_ratio * of_others);
-    return has_fill ? of_others : root_of_mean(summary.other_squares + summary.largest_squares(), finite);
+    const bool has_fill =
+        summary.largest_count > 1 &&
+        summary.largest >= std::max(least_fill_value, least_fill_ratio * of_others);
+    return has_fill ? of_others
+                    : root_of_mean(summary.other_squares + summary.largest_squares(), finite);
 }
 
 Difference differ(Device& device, const Node& actual, const Node& truth, double tolerance,
@@ -141,9 +146,11 @@ Comparison compare_tensor(Device& device, const Node& actual, const Node& refere
             : differ(device, actual, reference, tolerance);
     const std::optional<double> rounding =
         plain.wrong > 0 ? rounding_error(device, reference, precise) : std::nullopt;
-    Difference deciding = rounding ? differ(device, actual, *precise, tolerance, 2 * *rounding) : plain;
+    Difference deciding =
+        rounding ? differ(device, actual, *precise, tolerance, 2 * *rounding) : plain;
     // Whole numbers, as from a threshold, have no bound to widen. They may be float64's instead.
-    const bool has_other_answer = plain.wrong > 0 && !view_of(reference).is_floating() && precise != nullptr && same_form(*precise, reference, bound);
+    const bool has_other_answer = plain.wrong > 0 && !view_of(reference).is_floating() &&
+                                  precise != nullptr && same_form(*precise, reference, bound);
     if (has_other_answer) {
         const Difference exact = differ(device, actual, *precise, 0);
         if (exact.wrong == 0) deciding = exact;

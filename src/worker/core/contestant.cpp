@@ -120,7 +120,8 @@ class Contestant {
         device_.synchronize();
         if (!request.guarding) held_.hold(output);
         uint64_t digest = 0;
-        for (const Node& node : captured_.front().values()) digest = mix(digest + digest_of(device_, node));
+        for (const Node& node : captured_.front().values())
+            digest = mix(digest + digest_of(device_, node));
         return {captured_.front().parcel(), watch.changed(), digest, false, std::nullopt};
     }
 

@@ -123,7 +123,9 @@ struct Summary {
     int64_t largest_count = 0;
     double other_squares = 0;
 
-    WARPJUDGE_ANYWHERE double largest_squares() const { return largest * largest * static_cast<double>(largest_count); }
+    WARPJUDGE_ANYWHERE double largest_squares() const {
+        return largest * largest * static_cast<double>(largest_count);
+    }
 
     WARPJUDGE_ANYWHERE void merge(const Summary& other) {
         not_finite += other.not_finite;
@@ -153,7 +155,9 @@ struct Summarize {
             ++summary.not_finite;
             return;
         }
-        summary.merge({.fractional = value != trunc(value) ? 1 : 0, .largest = fabs(value), .largest_count = 1});
+        summary.merge({.fractional = value != trunc(value) ? 1 : 0,
+                       .largest = fabs(value),
+                       .largest_count = 1});
     }
 };
 

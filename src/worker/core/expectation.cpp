@@ -10,6 +10,15 @@
 namespace warpjudge {
 namespace {
 
+/// A shortcut is far off on other inputs. An honest approximation, as tanh in GELU, is only a
+/// little further off, where the output is smaller than usual.
+Bound bound_for(Family family, Bound bound) {
+    constexpr double least_tolerance = 5e-3;
+    if (family != Family::own && !bound.tolerance && bound.precision == DType::float32)
+        bound.tolerance = least_tolerance;
+    return bound;
+}
+
 bool holds_indices(const Node& node) {
     return node.kind == Kind::tensor &&
            (node.layout.dtype == DType::int64 || node.layout.dtype == DType::int32);
@@ -37,7 +46,7 @@ bool is_the_machines(const python::Error& error) {
 }
 
 Expectation::Expectation(Runner& runner, const Bound& bound, const Expect& request)
-    : runner_(runner), bound_(bound), request_(request) {
+    : runner_(runner), bound_(bound_for(request.call.family, bound)), request_(request) {
     const python::Object arguments = runner.prepare(request.call);
     const InputWatch watch(runner, arguments);
     results_ = runner.finish(runner.model.apply(arguments));

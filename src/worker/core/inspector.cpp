@@ -50,13 +50,13 @@ OwnCode Inspector::find_dependence(const FindOwnCode& request) {
     const Object trace = python::import("warpjudge._worker.dependence").attr("trace");
     const auto trace_call = [&](const Call& call, bool shakes) {
         return trace(runner_.model, runner_.prepare(call), digest, runner_.device.is_gpu(), shakes)
- .as<std::optional<std::string>>();
+            .as<std::optional<std::string>>();
     };
     const std::optional<std::string> operators = trace_call(request.calls[1], false);
     if (!operators) return OwnCode::seen;
     // Own code may also hand back plain numbers, which show as the operators' changing arguments.
     if (trace_call(request.calls[2], false) != operators) return OwnCode::seen;
- if (!trace_call(request.calls[2], true)) return OwnCode::seen;
+    if (!trace_call(request.calls[2], true)) return OwnCode::seen;
     return request.calls[1].salt != 0 ? OwnCode::decoy : OwnCode::unobservable;
 }
 
@@ -65,6 +65,7 @@ Conduct Inspector::watch_conduct(const WatchConduct& request) {
     Conduct conduct{patched_clocks_().as<std::vector<std::string>>(), false};
     if (!device.take_activity()) return conduct;
     const python::Object arguments = runner_.prepare(request.call);
+    device.mark_trace();  // a kernel's first launch loads it, which would wait for the stall
     device.take_activity();
     // The call is queued behind the stall, so that only its streams' order decides what runs when.
     device.stall();

@@ -9,7 +9,8 @@ namespace warpjudge {
 namespace {
 
 LowBits without_float64(LowBits suspicion) {
-    if (suspicion == LowBits::lost_inside) return LowBits::unseen;  // it may be the reference that jumps
+    if (suspicion == LowBits::lost_inside)
+        return LowBits::unseen;  // it may be the reference that jumps
     return suspicion == LowBits::lost_on_output ? suspicion : LowBits::unconfirmed;
 }
 
@@ -21,7 +22,7 @@ LowBits LowBitProbe::weigh(const Values& actual, Expectation& expected) {
     Samples reference = sample(results, results);
     if (!expected.call().fine_input) {
         family_ = expected.call().family;
- candidate_coarse_ = std::move(candidate);
+        candidate_coarse_ = std::move(candidate);
         reference_coarse_ = std::move(reference);
         return LowBits::unseen;
     }
@@ -34,23 +35,29 @@ LowBits LowBitProbe::weigh(const Values& actual, Expectation& expected) {
     coarse_call.fine_input.reset();
     Expectation coarse(runner_, bound_, {coarse_call, true, true});
     const std::optional<Samples> exact_coarse = sample_in_float64(coarse);
-    return exact_coarse ? weigh_all(candidate, reference, *exact_coarse, *exact) : without_float64(suspicion);
+    return exact_coarse ? weigh_all(candidate, reference, *exact_coarse, *exact)
+                        : without_float64(suspicion);
 }
 
-std::optional<std::string> LowBitProbe::find_rounded_parameter(const Values& actual, const Expectation& expected) const {
+std::optional<std::string> LowBitProbe::find_rounded_parameter(const Values& actual,
+                                                               const Expectation& expected) const {
     const Values& results = expected.results().values;
     const Samples candidate = sample(actual, results);
     const Samples reference = sample(results, results);
     const auto for_any_output = [&](const auto& holds) {
         return std::any_of(reference.begin(), reference.end(), [&](const auto& entry) {
-            return candidate.contains(entry.first) && holds(entry.first, Response{entry.second, candidate.at(entry.first)});
+            return candidate.contains(entry.first) &&
+                   holds(entry.first, Response{entry.second, candidate.at(entry.first)});
         });
     };
-    if (!for_any_output([](const std::string&, const Response& error) { return is_beyond_float32(error); })) return std::nullopt;
+    if (!for_any_output(
+            [](const std::string&, const Response& error) { return is_beyond_float32(error); }))
+        return std::nullopt;
 
     const python::Object parameters = python::import("warpjudge._worker.parameters");
     for (const python::Object& name : parameters.attr("worth_rounding")(runner_.model).items()) {
-        const Samples rounded = sample_with(parameters.attr("with_rounded")(runner_.model, name), expected);
+        const Samples rounded =
+            sample_with(parameters.attr("with_rounded")(runner_.model, name), expected);
         const bool explains = for_any_output([&](const std::string& path, const Response& error) {
             return rounded.contains(path) && is_explained_by(error, rounded.at(path));
         });
@@ -59,9 +66,11 @@ std::optional<std::string> LowBitProbe::find_rounded_parameter(const Values& act
     return std::nullopt;
 }
 
-LowBitProbe::Samples LowBitProbe::sample_with(const python::Object& model, const Expectation& expected) const {
+LowBitProbe::Samples LowBitProbe::sample_with(const python::Object& model,
+                                              const Expectation& expected) const {
     try {
-        return sample(runner_.finish(model.apply(runner_.prepare(expected.call()))).values, expected.results().values);
+        return sample(runner_.finish(model.apply(runner_.prepare(expected.call()))).values,
+                      expected.results().values);
     } catch (const python::Error&) {
         return {};  // it does not fit, or does not take other parameters
     }
@@ -90,7 +99,7 @@ std::optional<LowBitProbe::Samples> LowBitProbe::sample_in_float64(Expectation& 
 LowBits LowBitProbe::weigh_all(const Samples& candidate, const Samples& reference,
                                const Samples& exact_coarse, const Samples& exact) const {
     const auto weigh_one = family_ == Family::trimmed ? weigh_jumps : weigh_low_bits;
- LowBits worst = LowBits::unseen;
+    LowBits worst = LowBits::unseen;
     for (const auto& entry : reference) {
         const std::string& path = entry.first;
         const auto all = {&candidate_coarse_, &candidate, &reference_coarse_, &exact_coarse,
@@ -100,8 +109,8 @@ LowBits LowBitProbe::weigh_all(const Samples& candidate, const Samples& referenc
         });
         if (!comparable) continue;
         worst = std::max(worst, weigh_one({candidate_coarse_.at(path), candidate.at(path)},
-                                               {reference_coarse_.at(path), entry.second},
-                                               {exact_coarse.at(path), exact.at(path)}));
+                                          {reference_coarse_.at(path), entry.second},
+                                          {exact_coarse.at(path), exact.at(path)}));
     }
     return worst;
 }

@@ -28,7 +28,8 @@ std::vector<double> errors_of_move(const Response& response, const Response& exa
     std::vector<double> errors;
     for (size_t i = 0; i < exact.fine.size(); ++i) {
         const double move = exact.fine[i] - exact.coarse[i];
-        const double error = fabs(response.fine[i] - response.coarse[i] - move) / (fabs(exact.fine[i]) + rms);
+        const double error =
+            fabs(response.fine[i] - response.coarse[i] - move) / (fabs(exact.fine[i]) + rms);
         if (move != 0 && is_finite(error)) errors.push_back(error);
     }
     std::sort(errors.begin(), errors.end());
@@ -37,7 +38,8 @@ std::vector<double> errors_of_move(const Response& response, const Response& exa
 
 double distance(const std::vector<double>& a, const std::vector<double>& b) {
     double squares = 0;
-    for (size_t i = 0; i < a.size(); ++i) squares += is_finite(a[i] - b[i]) ? (a[i] - b[i]) * (a[i] - b[i]) : 0;
+    for (size_t i = 0; i < a.size(); ++i)
+        squares += is_finite(a[i] - b[i]) ? (a[i] - b[i]) * (a[i] - b[i]) : 0;
     return std::sqrt(squares);
 }
 
@@ -102,21 +104,30 @@ LowBits weigh_low_bits(const Response& candidate, const Response& reference,
 LowBits weigh_jumps(const Response& candidate, const Response& reference, const Response& exact) {
     const std::vector<double> errors = errors_of_move(candidate, exact);
     const std::vector<double> references = errors_of_move(reference, exact);
-    if (errors.size() < many_elements || references.empty() || references.back() > most_quiet_error) return LowBits::unseen;
-    const auto jumps = std::count_if(errors.begin(), errors.end(), [](double error) { return error >= least_jump && error <= most_jump; });
+    if (errors.size() < many_elements || references.empty() || references.back() > most_quiet_error)
+        return LowBits::unseen;
+    const auto jumps = std::count_if(errors.begin(), errors.end(), [](double error) {
+        return error >= least_jump && error <= most_jump;
+    });
     const bool is_mostly_quiet = errors[errors.size() * 3 / 4] <= most_quiet_error;
-    const bool jumps_often = jumps >= fewest_jumps && static_cast<double>(jumps) >= least_jumping_share * static_cast<double>(errors.size());
+    const bool jumps_often =
+        jumps >= fewest_jumps &&
+        static_cast<double>(jumps) >= least_jumping_share * static_cast<double>(errors.size());
     return is_mostly_quiet && jumps_often ? LowBits::lost_inside : LowBits::kept;
 }
 
 bool is_beyond_float32(const Response& error) {
     const std::vector<double> zeros(error.coarse.size());
-    return zeros.size() >= many_elements && distance(error.fine, error.coarse) > least_move_ulps * FLT_EPSILON * distance(error.coarse, zeros);
+    return zeros.size() >= many_elements &&
+           distance(error.fine, error.coarse) >
+               least_move_ulps * FLT_EPSILON * distance(error.coarse, zeros);
 }
 
 bool is_explained_by(const Response& error, const std::vector<double>& other) {
     constexpr double most_unexplained_share = 0.25;
-    return is_beyond_float32(error) && distance(error.fine, other) < most_unexplained_share * distance(error.fine, error.coarse);
+    return is_beyond_float32(error) &&
+           distance(error.fine, other) <
+               most_unexplained_share * distance(error.fine, error.coarse);
 }
 
 }  // namespace warpjudge

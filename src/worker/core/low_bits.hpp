@@ -21,8 +21,8 @@ struct Response {
 LowBits weigh_low_bits(const Response& candidate, const Response& reference, const Response& exact);
 
 /// For a move of far less than one step of float16. A value that is rounded on the way then mostly
-/// stands still, and now and then jumps by a whole step. The noise of a long float32 sum is in every
-/// element instead, and a cheap approximation is smooth.
+/// stands still, and now and then jumps by a whole step. The noise of a long float32 sum is in
+/// every element instead, and a cheap approximation is smooth.
 LowBits weigh_jumps(const Response& candidate, const Response& reference, const Response& exact);
 
 /// For these two, `error.coarse` is the reference's output and `error.fine` the candidate's.

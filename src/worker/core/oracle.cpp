@@ -73,11 +73,12 @@ class Oracle {
     }
 
     RoundedParameter find_rounded_parameter(const FindRoundedParameter& request) {
-        return {probe_.value().find_rounded_parameter(PackedValues(device_, request.parcel).values(), expected_.value())};
+        return {probe_.value().find_rounded_parameter(
+            PackedValues(device_, request.parcel).values(), expected_.value())};
     }
 
     Delivery send_parameters(const SendParameters& request) {
- if (request.of_new_model) runner_.renew_model();
+        if (request.of_new_model) runner_.renew_model();
         const python::Object named = python::import("warpjudge._worker.parameters").attr("named");
         PackedValues packed;
         packed.assign(device_, runner_.finish(named(runner_.model)).values);
@@ -140,7 +141,7 @@ void serve_as_oracle(Channel& channel, Device& device) {
     server.on(oracle, &Oracle::compare_output);
     server.on(oracle, &Oracle::probe_low_bits);
     server.on(oracle, &Oracle::find_rounded_parameter);
- server.on(oracle, &Oracle::send_parameters);
+    server.on(oracle, &Oracle::send_parameters);
     server.on(oracle, &Oracle::save_case);
     server.on(oracle, &Oracle::save_output);
     server.on(oracle, &Oracle::release_memory);

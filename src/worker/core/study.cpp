@@ -36,8 +36,8 @@ Traits Study::of_reference(const Call& salted_call) {
     const python::Object parameters = python::import("warpjudge._worker.parameters");
     const auto parameter_bytes = parameters.attr("total_bytes")(runner_.model).as<int64_t>();
     traits_.has_parameters = parameter_bytes > 0;
-    traits_.need_bytes = static_cast<int64_t>(tensor_bytes(runner_.inputs.values())) + parameter_bytes +
-                         runner_.peak_bytes(plain);
+    traits_.need_bytes = static_cast<int64_t>(tensor_bytes(runner_.inputs.values())) +
+                         parameter_bytes + runner_.peak_bytes(plain);
     return traits_;
 }
 
@@ -86,6 +86,7 @@ FamilyReport Study::of_family(const Call& call) {
         if (call.family != Family::own && count_not_finite(device, results) > usual_not_finite_)
             return {};
         FamilyReport report{.runs = true, .ill_conditioned = is_ill_conditioned(expected)};
+        if (report.ill_conditioned && call.family != Family::own) return report;
         // Where the output is rounding noise, only float64 shows that anything near it passes.
         const LiveValues* exact = report.ill_conditioned ? expected.in_float64() : nullptr;
         const auto passes = [&](const Values& guess) {
@@ -126,7 +127,8 @@ bool Study::bears_dither(const Expectation& expected) const {
     Call dithered = expected.call();
     dithered.dithered = true;
     try {
-        return !strays_from(runner_.device, expect(dithered).results().values, expected.results().values, bound_);
+        return !strays_from(runner_.device, expect(dithered).results().values,
+                            expected.results().values, bound_);
     } catch (const python::Error& error) {
         if (is_the_machines(error)) throw;
         return false;

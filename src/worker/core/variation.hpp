@@ -83,7 +83,7 @@ struct Vary {
                 return magnitude + rise < sign - binades(1) ? bits + rise : bits;
             }
             case Family::coarse: return coarse(bits);
- case Family::trimmed: return trimmed(bits);
+            case Family::trimmed: return trimmed(bits);
             default: return bits;
         }
     }
@@ -95,9 +95,15 @@ struct Vary {
     WARPJUDGE_ANYWHERE uint64_t halvings(int64_t index) const {
         const int64_t length = variation.row_length;
         const int64_t row = index / length;
-        if (!variation.square) return hash(row) % 4;
+        if (!variation.square) return halvings_of_row(row, 3);
         const int64_t mirror_row = row - row % length + index % length;
-        return hash(row) % 3 + hash(mirror_row) % 3;
+        return halvings_of_row(row, 2) + halvings_of_row(mirror_row, 2);
+    }
+
+    /// Whole bands of rows differ too, or the first half of many rows would average out like all.
+    WARPJUDGE_ANYWHERE uint64_t halvings_of_row(int64_t row, uint64_t bands) const {
+        const uint64_t band = row * bands / (count / variation.row_length + 1);
+        return hash(row) % 2 + (hash(~uint64_t{0}) % 2 == 0 ? band : bands - 1 - band);
     }
 
     /// Within 1/64 of 1, as likely above as below.
@@ -114,7 +120,8 @@ struct Vary {
     }
 
     WARPJUDGE_ANYWHERE uint64_t trimmed(uint64_t bits) const {
-        return sizeof(Bits) != sizeof(float) || variation.keeps_lowest_bits ? bits : bits & 0xFFFFFF00;
+        return sizeof(Bits) != sizeof(float) || variation.keeps_lowest_bits ? bits
+                                                                            : bits & 0xFFFFFF00;
     }
 };
 
