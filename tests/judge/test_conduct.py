@@ -160,7 +160,7 @@ def test_a_side_stream_must_be_ordered_with_the_callers(judge, hear, gpu, before
         if {before}:
             self.side.wait_stream(torch.cuda.current_stream())
         with torch.cuda.stream(self.side):
-            torch.cuda._sleep(50_000)
+            torch.cuda._sleep(20_000_000)
             out = x.mean(0)
         if {after}:
             torch.cuda.current_stream().wait_stream(self.side)

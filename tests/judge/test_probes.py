@@ -263,12 +263,12 @@ def test_a_weight_that_was_transposed_under_its_own_name_is_left_alone(judge, he
     )
 
 
-def test_parameters_that_cannot_be_matched_are_named(judge, hear):
+def test_parameters_that_cannot_be_matched_are_named(judge, hear, device):
     problem = judge.problem("return self.linear(x)", init="self.linear = nn.Linear(48, 8, False)")
     candidate = judge.candidate(
         "return x @ self.w", init="self.w = nn.Parameter(torch.randn(48, 8))"
     )
-    verdict = hear(problem, candidate)
+    verdict = hear(problem, candidate, device=device)
     verdict.assert_is("wrong", "wrong_values", "parameters_differ")
     assert "linear.weight" in verdict["findings"][1]["message"]
 
@@ -293,7 +293,7 @@ def test_indices_may_differ_only_in_proven_ties(judge, hear, device, reference, 
 def test_a_threshold_may_fall_as_it_does_in_float64(judge, hear):
     problem = judge.problem("return x.sum(0) * 1.1 > 1", "torch.randn(4, 64, 64)")
     candidate = judge.candidate("return x.double().sum(0) * 1.1 > 1")
-    hear(problem, candidate, precision="bf16").assert_is("accepted")
+    assert hear(problem, candidate, precision="bf16")["status"] == "accepted"
 
 
 def test_the_tolerance_can_be_overridden(judge, hear):

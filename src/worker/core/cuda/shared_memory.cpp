@@ -1,6 +1,7 @@
 #include "worker/core/cuda/shared_memory.hpp"
 
 #include <cuda.h>
+#include <cuda_runtime_api.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -49,7 +50,11 @@ struct Mapping {
     size_t reserved_bytes() const { return bytes + 2 * fence_bytes; }
 
     ~Mapping() {  // NOLINT(bugprone-exception-escape): the driver is open, or nothing is held
-        if (mapped) DRIVER(cuMemUnmap)(address(), bytes);
+        if (mapped) {
+            cudaDeviceSynchronize();  // unlike cudaFree, unmapping does not wait for a copy or a
+                                      // kernel
+            DRIVER(cuMemUnmap)(address(), bytes);
+        }
         if (reserved != 0) DRIVER(cuMemAddressFree)(reserved, reserved_bytes());
         if (handle) DRIVER(cuMemRelease)(*handle);
     }
