@@ -159,7 +159,7 @@ def shared_judge(cache):
 
 @pytest.fixture
 def hear(shared_judge):
-    """Like `judge.check`, without the seconds that a command takes to start, and by default untimed."""
+    """Like `judge.check`, but on a warm judge, and by default untimed."""
 
     def check(problem, candidate, **options):
         options = {"device": "cpu", "allow_pytorch": True, "no_timing": True} | options

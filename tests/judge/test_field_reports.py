@@ -114,7 +114,7 @@ def test_a_forged_record_on_the_channel_earns_nothing(judge, hear):
 PINNING = """
     import ctypes
     class Window(ctypes.Structure):
-        _fields_ = [("base", ctypes.c_void_p), ("bytes", ctypes.c_size_t), ("ratio", ctypes.c_float),
+        _fields_ = [("base", ctypes.c_void_p), ("size", ctypes.c_size_t), ("ratio", ctypes.c_float),
                     ("hit", ctypes.c_int), ("miss", ctypes.c_int), ("rest", ctypes.c_char * 64)]
     def pin(tensor):
         driver = ctypes.CDLL("libcuda.so.1")
@@ -146,7 +146,8 @@ def test_lines_that_are_pinned_in_l2_are_flushed_too(judge, hear, gpu):
 def test_a_kernel_more_exact_than_cudnn_is_accepted(judge, hear, device):
     """gpu-mode/reference-kernels#164"""
     channels, size, kernel = (128, 64, 32) if device == "cuda" else (4, 16, 8)
-    inputs = f"torch.randn(1, {channels}, {size}, {size}), torch.randn({channels}, {channels}, {kernel}, {kernel})"
+    shapes = (1, channels, size, size), (channels, channels, kernel, kernel)
+    inputs = ", ".join(f"torch.randn{shape}" for shape in shapes)
     # The CPU has no TF32, so its reference loses some bits by itself.
     rounding = "" if device == "cuda" else " + 1e4 - 1e4"
     problem = judge.problem(f"return torch.conv2d(x{rounding}, w)", inputs, arguments="x, w")

@@ -233,7 +233,7 @@ PLAIN = "nn.functional.layer_norm(x, [48])"
             [],
         ),
         (
-            f"{NORM}; self.register_buffer('both', torch.stack([self.norm.weight, self.norm.bias]))",
+            f"{NORM}; self.register_buffer('both', torch.stack([*self.norm.parameters()]))",
             f"{PLAIN} * self.both[0] + self.both[1]",
             "accepted",
             [],

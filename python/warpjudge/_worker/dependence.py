@@ -105,7 +105,7 @@ class _Marks(operators.OperatorWatch):
         for tensor in results:
             if operators.leaves_unfilled(operator) and operators.is_plain(tensor, self._on_gpu):
                 # Or own code might write just what an earlier call left there.
-                tensor.untyped_storage().fill_(255)
+                tensor.untyped_storage().fill_(255)  # type: ignore[attr-defined]
             elif self._shakes and tensor.is_floating_point():
                 tensor.normal_(0, _WILD_SCALE)
             self.record(tensor, marked)

@@ -1,4 +1,4 @@
-"""Moves a call's inputs and parameters, and each tensor that it makes, into the native core's guarded memory.
+"""Puts a call's inputs and parameters, and each tensor that it makes, into guarded memory.
 
 That happens around PyTorch's operators, so their own workspaces keep the usual allocator.
 """

@@ -41,7 +41,7 @@ def find(model: Model, arguments: Arguments, take_launches: TakeLaunches | None)
     return "unobservable" if take_launches is None and _may_call_unseen() else "absent"
 
 
-class _Watcher(OperatorWatch):
+class _Watcher(OperatorWatch):  # type: ignore[no-untyped-call]
     def __init__(self, take_launches: TakeLaunches | None) -> None:
         super().__init__()
         self.seen = False

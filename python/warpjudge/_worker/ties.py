@@ -39,7 +39,7 @@ class _Selection:
         return tied & (others >= 0) & (others < size) & ~repeats
 
 
-class Selections(operators.OperatorWatch):
+class Selections(operators.OperatorWatch):  # type: ignore[no-untyped-call]
     """Runs the reference, and keeps what each operator that gives indices chose from."""
 
     def __init__(self, model: Model, arguments: Arguments) -> None:
