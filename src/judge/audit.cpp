@@ -31,6 +31,7 @@ std::vector<Family> families_worth_trying(const Traits& traits) {
 FamilyReport study_family(Contest& contest, Family family) {
     const std::vector<Family>& fatal = contest.docket.fatal_families;
     if (std::count(fatal.begin(), fatal.end(), family) > 0) return {};
+    contest.renew_budgets();  // a slow reference must not fail for how often it is called
     const uint64_t salt = contest.traits().takes_salt ? audit_seeds.derive("salt") : 0;
     try {
         return contest.oracle.ask(StudyFamily{{audit_seeds.forward(0), salt, family}});
@@ -94,6 +95,7 @@ void try_more_draws(Contest& contest) {
     const Stopwatch drawing;
     for (size_t draw = 1; draw < most_draws; ++draw) {
         if (draw >= fewest_draws && drawing.elapsed_s() > most_drawing_s) return;
+        contest.renew_budgets();
         contest.draw_inputs(audit_seeds.inputs(draw));
         contest.expect({audit_seeds.forward(draw), 0});
     }

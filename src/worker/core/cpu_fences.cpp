@@ -54,7 +54,8 @@ void open_arena() {
 }
 
 void close_pages(std::byte* start, size_t bytes) {
-    mmap(start, bytes, PROT_NONE, private_flags | MAP_FIXED, -1, 0);
+    mprotect(start, bytes, PROT_NONE);
+ madvise(start, bytes, MADV_DONTNEED);
 }
 
 }  // namespace

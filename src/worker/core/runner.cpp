@@ -38,7 +38,7 @@ void Runner::renew_model() {
 
 ConstantParameters Runner::perturb(const Perturb& request) {
     const python::Object parameters = python::import("warpjudge._worker.parameters");
-    const auto constants = parameters.attr("constant_ones")(model).as<ConstantParameters>();
+    auto constants = parameters.attr("constant_ones")(model).as<ConstantParameters>();
     if (constants.empty()) return constants;
     model_set_aside = model;
     program.attr("perturb")(request.seed, request.only.value_or(constants));
