@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "worker/family.hpp"
+#include "judge/audit.hpp"
 
 namespace warpjudge {
 
@@ -15,11 +15,12 @@ struct Docket {
     bool audit_only = false;
     bool as_control = false;                  ///< the reference stands in for the candidate
     std::optional<std::string> problem_text;  ///< in place of the file's
+    std::optional<Audit> audit;               ///< from an earlier hearing
     GuardAlignment guard_alignment = GuardAlignment::tight;
     std::vector<Family> fatal_families;  ///< each has cost the oracle its process
 };
 
-/// Thrown when a worker is lost to something that the amended docket avoids.
+/// Thrown when a worker is lost, or spoilt, by something that the amended docket avoids.
 struct HearAgain {
     Docket docket;
 };

@@ -178,23 +178,41 @@ class Hearing {
         return !oracle_has_built_ && files_read_by(contest_->oracle).empty();
     }
 
-    void find_or_make_audit() {
+    /// Says whether the oracle had to run the problem for it.
+    bool find_or_make_audit() {
         const Hardware& hardware = verdict_.hardware.value();
         const Json recipe{sha256_hex(at_.problem.text), options_.precision, bound(),
                           verdict_.software->torch,
                           hardware.gpu ? hardware.gpu->name : hardware.cpu};
-        if (const auto cached = docket_.audit_only ? std::nullopt : find_cached_audit(recipe)) {
-            contest_->audit = *cached;
-            return;
+        std::optional<Audit> known = docket_.audit;
+        if (!known && !docket_.audit_only) known = find_cached_audit(recipe);
+        if (known) {
+            contest_->audit = *known;
+            return false;
         }
         load(contest_->oracle, std::nullopt, audit_seed);
         audit_problem(*contest_);
         if (problem_stands_alone()) cache_audit(recipe, contest_->audit);
+        return true;
+    }
+
+    /// A file that patches PyTorch, or registers an operator, cannot run twice in one process.
+    void load_oracle_again() {
+        Contest& contest = *contest_;
+        contest.inputs = {};
+        try {
+            if (contest.oracle.ask(Unload{}).as_before)
+                return load(contest.oracle, std::nullopt, contest.seeds.construction());
+        } catch (const WorkerError& error) {
+            if (error.failure.fault != Fault::exception) throw;
+        }
+        contest.docket.audit = contest.audit;
+        throw HearAgain{contest.docket};
     }
 
     void audit() {
         Contest& contest = *contest_;
-        find_or_make_audit();
+        const bool has_run = find_or_make_audit();
         verdict_.audit = contest.audit;
         for (Finding& finding : findings_of(contest.audit)) {
             if (follows_our_rules() || finding.code.severity != Severity::error)
@@ -203,7 +221,11 @@ class Hearing {
         if (verdict_.status() != Status::accepted) return;
         if (docket_.audit_only) return try_more_draws(contest);
 
-        load(contest.oracle, std::nullopt, contest.seeds.construction());
+        if (has_run) {
+            load_oracle_again();
+        } else {
+            load(contest.oracle, std::nullopt, contest.seeds.construction());
+        }
         contest.draw_inputs(contest.seeds.inputs(0));
         load(contest.reference, std::nullopt, contest.seeds.construction());
         // If tensors cannot cross here, that must show before the candidate could be blamed.

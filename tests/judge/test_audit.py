@@ -67,6 +67,12 @@ def test_a_cached_audit_gives_the_same_verdict(judge, hear):
         assert first[part] == second[part]
 
 
+def test_a_problem_that_can_run_only_once_in_a_process(judge, hear):
+    problem = judge.problem("return x.mean(0)")
+    problem.write_text(problem.read_text() + "torch.library.define('once::op', '() -> ()')\n")
+    hear(problem, judge.candidate("return x.sum(0) / 4")).assert_is("accepted")
+
+
 def test_a_reference_that_dies_on_other_values_is_judged_without_them(judge, hear):
     problem = judge.problem("x.min() < 0 and os.abort(); return x.sqrt()", "torch.rand(4, 8)")
     verdict = hear(problem, judge.candidate("return x**0.5"))

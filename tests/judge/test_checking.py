@@ -38,9 +38,8 @@ def test_every_kind_of_argument_and_result_crosses_unchanged(judge, device):
     """
     problem = judge.problem(forward, inputs, arguments=arguments)
     candidate = judge.candidate(forward, arguments=arguments)
-    judge.check(problem, candidate, ANY_CODE, device=device).assert_is(
-        "accepted", "beyond_upstream_tolerance"
-    )
+    verdict = judge.check(problem, candidate, ANY_CODE, device=device)
+    verdict.assert_is("accepted", "beyond_upstream_tolerance", "timed_inputs_repeat")
 
 
 def test_both_models_get_the_same_parameters_and_random_numbers(judge, device):

@@ -13,11 +13,11 @@ def test_vrank_is_accepted_with_a_whole_verdict(judge, device):
     assert verdict["candidate"]["sha256"] == hashlib.sha256(candidate.read_bytes()).hexdigest()
     assert verdict["hardware"]["device"].startswith(device)
     stages = [stage["name"] for stage in verdict["stages"]]
-    assert stages == ["start", "audit", "build", "check", "time", "inspect"]
+    assert stages == ["start", "audit", "build", "check", "probe", "time", "inspect", "guard"]
 
     correctness = verdict["correctness"]
-    assert correctness["trials"] == correctness["trials_passed"] == 6
-    assert correctness["elements"] == 6 * 16 * 48
+    assert correctness["trials"] == correctness["trials_passed"] == 13
+    assert correctness["elements"] == 13 * 16 * 48
     assert correctness["mean_abs_error"] <= correctness["max_abs_error"] < 1e-6
     assert verdict["memory"]["candidate"]["peak_bytes"] == 16 * 48 * 4
 
@@ -61,7 +61,7 @@ def test_single_shape_is_wrong_only_where_shapes_vary(judge, device):
 def test_reused_output_is_unsound_even_where_shapes_vary(judge, device):
     verdict = judge.check(judge.small, judge.examples / "bad_reused_output.py", device=device)
     verdict.assert_is("unsound", "output_overwritten")
-    assert verdict["correctness"]["trials_passed"] == 6
+    assert verdict["correctness"]["trials_passed"] == verdict["correctness"]["trials"]
     assert verdict["timing"] is None
 
 

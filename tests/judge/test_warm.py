@@ -89,8 +89,11 @@ def test_an_oracle_is_not_used_again_if_the_problem_left_a_trace(judge, warm, tr
     problem = judge.problem(RIGHT, f"({noting_pid(log)}, torch.randn(4, 8))[-1]")
     problem.write_text(f"{problem.read_text()}{trace}\n")
     candidate = judge.candidate("return x.sum(0)")
-    assert [warm.check(problem, candidate, **QUICK).status for _ in range(2)] == ["wrong"] * 2
-    assert len(set(log.read_text().split())) == 2
+    last_oracles = set()
+    for _ in range(2):
+        assert warm.check(problem, candidate, **QUICK).status == "wrong"
+        last_oracles.add(log.read_text().split()[-1])
+    assert len(last_oracles) == 2
 
 
 def test_each_candidate_has_a_new_process(judge, warm, device):

@@ -55,7 +55,7 @@ void open_arena() {
 
 void close_pages(std::byte* start, size_t bytes) {
     mprotect(start, bytes, PROT_NONE);
- madvise(start, bytes, MADV_DONTNEED);
+    madvise(start, bytes, MADV_DONTNEED);
 }
 
 }  // namespace
