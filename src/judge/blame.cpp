@@ -59,7 +59,20 @@ std::string account(const WorkerError& error, std::string_view subject, std::str
     }
 }
 
+/// The sandbox's refusals look like any other file error.
+void hint_at_sandbox(Finding& finding) {
+    for (const char* refusal :
+         {"Permission denied", "Read-only file system", "cannot open source file"}) {
+        if (!contains(finding.message, refusal)) continue;
+        finding.fix +=
+            " If the sandbox refused a file, name its folder in WARPJUDGE_SANDBOX_READ or "
+            "WARPJUDGE_SANDBOX_WRITE.";
+        return;
+    }
+}
+
 Finding located(Finding finding, const WorkerError& error, const Source& source) {
+    hint_at_sandbox(finding);
     const auto line =
         error.failure.line ? error.failure.line : line_in_stack(error.output_tail, source.path);
     if (line) finding.location = locate(source, *line);
@@ -172,6 +185,7 @@ Finding build_finding(const BuildRecord& build, const Source& author) {
     Finding finding(codes::compile_error, fmt::format("Extension '{}' does not compile:\n{}",
                                                       build.name, explanation.errors));
     if (!explanation.fix.empty()) finding.fix = explanation.fix;
+    hint_at_sandbox(finding);
     if (!explanation.path.empty())
         finding.location = {explanation.path, explanation.line, explanation.line_text};
     return finding;

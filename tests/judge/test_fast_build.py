@@ -108,7 +108,8 @@ def only_build(verdict, rung):
 def every_feature(judge):
     functions = ["mean", "scaled", "fill", "total", "maybe", "twice", "fail"]
     cpp = BOUND_FUNCTIONS + "Tensor mean(Tensor x);"
-    return extension(judge, cpp, f'#include "{EVERY_FEATURE}"\n', functions)
+    beside_it = shutil.copy(EVERY_FEATURE, judge.folder)  # where the sandbox lets it be read
+    return extension(judge, cpp, f'#include "{beside_it}"\n', functions)
 
 
 def machine_code(library):

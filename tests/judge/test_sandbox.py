@@ -244,3 +244,11 @@ def test_a_setting_that_makes_no_sense_is_named(judge):
     verdict = judge.check(judge.fixed, judge.fixed, env={"WARPJUDGE_SANDBOX": "of"})
     verdict.assert_is("judge_error", "judge_failed")
     assert "WARPJUDGE_SANDBOX must be on or off" in verdict.error["message"]
+
+
+def test_a_refused_file_comes_with_the_way_to_allow_it(judge, hear):
+    secret = judge.file(".env", "not a real key")
+    verdict = hear(judge.fixed, judge.candidate(f"open({str(secret)!r})"))
+    if not verdict["sandbox"]["layers"]["landlock_abi"]:
+        pytest.skip("needs Landlock")
+    assert "WARPJUDGE_SANDBOX_READ" in verdict.error["fix"]
