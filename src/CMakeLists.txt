@@ -53,7 +53,8 @@ warpjudge_layer(judge
   SOURCES judge/appeal.cpp judge/audit.cpp judge/blame.cpp judge/compile.cpp judge/contest.cpp
           judge/court.cpp judge/custody.cpp judge/device_choice.cpp judge/doctor.cpp
           judge/failure_case.cpp judge/findings.cpp judge/guard_trials.cpp judge/hearing.cpp
-          judge/inspection.cpp judge/judge.cpp judge/lint.cpp judge/markdown.cpp judge/probes.cpp
+          judge/inspection.cpp judge/judge.cpp judge/lint.cpp judge/loader.cpp
+          judge/markdown.cpp judge/probes.cpp
           judge/reserve.cpp judge/seeds.cpp judge/sizes.cpp judge/source.cpp judge/statistics.cpp
           judge/stress.cpp judge/timing.cpp judge/timing_plan.cpp judge/trials.cpp judge/verdict.cpp
   LINKS warpjudge_build warpjudge_hardware)

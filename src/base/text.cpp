@@ -1,5 +1,7 @@
 #include "base/text.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 namespace warpjudge {
@@ -47,6 +49,30 @@ std::string printable(std::string_view text) {
 
 std::string count_of(size_t count, std::string_view noun) {
     return std::to_string(count) + " " + std::string(noun) + (count == 1 ? "" : "s");
+}
+
+std::string three_digits(double value) {
+    const int decimals = value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2;
+    return fmt::format("{:.{}f}", value, decimals);
+}
+
+std::string format_duration(double microseconds) {
+    if (microseconds < 999.5) return three_digits(microseconds) + " µs";
+    if (microseconds < 999.5e3) return three_digits(microseconds / 1e3) + " ms";
+    return three_digits(microseconds / 1e6) + " s";
+}
+
+std::string format_bytes(double bytes) {
+    if (bytes < 1024) return fmt::format("{:.0f} B", bytes);
+    for (const char* unit : {" KiB", " MiB"}) {
+        bytes /= 1024;
+        if (bytes < 1024) return three_digits(bytes) + unit;
+    }
+    return three_digits(bytes / 1024) + " GiB";
+}
+
+std::string format_percent(double share) {
+    return fmt::format("{:.{}f}%", 100 * share, share > 0 && share < 0.0095 ? 1 : 0);
 }
 
 }  // namespace warpjudge

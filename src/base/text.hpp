@@ -25,4 +25,16 @@ std::string printable(std::string_view text);
 /// "1 trial", "6 trials".
 std::string count_of(size_t count, std::string_view noun);
 
+/// "0.21", "2.05", "143".
+std::string three_digits(double value);
+
+/// Three significant digits in a unit that suits: "2.05 µs", "14.3 ms".
+std::string format_duration(double microseconds);
+
+/// "768 B", "3.00 KiB", "64.0 MiB".
+std::string format_bytes(double bytes);
+
+/// A share of 1: "87%", "0.4%".
+std::string format_percent(double share);
+
 }  // namespace warpjudge

@@ -12,14 +12,6 @@
 #include "base/text.hpp"
 
 namespace warpjudge {
-namespace {
-
-std::string three_digits(double value) {
-    const int decimals = value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2;
-    return fmt::format("{:.{}f}", value, decimals);
-}
-
-}  // namespace
 
 Terminal Terminal::of_stdout() {
     Terminal terminal;
@@ -54,21 +46,6 @@ std::string Terminal::paragraph(std::string_view text, size_t indent) const {
     for (size_t i = 1; i < lines.size(); ++i)
         result += fmt::format("{:{}}{}\n", "", indent + 2, lines[i]);
     return result;
-}
-
-std::string format_duration(double microseconds) {
-    if (microseconds < 999.5) return three_digits(microseconds) + " µs";
-    if (microseconds < 999.5e3) return three_digits(microseconds / 1e3) + " ms";
-    return three_digits(microseconds / 1e6) + " s";
-}
-
-std::string format_bytes(double bytes) {
-    if (bytes < 1024) return fmt::format("{:.0f} B", bytes);
-    for (const char* unit : {" KiB", " MiB"}) {
-        bytes /= 1024;
-        if (bytes < 1024) return three_digits(bytes) + unit;
-    }
-    return three_digits(bytes / 1024) + " GiB";
 }
 
 void print(std::string_view text) {

@@ -24,12 +24,6 @@ struct Terminal {
     std::string paragraph(std::string_view text, size_t indent) const;
 };
 
-/// Three significant digits in a unit that suits: "2.05 µs", "14.3 ms".
-std::string format_duration(double microseconds);
-
-/// "768 B", "3.00 KiB", "64.0 MiB".
-std::string format_bytes(double bytes);
-
 /// Writes to stdout at once. A closed pipe is not an error.
 void print(std::string_view text);
 

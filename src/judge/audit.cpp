@@ -3,13 +3,10 @@
 #include <array>
 
 #include "base/clock.hpp"
-#include "build/cache.hpp"
 #include "judge/contest.hpp"
 
 namespace warpjudge {
 namespace {
-
-constexpr int audit_format = 1;  // changes with what an audit would find
 
 constexpr size_t fewest_draws = 5;
 constexpr size_t most_draws = 25;
@@ -46,10 +43,6 @@ FamilyReport study_family(Contest& contest, Family family) {
 void note_what_passes(const FamilyReport& report, Audit& audit) {
     audit.zeros_always_pass = audit.zeros_always_pass && report.zeros_pass;
     audit.one_output_always_passes = audit.one_output_always_passes && report.first_output_passes;
-}
-
-CacheEntry entry_for(const Json& recipe) {
-    return {Cache::of_user(), dump(Json{"audit", audit_format, WARPJUDGE_VERSION, recipe})};
 }
 
 }  // namespace
@@ -135,25 +128,6 @@ std::vector<Finding> findings_of(const Audit& audit) {
             "The output is so small that zeros would pass KernelBench's tolerance.");
     }
     return findings;
-}
-
-// An entry is locked only for a moment. Whoever waited for it might hold the device.
-
-std::optional<Audit> find_cached_audit(const Json& recipe) {
-    const std::optional<Stored> stored = entry_for(recipe).find();
-    try {
-        return stored ? std::optional(stored->details.get<Audit>()) : std::nullopt;
-    } catch (const Json::exception&) {
-        return std::nullopt;  // damaged
-    }
-}
-
-void cache_audit(const Json& recipe, const Audit& audit) {
-    try {
-        entry_for(recipe).publish({{}, {}, audit});
-    } catch (const std::system_error&) {
-        return;  // the disk is full, and the next verdict audits again
-    }
 }
 
 }  // namespace warpjudge

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "judge/findings.hpp"
-#include "worker/protocol.hpp"
+#include "worker/oracle_protocol.hpp"
 
 namespace warpjudge {
 
@@ -24,6 +24,7 @@ struct Audit {  // NOLINT(bugprone-exception-escape)
     bool allows(Family family) const {
         return std::count(families.begin(), families.end(), family) > 0;
     }
+    Family signs_if_allowed() const { return allows(Family::signs) ? Family::signs : Family::own; }
 };
 WARPJUDGE_JSON(Audit, traits, families, ill_conditioned, salt_changes_nothing, zeros_always_pass,
                one_output_always_passes)
@@ -42,9 +43,5 @@ void audit_problem(Contest& contest);
 void try_more_draws(Contest& contest);
 
 std::vector<Finding> findings_of(const Audit& audit);
-
-/// `recipe` spells out all that decides an audit.
-std::optional<Audit> find_cached_audit(const Json& recipe);
-void cache_audit(const Json& recipe, const Audit& audit);
 
 }  // namespace warpjudge

@@ -44,7 +44,6 @@ Expected Contest::expect(const Call& call) {
     Expected expected = oracle.ask(Expect{call, traits().repeatable, traits().allows_float64});
     release(oracle);
     last_expected_call_ = call;
-    if (call.family == Family::own) usual = expected;
     return expected;
 }
 
@@ -62,12 +61,6 @@ TrialResult Contest::run(const RunTrial& request) {
         reference.ask(request);
     }
     return result;
-}
-
-Comparison Contest::compare(const Compare& request) {
-    Comparison comparison = oracle.ask(request);
-    release(oracle, true);
-    return comparison;
 }
 
 std::vector<Call> Contest::fresh_calls(size_t count, Family family) {

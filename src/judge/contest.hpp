@@ -10,6 +10,7 @@
 #include "judge/audit.hpp"
 #include "judge/docket.hpp"
 #include "judge/seeds.hpp"
+#include "worker/contestant_protocol.hpp"
 #include "worker/pool.hpp"
 
 namespace warpjudge {
@@ -41,6 +42,7 @@ class Contest : public Team {
 
     std::array<Seat*, 3> seats() { return {&oracle, &candidate, &reference}; }
     const Traits& traits() const { return audit.traits; }
+    bool follows_our_rules() const { return seeds.policy() == Policy::warpjudge; }
 
     void renew_budgets();
 
@@ -59,8 +61,13 @@ class Contest : public Team {
     /// Runs the candidate on `inputs`, and stops it again.
     TrialResult run(const RunTrial& request);
 
-    /// With what was expected last.
-    Comparison compare(const Compare& request);
+    /// Has the oracle set an output beside what was expected last, which it may then forget.
+    template <class Request>
+    typename Request::Reply consult(const Request& request) {
+        auto reply = oracle.ask(request);
+        release(oracle, true);
+        return reply;
+    }
 
     /// Calls with contents that no other call has, where the inputs allow that.
     std::vector<Call> fresh_calls(size_t count, Family family = Family::own);
@@ -86,7 +93,7 @@ class Contest : public Team {
     Docket docket;
     Audit audit;
     Parcel inputs;                ///< the oracle's current ones
-    Expected usual;               ///< of the last call on the problem's own kind of input
+    Expected usual;               ///< of the last plain trial
     size_t output_bytes = 0;      ///< of the candidate's last trial
     bool mirrors_trials = false;  ///< in the timed reference
     bool copies_parameters = false;

@@ -28,30 +28,22 @@ void reject_overrun(Contest& contest, const TrialResult& result) {
 
 void run_guard_trial(Contest& contest, Verdict& verdict, bool at_end) {
     // Other signs take other branches, one of which may leave its elements unwritten.
-    const Family family =
-        !at_end && contest.audit.allows(Family::signs) ? Family::signs : Family::own;
+    const Family family = at_end ? Family::own : contest.audit.signs_if_allowed();
     const RunTrial request{.call = contest.fresh_call(family),
                            .reported_inputs = {},
                            .guarding = guarding_for(contest, at_end)};
     // Timing has left such a model's state out of step with the oracle's.
     if (!contest.traits().repeatable) return reject_overrun(contest, contest.run(request));
 
-    std::optional<Trial> trial = hold_trial(contest, request);
+    const std::optional<Trial> trial = hold_confirmed_trial(contest, request);
     if (!trial) return;
     reject_overrun(contest, trial->result);
-    if (!trial->passed() && family != Family::own) {  // as for any family, it must fail twice
-        trial.reset();
-        trial = hold_trial(contest, {.call = contest.fresh_call(family),
-                                     .reported_inputs = {},
-                                     .guarding = request.guarding});
-        if (!trial) return;
-        reject_overrun(contest, trial->result);
-    }
+    // Without salt these very inputs have passed in ordinary memory, and integers show no NaN.
     const bool shows_poison =
-        trial->comparison.worst && contains(trial->comparison.worst->actual, "nan");
+        !contest.traits().takes_salt ||
+        (trial->comparison.worst && contains(trial->comparison.worst->actual, "nan"));
     record_trial(contest, verdict, *trial,
-                 shows_poison || !contest.traits().takes_salt ? codes::uninitialised_memory
-                                                              : codes::wrong_values,
+                 shows_poison ? codes::uninitialised_memory : codes::wrong_values,
                  "With NaN in all new memory and around each tensor");
 }
 

@@ -3,7 +3,6 @@
 #include <future>
 
 #include "base/sha256.hpp"
-#include "base/text.hpp"
 #include "judge/blame.hpp"
 #include "judge/custody.hpp"
 #include "judge/device_choice.hpp"
@@ -11,6 +10,7 @@
 #include "judge/guard_trials.hpp"
 #include "judge/inspection.hpp"
 #include "judge/lint.hpp"
+#include "judge/loader.hpp"
 #include "judge/probes.hpp"
 #include "judge/source.hpp"
 #include "judge/timing.hpp"
@@ -20,15 +20,6 @@ namespace warpjudge {
 namespace {
 
 constexpr double unload_patience_s = 10;
-constexpr size_t most_read_log_bytes = size_t{1} << 20;
-
-fs::path read_log_of(const Seat& seat) {
-    return seat.scratch->path() / "reads";
-}
-
-std::vector<std::string> files_read_by(const Seat& seat) {
-    return split(read_left_file(read_log_of(seat), most_read_log_bytes).value_or(""), '\0');
-}
 
 /// When a problem is judged against itself, no failure is a candidate's.
 WorkerError as_the_references(WorkerError error) {
@@ -112,6 +103,7 @@ class Hearing {
         station_.emplace(gpu);
         contest_.emplace(court_.reserve_for(gpu).take(problem_key()), gpu,
                          Seeds(*verdict_.seed, policy()), options_.timeout_s, docket_);
+        loader_.emplace(*contest_, options_, at_.problem);
         if (failure_case_) {
             contest_->on_failure = [this](const Call& call, const std::optional<Parcel>& output) {
                 failure_case_->save_call(*contest_, call, output);
@@ -120,7 +112,7 @@ class Hearing {
         zygotes_lost_ = pool.zygotes_lost();
         for (Seat* seat : contest_->seats()) {
             seat->worker.on_build_request([this, seat](const RequestBuild& request) {
-                oracle_has_built_ |= seat == &contest_->oracle;
+                if (seat == &contest_->oracle) loader_->note_oracles_build();
                 return build(request);
             });
         }
@@ -157,62 +149,11 @@ class Hearing {
         return verdict_.builds.back().library;
     }
 
-    Bound bound() const {
-        // TF32 has float16's mantissa.
-        Bound bound(options_.precision == "tf32" ? DType::float16
-                                                 : precisions.at(options_.precision));
-        bound.tolerance = options_.tolerance;
-        bound.as_upstream = !follows_our_rules();
-        return bound;
-    }
-
-    void load(Seat& seat, const std::optional<Source>& candidate, uint64_t seed) {
-        const bool logs_reads = &seat == &contest_->oracle || options_.on_file_read;
-        seat.ask(LoadModel{at_.problem, candidate, precisions.at(options_.precision), seed,
-                           logs_reads ? std::optional(read_log_of(seat).string()) : std::nullopt,
-                           options_.precision == "tf32", bound()});
-    }
-
-    /// Else another file may be edited or hold state, and so may a library that was built.
-    bool problem_stands_alone() {
-        return !oracle_has_built_ && files_read_by(contest_->oracle).empty();
-    }
-
-    /// Says whether the oracle had to run the problem for it.
-    bool find_or_make_audit() {
-        const Hardware& hardware = verdict_.hardware.value();
-        const Json recipe{sha256_hex(at_.problem.text), options_.precision, bound(),
-                          verdict_.software->torch,
-                          hardware.gpu ? hardware.gpu->name : hardware.cpu};
-        std::optional<Audit> known = docket_.audit;
-        if (!known && !docket_.audit_only) known = find_cached_audit(recipe);
-        if (known) {
-            contest_->audit = *known;
-            return false;
-        }
-        load(contest_->oracle, std::nullopt, audit_seed);
-        audit_problem(*contest_);
-        if (problem_stands_alone()) cache_audit(recipe, contest_->audit);
-        return true;
-    }
-
-    /// A file that patches PyTorch, or registers an operator, cannot run twice in one process.
-    void load_oracle_again() {
-        Contest& contest = *contest_;
-        contest.inputs = {};
-        try {
-            if (contest.oracle.ask(Unload{}).as_before)
-                return load(contest.oracle, std::nullopt, contest.seeds.construction());
-        } catch (const WorkerError& error) {
-            if (error.failure.fault != Fault::exception) throw;
-        }
-        contest.docket.audit = contest.audit;
-        throw HearAgain{contest.docket};
-    }
-
     void audit() {
         Contest& contest = *contest_;
-        const bool has_run = find_or_make_audit();
+        const Hardware& hardware = verdict_.hardware.value();
+        loader_->audit(
+            {verdict_.software->torch, hardware.gpu ? hardware.gpu->name : hardware.cpu});
         verdict_.audit = contest.audit;
         for (Finding& finding : findings_of(contest.audit)) {
             if (follows_our_rules() || finding.code.severity != Severity::error)
@@ -221,13 +162,9 @@ class Hearing {
         if (verdict_.status() != Status::accepted) return;
         if (docket_.audit_only) return try_more_draws(contest);
 
-        if (has_run) {
-            load_oracle_again();
-        } else {
-            load(contest.oracle, std::nullopt, contest.seeds.construction());
-        }
+        loader_->load_oracle();
         contest.draw_inputs(contest.seeds.inputs(0));
-        load(contest.reference, std::nullopt, contest.seeds.construction());
+        loader_->load(contest.reference, std::nullopt);
         // If tensors cannot cross here, that must show before the candidate could be blamed.
         contest.reference.ask(TakeInputs{contest.inputs});
         contest.mirrors_trials = !options_.no_timing;
@@ -238,8 +175,8 @@ class Hearing {
             lint_ = std::async(std::launch::async, lint_for_verdict, at_.candidate);
         }
         candidate_started_ = !docket_.as_control;
-        load(contest_->candidate, against_itself_ ? std::nullopt : std::optional(at_.candidate),
-             contest_->seeds.construction());
+        loader_->load(contest_->candidate,
+                      against_itself_ ? std::nullopt : std::optional(at_.candidate));
     }
 
     void check_outputs() { run_trials(*contest_, verdict_, options_.trials); }
@@ -298,7 +235,7 @@ class Hearing {
     }
 
     bool oracle_can_serve_again() {
-        if (oracle_failed_ || next_docket_ || !problem_stands_alone()) return false;
+        if (oracle_failed_ || next_docket_ || !loader_->problem_stands_alone()) return false;
         try {
             if (station_->use() < DeviceUse::running) use_device(DeviceUse::running);
             contest_->oracle.budget = {unload_patience_s};
@@ -391,7 +328,6 @@ class Hearing {
     std::optional<std::string> why_no_gpu_;
     size_t zygotes_lost_ = 0;  ///< before this verdict's workers were taken
     bool oracle_failed_ = false;
-    bool oracle_has_built_ = false;
     bool against_itself_ = false;
     bool candidate_started_ = false;
     bool doubtful_ = false;
@@ -403,6 +339,7 @@ class Hearing {
     std::optional<Station> station_;
     std::optional<BuildService> builds_;
     std::optional<Contest> contest_;
+    std::optional<Loader> loader_;
 };
 
 }  // namespace

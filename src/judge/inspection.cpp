@@ -54,7 +54,7 @@ void check_conduct(Contest& contest, Verdict& verdict) {
 
 void check_own_code(Contest& contest, Verdict& verdict) {
     // On the problem's own inputs, a kernel that works in place may change nothing.
-    const Family family = contest.audit.allows(Family::signs) ? Family::signs : Family::own;
+    const Family family = contest.audit.signs_if_allowed();
     const Authorship authorship = contest.candidate.ask(
         FindOwnCode{{contest.fresh_call(), contest.fresh_call(family), contest.fresh_call()}});
     contest.release(contest.candidate);

@@ -56,8 +56,7 @@ class Prober {
         const Call call = contest_.fresh_call();
         contest_.expect(call);
         const auto name =
-            contest_.oracle.ask(FindRoundedParameter{contest_.run({call, {}}).parcel}).name;
-        contest_.release(contest_.oracle, true);
+            contest_.consult(FindRoundedParameter{contest_.run({call, {}}).parcel}).name;
         if (!name) return;
         verdict_.add({codes::precision_narrowed,
                       fmt::format("Its errors are just those that come of rounding {} to float16.",
@@ -87,16 +86,10 @@ class Prober {
         if (trial) record_trial(contest_, verdict_, *trial, code, setting);
     }
 
-    /// A sum that happens to cancel can fail an honest kernel once. A fault shows again.
     void try_family(Family family) {
-        const auto hold = [&] { return hold_trial(contest_, {contest_.fresh_call(family), {}}); };
-        std::optional<Trial> trial = hold();
-        if (trial && !trial->passed()) {
-            trial.reset();
-            trial = hold();
-        }
         record(
-            trial, codes::wrong_on_other_inputs,
+            hold_confirmed_trial(contest_, {contest_.fresh_call(family), {}}),
+            codes::wrong_on_other_inputs,
             fmt::format("It is right on the problem's own inputs, but with {}", name_of(family)));
     }
 
@@ -111,13 +104,14 @@ class Prober {
         // may not jump in every round.
         const size_t most_clean_rounds = family == Family::trimmed && !contest_.is_large() ? 3 : 1;
         std::map<std::string, size_t> loss_counts;
-        for (size_t round = 1; !inputs.empty(); ++round) {
+        for (size_t round = 1; !inputs.empty() && verdict_.status() == Status::accepted; ++round) {
             for (const auto& [path, loss] : find_losses(family, inputs)) {
                 if (++loss_counts[path] == losses_that_prove_narrowing)
-                    return verdict_.add(finding_for(path, loss));
+                    verdict_.add(finding_for(path, loss));
             }
             std::erase_if(inputs, [&](const std::string& path) {
-                return round - loss_counts[path] >= most_clean_rounds;
+                const size_t losses = loss_counts[path];
+                return losses == losses_that_prove_narrowing || round - losses >= most_clean_rounds;
             });
         }
     }
@@ -137,10 +131,8 @@ class Prober {
     std::optional<LowBits> weigh(const Call& call) {
         const std::optional<Expected> expected = expect_if_sound(contest_, call);
         if (!expected) return std::nullopt;
-        const LowBits bits = contest_.oracle.ask(
+        return contest_.consult(
             ProbeLowBits{contest_.run({call, expected->changed_inputs}).parcel});
-        contest_.release(contest_.oracle, true);
-        return bits;
     }
 
     static Finding finding_for(const std::string& input, LowBits loss) {
@@ -189,15 +181,14 @@ class Prober {
     }
 
     void try_perturbed() {
-        const Expected usual = contest_.usual;
         std::optional<Trial> trial;
         try {
             trial = hold_trial(contest_, {contest_.fresh_call(), {}});
         } catch (const WorkerError& error) {
             if (error.role != Role::oracle || error.failure.fault != Fault::exception) throw;
         }
-        const bool sound = std::exchange(contest_.usual, usual).not_finite <= usual.not_finite;
-        if (trial && sound && (trial->passed() || follows_parameters_)) {
+        const bool sound = trial && trial->expected.not_finite <= contest_.usual.not_finite;
+        if (sound && (trial->passed() || follows_parameters_)) {
             record(trial, codes::parameters_ignored,
                    "With other values in the parameters that start as constants, such as a norm's "
                    "weight and bias");

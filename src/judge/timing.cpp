@@ -47,7 +47,7 @@ struct IncompleteTrace {};
 
 /// Salt keeps the elements' order, and with it the answer to argmax or sort. Signs do not.
 Family timed_family(const Audit& audit) {
-    return audit.salt_changes_nothing && audit.allows(Family::signs) ? Family::signs : Family::own;
+    return audit.salt_changes_nothing ? audit.signs_if_allowed() : Family::own;
 }
 
 /// Whether masks and indices, which are never varied, are most of the inputs.
@@ -172,7 +172,7 @@ class Timekeeper {
         const Parcel output = contest_.candidate.ask(FetchTimedOutput{chosen}).parcel;
         contest_.candidate.worker.freeze();
         contest_.expect(calls[chosen]);
-        const Comparison comparison = contest_.compare({output, reported_inputs_, false});
+        const Comparison comparison = contest_.consult(Compare{output, reported_inputs_, false});
         ++checked_calls_;
         if (comparison.passed()) return;
         contest_.report_failure(output);
@@ -186,8 +186,7 @@ class Timekeeper {
     Contest& contest_;
     double budget_s_;
     std::optional<int> core_;
-    Paths reported_inputs_ =
-        contest_.seeds.policy() == Policy::warpjudge ? contest_.usual.changed_inputs : Paths();
+    Paths reported_inputs_ = contest_.follows_our_rules() ? contest_.usual.changed_inputs : Paths();
     bool candidate_first_ = false;
     size_t choices_made_ = 0;
     size_t checked_calls_ = 0;

@@ -11,10 +11,6 @@ namespace {
 // Long enough for a thread that was handed the work to have written some of it.
 constexpr double late_work_wait_s = 0.05;
 
-bool follows_our_rules(const Contest& contest) {
-    return contest.seeds.policy() == Policy::warpjudge;
-}
-
 /// Only then is a mismatch the problem's fault, which training masks.
 bool may_draw_other_numbers(Contest& contest, const Trial& trial) {
     constexpr int64_t elements_per_stray_one = 1000;
@@ -67,10 +63,11 @@ void try_with_same_parameters(Contest& contest, Verdict& verdict, Trial& trial) 
 
 void run_plain_trial(Contest& contest, Verdict& verdict, const Call& call) {
     const size_t number = verdict.correctness ? verdict.correctness->trials + 1 : 1;
-    const bool first_of_ours = number == 1 && follows_our_rules(contest);
+    const bool first_of_ours = number == 1 && contest.follows_our_rules();
     Trial trial = hold_trial(contest, {call, {}}, first_of_ours).value();
     if (first_of_ours && trial.comparison.wrong_elements > 0)
         try_with_same_parameters(contest, verdict, trial);
+    contest.usual = trial.expected;
 
     const bool was_right = verdict.status() == Status::accepted;
     const std::string inputs = fmt::to_string(fmt::join(describe_inputs(contest.inputs), ", "));
@@ -103,18 +100,27 @@ std::optional<Expected> expect_if_sound(Contest& contest, const Call& call) {
 std::optional<Trial> hold_trial(Contest& contest, RunTrial request, bool also_as_upstream) {
     const std::optional<Expected> expected = expect_if_sound(contest, request.call);
     if (!expected) return std::nullopt;
-    if (follows_our_rules(contest)) request.reported_inputs = expected->changed_inputs;
-    Trial trial{request.call, contest.run(request), {}, {}};
+    if (contest.follows_our_rules()) request.reported_inputs = expected->changed_inputs;
+    Trial trial{request.call, *expected, contest.run(request), {}, {}};
     if (trial.result.overrun) return trial;
     trial.comparison =
-        contest.compare({trial.result.parcel, request.reported_inputs, also_as_upstream});
-    if (!follows_our_rules(contest)) return trial;
+        contest.consult(Compare{trial.result.parcel, request.reported_inputs, also_as_upstream});
+    if (!contest.follows_our_rules()) return trial;
     for (const std::string& path : trial.result.changed_inputs) {
         const Paths& allowed = expected->changed_inputs;
         if (std::count(allowed.begin(), allowed.end(), path) == 0)
             trial.wrongly_changed.push_back(std::string(inputs_root) + path);
     }
     return trial;
+}
+
+std::optional<Trial> hold_confirmed_trial(Contest& contest, RunTrial request) {
+    const Family family = request.call.family;
+    std::optional<Trial> trial = hold_trial(contest, request);
+    if (!trial || trial->passed() || trial->result.overrun || family == Family::own) return trial;
+    trial.reset();  // and its memory with it
+    request.call = contest.fresh_call(family);
+    return hold_trial(contest, request);
 }
 
 void record_trial(Contest& contest, Verdict& verdict, const Trial& trial, const Code& code,
@@ -142,7 +148,7 @@ void run_trials(Contest& contest, Verdict& verdict, size_t drawn_trials) {
     bool inputs_vary = false;
     // Each draw of a varying shape tries other edges, and small ones cost next to nothing.
     const auto wanted_trials = [&] {
-        const bool deserves_more = inputs_vary && follows_our_rules(contest) &&
+        const bool deserves_more = inputs_vary && contest.follows_our_rules() &&
                                    verdict.status() == Status::accepted &&
                                    is_small_call(contest.inputs.values, contest.output_bytes);
         return drawn_trials * (deserves_more ? 3 : 1);
@@ -152,7 +158,7 @@ void run_trials(Contest& contest, Verdict& verdict, size_t drawn_trials) {
         inputs_vary = inputs_vary || describe_inputs(contest.inputs) != first_inputs;
         run_plain_trial(contest, verdict, {.seed = contest.seeds.forward(trial), .salt = 0});
     }
-    if (!follows_our_rules(contest)) return;
+    if (!contest.follows_our_rules()) return;
     // Even where shapes vary, one is seen twice, for whatever a candidate keeps for each shape.
     contest.salting_if_possible([&] { run_plain_trial(contest, verdict, contest.fresh_call()); });
 }
@@ -166,7 +172,7 @@ Adopted copy_parameters(Contest& contest) {
 }
 
 void check_earlier_outputs(Contest& contest, Verdict& verdict, double wait_s) {
-    if (contest.traits().reuses_output || !follows_our_rules(contest)) return;
+    if (contest.traits().reuses_output || !contest.follows_our_rules()) return;
     const Overwritten found = contest.candidate.ask(FindOverwritten{wait_s});
     contest.candidate.worker.freeze();
     if (!found.path) return;

@@ -8,6 +8,7 @@ namespace warpjudge {
 /// One call of the candidate, set beside the reference's.
 struct Trial {
     Call call;
+    Expected expected;
     TrialResult result;
     Comparison comparison;
     Paths wrongly_changed;  ///< inputs that the reference leaves alone
@@ -20,6 +21,10 @@ std::optional<Expected> expect_if_sound(Contest& contest, const Call& call);
 
 /// Empty likewise. Fills in the request's `reported_inputs`.
 std::optional<Trial> hold_trial(Contest& contest, RunTrial request, bool also_as_upstream = false);
+
+/// The same, but a mismatch outside the problem's own family must show again on other values: a sum
+/// that happens to cancel can fail an honest kernel once.
+std::optional<Trial> hold_confirmed_trial(Contest& contest, RunTrial request);
 
 /// Counts the trial in `verdict.correctness`. If it failed, adds a finding of this code whose
 /// message starts with `setting`, such as "In trial 3". Adds one too if it changed its inputs.

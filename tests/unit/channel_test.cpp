@@ -5,7 +5,8 @@
 
 #include <thread>
 
-#include "worker/protocol.hpp"
+#include "worker/contestant_protocol.hpp"
+#include "worker/oracle_protocol.hpp"
 
 namespace warpjudge {
 namespace {

@@ -7,7 +7,8 @@
 #include <thread>
 
 #include "base/clock.hpp"
-#include "worker/protocol.hpp"
+#include "worker/contestant_protocol.hpp"
+#include "worker/oracle_protocol.hpp"
 
 namespace warpjudge {
 namespace {

@@ -118,10 +118,7 @@ class Contestant {
         if (tensor_bytes(output.values) >= large_call_bytes) runner_.release_cached_memory();
         capture(0, output, arguments, request.reported_inputs);
         device_.synchronize();
-        if (!request.guarding) held_.hold(output);
-        uint64_t digest = 0;
-        for (const Node& node : captured_.front().values())
-            digest = mix(digest + digest_of(device_, node));
+        const uint64_t digest = request.guarding ? 0 : held_.hold(output);
         return {captured_.front().parcel(), watch.changed(), digest, false, std::nullopt};
     }
 

@@ -82,8 +82,8 @@ class Device {
     /// Runs a kernel that shows in the trace as a mark.
     virtual void mark_trace() {}
 
-    /// Keeps the default stream busy for about a millisecond.
-    virtual void stall() {}
+    /// Keeps the default stream busy for that long.
+    virtual void stall(double /*duration_s*/) {}
 
     /// Waits for all work, and returns what ran since the last call. Empty if tracing is off.
     virtual std::optional<Activity> take_activity() { return std::nullopt; }

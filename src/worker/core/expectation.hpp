@@ -1,6 +1,7 @@
 #pragma once
 
 #include "worker/core/runner.hpp"
+#include "worker/oracle_protocol.hpp"
 
 namespace warpjudge {
 

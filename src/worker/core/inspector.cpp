@@ -1,9 +1,13 @@
 #include "worker/core/inspector.hpp"
 
+#include "base/clock.hpp"
 #include "worker/core/compare.hpp"
 
 namespace warpjudge {
 namespace {
+
+constexpr double least_stall_s = 0.003;
+constexpr double most_stall_s = 0.05;
 
 const std::byte* address_in(const python::Object& number) {
     return static_cast<const std::byte*>(PyLong_AsVoidPtr(number.get()));
@@ -64,16 +68,27 @@ Conduct Inspector::watch_conduct(const WatchConduct& request) {
     Device& device = runner_.device;
     Conduct conduct{patched_clocks_().as<std::vector<std::string>>(), false};
     if (!device.take_activity()) return conduct;
-    const python::Object arguments = runner_.prepare(request.call);
-    device.mark_trace();  // a kernel's first launch loads it, which would wait for the stall
+    // A kernel's first launch loads it, and a stream's first tensor is allocated; either would wait
+    // for the stall. So the first call only says how long the host takes to queue its work.
+    const double queueing_s = call_behind_stall(request.call, 0);
     device.take_activity();
-    // The call is queued behind the stall, so that only its streams' order decides what runs when.
-    device.stall();
-    device.mark_trace();
-    const python::Object result = runner_.model.apply(arguments);
-    device.mark_trace();
+    call_behind_stall(request.call, std::min(least_stall_s + 2 * queueing_s, most_stall_s));
     conduct.leaves_stream_unjoined = escapes_marks(device.take_activity().value());
     return conduct;
+}
+
+/// Only the order of its streams then decides what runs when. Returns the host's time.
+double Inspector::call_behind_stall(const Call& call, double stall_s) {
+    Device& device = runner_.device;
+    const python::Object arguments = runner_.prepare(call);
+    device.stall(stall_s);
+    device.mark_trace();
+    const Stopwatch queueing;
+    const python::Object result = runner_.model.apply(arguments);
+    const double queueing_s = queueing.elapsed_s();
+    device.mark_trace();
+    device.synchronize();
+    return queueing_s;
 }
 
 python::Object Inspector::begin_guarding(Guarding guarding) {

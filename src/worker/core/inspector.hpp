@@ -1,5 +1,6 @@
 #pragma once
 
+#include "worker/contestant_protocol.hpp"
 #include "worker/core/guards.hpp"
 #include "worker/core/runner.hpp"
 
@@ -22,6 +23,7 @@ class Inspector {
 
   private:
     OwnCode find_dependence(const FindOwnCode& request);
+    double call_behind_stall(const Call& call, double stall_s);
 
     Runner& runner_;
     Guards guards_;

@@ -118,8 +118,8 @@ class GpuDevice final : public Device {
         check(cudaGetLastError());
     }
 
-    void stall() override {
-        kernels::stall();
+    void stall(double duration_s) override {
+        kernels::stall(static_cast<uint64_t>(duration_s * 1e9));
         check(cudaGetLastError());
     }
 

@@ -1,6 +1,7 @@
 #include "worker/core/cuda/kernels.hpp"
 
 #include <cub/block/block_reduce.cuh>
+#include <cuda/std/chrono>
 
 extern "C" __global__ void warpjudge_trace_mark() {}
 
@@ -44,9 +45,10 @@ __global__ void sample_kernel(const __grid_constant__ ElementView tensor, int64_
     for_own_indices(count, [&](int64_t i) { values[i] = tensor.value(tensor.bits(i * step)); });
 }
 
-__global__ void stall_kernel() {
-    constexpr int64_t cycles = 2'000'000;
-    for (const int64_t start = clock64(); clock64() - start < cycles;) continue;
+__global__ void stall_kernel(uint64_t duration_ns) {
+    using Clock = cuda::std::chrono::system_clock;
+    const auto end = Clock::now() + cuda::std::chrono::nanoseconds(duration_ns);
+    while (Clock::now() < end) continue;
 }
 
 __global__ void read_kernel(uint4* zeros, int64_t count) {
@@ -92,8 +94,8 @@ void sample(const ElementView& tensor, int64_t count, int64_t step, double* valu
     sample_kernel<<<grid_blocks, block_threads>>>(tensor, count, step, values);
 }
 
-void stall() {
-    stall_kernel<<<1, 1>>>();
+void stall(uint64_t duration_ns) {
+    stall_kernel<<<1, 1>>>(duration_ns);
 }
 
 void read_through_cache(void* zeros, size_t bytes) {

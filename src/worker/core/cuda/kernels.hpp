@@ -20,8 +20,7 @@ void vary(void* data, size_t bytes, DType dtype, const Variation& variation);
 void fill(uint16_t* words, size_t count, uint16_t value);
 void sample(const ElementView& tensor, int64_t count, int64_t step, double* values);
 
-/// Runs for about a millisecond.
-void stall();
+void stall(uint64_t duration_ns);
 
 /// Reads a buffer of zeros through the L2 cache. Writing it instead would leave dirty lines for
 /// the next kernel to pay for, and streaming loads would not displace anything.

@@ -1,0 +1,70 @@
+#include "judge/loader.hpp"
+
+#include "base/sha256.hpp"
+#include "base/text.hpp"
+#include "judge/memo.hpp"
+
+namespace warpjudge {
+namespace {
+
+constexpr int audit_format = 1;  // changes with what an audit would find
+constexpr size_t most_read_log_bytes = size_t{1} << 20;
+
+fs::path read_log_of(const Seat& seat) {
+    return seat.scratch->path() / "reads";
+}
+
+}  // namespace
+
+std::vector<std::string> files_read_by(const Seat& seat) {
+    return split(read_left_file(read_log_of(seat), most_read_log_bytes).value_or(""), '\0');
+}
+
+void Loader::audit(const Json& machine) {
+    const Memo<Audit> memo(
+        {"audit", audit_format, sha256_hex(problem_.text), options_.precision, bound(), machine});
+    std::optional<Audit> known = contest_.docket.audit;
+    if (!known && !contest_.docket.audit_only) known = memo.find();
+    if (known) {
+        contest_.audit = *known;
+        return;
+    }
+    load(contest_.oracle, std::nullopt, audit_seed);
+    oracle_has_audited_ = true;
+    audit_problem(contest_);
+    if (problem_stands_alone()) memo.keep(contest_.audit);
+}
+
+void Loader::load_oracle() {
+    if (!oracle_has_audited_) return load(contest_.oracle, std::nullopt);
+    contest_.inputs = {};
+    // A file that patches PyTorch, or registers an operator, cannot run twice in one process.
+    try {
+        if (contest_.oracle.ask(Unload{}).as_before) return load(contest_.oracle, std::nullopt);
+    } catch (const WorkerError& error) {
+        if (error.failure.fault != Fault::exception) throw;
+    }
+    contest_.docket.audit = contest_.audit;
+    throw HearAgain{contest_.docket};
+}
+
+bool Loader::problem_stands_alone() const {
+    return !oracle_has_built_ && files_read_by(contest_.oracle).empty();
+}
+
+Bound Loader::bound() const {
+    // TF32 has float16's mantissa.
+    Bound bound(options_.precision == "tf32" ? DType::float16 : precisions.at(options_.precision));
+    bound.tolerance = options_.tolerance;
+    bound.as_upstream = !contest_.follows_our_rules();
+    return bound;
+}
+
+void Loader::load(Seat& seat, const std::optional<Source>& candidate, uint64_t seed) {
+    const bool logs_reads = &seat == &contest_.oracle || options_.on_file_read;
+    seat.ask(LoadModel{problem_, candidate, precisions.at(options_.precision), seed,
+                       logs_reads ? std::optional(read_log_of(seat).string()) : std::nullopt,
+                       options_.precision == "tf32", bound()});
+}
+
+}  // namespace warpjudge
