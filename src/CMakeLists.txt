@@ -52,12 +52,19 @@ warpjudge_layer(hardware
 warpjudge_layer(judge
   SOURCES judge/appeal.cpp judge/audit.cpp judge/blame.cpp judge/compile.cpp judge/contest.cpp
           judge/court.cpp judge/custody.cpp judge/device_choice.cpp judge/doctor.cpp
-          judge/failure_case.cpp judge/findings.cpp judge/guard_trials.cpp judge/hearing.cpp
-          judge/inspection.cpp judge/judge.cpp judge/lint.cpp judge/loader.cpp
-          judge/markdown.cpp judge/probes.cpp
-          judge/reserve.cpp judge/seeds.cpp judge/sizes.cpp judge/source.cpp judge/statistics.cpp
-          judge/stress.cpp judge/timing.cpp judge/timing_plan.cpp judge/trials.cpp judge/verdict.cpp
+          judge/failure_case.cpp judge/findings.cpp judge/floor.cpp judge/guard_trials.cpp
+          judge/hearing.cpp judge/inspection.cpp judge/judge.cpp judge/lint.cpp judge/loader.cpp
+          judge/markdown.cpp judge/observation.cpp judge/probes.cpp judge/reserve.cpp
+          judge/seeds.cpp judge/sizes.cpp judge/source.cpp judge/speed_of_light.cpp
+          judge/statistics.cpp judge/stress.cpp judge/timing.cpp judge/timing_plan.cpp
+          judge/trials.cpp judge/verdict.cpp
   LINKS warpjudge_build warpjudge_hardware)
+
+warpjudge_layer(profile
+  SOURCES profile/bottleneck.cpp profile/counters.cpp profile/evidence.cpp profile/hints.cpp
+          profile/kernel_hints.cpp profile/profile.cpp profile/profile_json.cpp
+          profile/profile_text.cpp
+  LINKS warpjudge_judge)
 
 warpjudge_layer(init
   SOURCES init/entry_point.cpp init/reference.cpp init/scaffold.cpp
@@ -65,23 +72,26 @@ warpjudge_layer(init
 
 warpjudge_layer(cli
   SOURCES cli/file_watch.cpp cli/progress_lines.cpp cli/terminal.cpp cli/verdict_text.cpp
-  LINKS warpjudge_judge)
+  LINKS warpjudge_profile)
 
 add_executable(warpjudge
   cli/audit_command.cpp cli/check_command.cpp cli/compile_command.cpp cli/doctor_command.cpp
-  cli/init_command.cpp cli/lint_command.cpp cli/main.cpp cli/requests_command.cpp)
+  cli/init_command.cpp cli/lint_command.cpp cli/main.cpp cli/profile_command.cpp
+  cli/requests_command.cpp)
 target_link_libraries(warpjudge PRIVATE warpjudge_cli warpjudge_init headers::cli11)
 install(TARGETS warpjudge RUNTIME DESTINATION warpjudge/bin COMPONENT wheel)
 
 # The native core that workers load: first the part that needs no Python, then the module.
 warpjudge_layer(device
   SOURCES worker/core/activity.cpp worker/core/compare.cpp worker/core/cpu_device.cpp
-          worker/core/cpu_fences.cpp worker/core/guards.cpp worker/core/low_bits.cpp
-          worker/core/packed_values.cpp
-  LINKS warpjudge_worker)
+          worker/core/cpu_fences.cpp worker/core/cpu_limits.cpp worker/core/cpu_loops.cpp
+          worker/core/guards.cpp worker/core/low_bits.cpp worker/core/packed_values.cpp
+  LINKS warpjudge_worker hwy::hwy)
+set_source_files_properties(worker/core/cpu_loops.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 if(WARPJUDGE_CUDA)
   target_sources(warpjudge_device PRIVATE
-    worker/core/cuda/gpu_device.cpp worker/core/cuda/kernels.cu
+    worker/core/cuda/cupti.cpp worker/core/cuda/gpu_device.cpp worker/core/cuda/gpu_limits.cpp
+    worker/core/cuda/kernels.cu worker/core/cuda/range_profiler.cpp
     worker/core/cuda/shared_memory.cpp worker/core/cuda/tracer.cpp)
   set_source_files_properties(worker/core/cuda/kernels.cu PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
   find_path(CUPTI_INCLUDE_DIR cupti.h REQUIRED
@@ -93,6 +103,7 @@ endif()
 warpjudge_python_module(_core warpjudge/_worker
   worker/core/builder.cpp worker/core/contestant.cpp worker/core/expectation.cpp
   worker/core/held_outputs.cpp worker/core/inspector.cpp worker/core/low_bit_probe.cpp
-  worker/core/module.cpp worker/core/oracle.cpp worker/core/python.cpp worker/core/runner.cpp
-  worker/core/server.cpp worker/core/study.cpp worker/core/torch_bridge.cpp worker/core/zygote.cpp)
+  worker/core/module.cpp worker/core/oracle.cpp worker/core/profiler.cpp worker/core/python.cpp
+  worker/core/runner.cpp worker/core/server.cpp worker/core/study.cpp worker/core/torch_bridge.cpp
+  worker/core/zygote.cpp)
 target_link_libraries(_core PRIVATE warpjudge_device headers::dlpack)

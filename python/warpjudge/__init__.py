@@ -1,12 +1,12 @@
 """A judge and workbench for GPU kernels."""
 
-__all__ = ["Judge", "Verdict", "check"]
+__all__ = ["Judge", "Verdict", "check", "profile"]
 
 # The `warpjudge` command and its scripts import this package too, and need none of these names.
 # Importing them at once, or even `typing`, would take much of the time that `lint` may take.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from warpjudge._check import Verdict, check
+    from warpjudge._check import Verdict, check, profile
     from warpjudge._judge import Judge
 else:
 

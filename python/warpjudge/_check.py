@@ -1,16 +1,50 @@
-"""`warpjudge check`, for Python programs."""
+"""`warpjudge check` and `warpjudge profile`, for Python programs."""
+
+from __future__ import annotations
 
 import json
 import os
 import subprocess
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypedDict
 
 from warpjudge import _program
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 File = str | os.PathLike[str]
 
 _SWITCHES = ("allow_pytorch", "stock_build", "stress", "no_timing", "require_device_time")
+
+
+class _VerdictOptions(TypedDict, total=False):
+    device: str | None
+    precision: str | None
+    seed: int | None
+    timeout: float | None
+    build_timeout: float | None
+    timing_budget: float | None
+    allow_pytorch: bool
+    stock_build: bool
+    policy: str | None
+    trials: int | None
+    tolerance: float | None
+
+
+class CheckOptions(_VerdictOptions, total=False):
+    """The keywords of `warpjudge.check`."""
+
+    stress: bool
+    save_failure: File | None
+    no_timing: bool
+    require_device_time: bool
+
+
+class ProfileOptions(_VerdictOptions, total=False):
+    """The keywords of `warpjudge.profile`."""
+
+    against: File | None
 
 
 class Verdict(dict[str, Any]):
@@ -35,7 +69,7 @@ def flags(options: Mapping[str, object]) -> list[str]:
         if name in _SWITCHES:
             words += [flag] if value else []
         elif value is not None:
-            words.append(f"{flag}={value}")
+            words.append(f"{flag}={os.fspath(value) if isinstance(value, os.PathLike) else value}")
     return words
 
 
@@ -77,11 +111,29 @@ def check(
         "trials": trials,
         "tolerance": tolerance,
         "stress": stress,
-        "save_failure": save_failure and os.fspath(save_failure),
+        "save_failure": save_failure,
         "no_timing": no_timing,
         "require_device_time": require_device_time,
     }
-    command = [_program.PATH, "check", "--json", *flags(options)]
+    return _run("check", options, problem, candidate)
+
+
+def profile(problem: File, candidate: File, **options: Unpack[ProfileOptions]) -> Verdict:
+    """Like `check`, and the verdict's `profile` says where the time goes and what to try.
+
+    It is None if the candidate does not run. `profile["text"]` is all of it in 2,000 characters.
+    """
+    return _run("profile", require_profile_options(options), problem, candidate)
+
+
+def require_profile_options(options: ProfileOptions) -> ProfileOptions:
+    if unknown := options.keys() - ProfileOptions.__optional_keys__:
+        raise TypeError(f"profile() got an unexpected keyword argument {min(unknown)!r}")
+    return options
+
+
+def _run(name: str, options: Mapping[str, object], problem: File, candidate: File) -> Verdict:
+    command = [_program.PATH, name, "--json", *flags(options)]
     command += ["--", os.fspath(problem), os.fspath(candidate)]
     done = subprocess.run(command, env=_program.environment(), stdout=subprocess.PIPE, check=False)
     if not done.stdout:

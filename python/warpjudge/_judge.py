@@ -11,33 +11,13 @@ import os
 import subprocess
 import threading
 from concurrent.futures import Future
-from typing import IO, TYPE_CHECKING, TypedDict, cast
+from typing import IO, TYPE_CHECKING, cast
 
 from warpjudge import _check, _program
-from warpjudge._check import File, Verdict
+from warpjudge._check import CheckOptions, File, ProfileOptions, Verdict
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
-
-
-class CheckOptions(TypedDict, total=False):
-    """The keywords of `warpjudge.check`."""
-
-    device: str | None
-    precision: str | None
-    seed: int | None
-    timeout: float | None
-    build_timeout: float | None
-    timing_budget: float | None
-    allow_pytorch: bool
-    stock_build: bool
-    policy: str | None
-    trials: int | None
-    tolerance: float | None
-    stress: bool
-    save_failure: File | None
-    no_timing: bool
-    require_device_time: bool
 
 
 class Judge:
@@ -85,6 +65,14 @@ class Judge:
             options["save_failure"] = self._path(folder)
         files = [self._path(problem), self._path(candidate)]
         return self._send(["check", *_check.flags(options), "--", *files])
+
+    def profile(self, problem: File, candidate: File, **options: Unpack[ProfileOptions]) -> Verdict:
+        """Like `warpjudge.profile`."""
+        self._refuse_callback()
+        if earlier := _check.require_profile_options(options).get("against"):
+            options["against"] = self._path(earlier)
+        files = [self._path(problem), self._path(candidate)]
+        return self._send(["profile", *_check.flags(options), "--", *files]).result()
 
     def audit(
         self,

@@ -6,6 +6,7 @@
 namespace warpjudge {
 
 using Json = nlohmann::json;
+using OrderedJson = nlohmann::ordered_json;  // for what people read
 
 /// Serialises without failing on bytes that are not UTF-8, which compilers and candidates print.
 template <class AnyJson>

@@ -3,7 +3,6 @@
 #include <dlfcn.h>
 #include <link.h>
 
-#include <stdexcept>
 #include <vector>
 
 namespace warpjudge {
@@ -30,7 +29,7 @@ std::optional<SharedLibrary> SharedLibrary::find_loaded(std::string_view file_na
 
 void* SharedLibrary::symbol(const char* name) const {
     void* address = dlsym(handle_, name);
-    if (address == nullptr) throw std::runtime_error(std::string("a library lacks ") + name);
+    if (address == nullptr) throw MissingSymbol(std::string("a library lacks ") + name);
     return address;
 }
 

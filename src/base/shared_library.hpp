@@ -1,10 +1,15 @@
 #pragma once
 
 #include <optional>
+#include <stdexcept>
 #include <string>
 #include <string_view>
 
 namespace warpjudge {
+
+struct MissingSymbol : std::runtime_error {
+    using runtime_error::runtime_error;
+};
 
 /// A library opened at run time, so that one build starts on machines that lack it. It is never
 /// closed: CUDA's libraries do not survive that.

@@ -132,7 +132,7 @@ void add_problem_options(CLI::App& command, CheckOptions& options) {
     add_build_options(command, options.timeout_s, options.build_timeout_s, options.stock_build);
 }
 
-void add_check_options(CLI::App& command, CheckOptions& options) {
+void add_verdict_options(CLI::App& command, CheckOptions& options) {
     command
         .add_option("PROBLEM", options.problem_path,
                     "Defines Model, get_inputs and get_init_inputs")
@@ -166,6 +166,10 @@ void add_check_options(CLI::App& command, CheckOptions& options) {
             [&options](const std::string& text) { options.trials = parse_trials(text); },
             "How often the inputs are drawn; 5 by default")
         ->type_name("NUMBER");
+}
+
+void add_check_options(CLI::App& command, CheckOptions& options) {
+    add_verdict_options(command, options);
     command.add_flag("--stress", options.stress, "Also judge at awkward and larger sizes");
     command
         .add_option("--save-failure", options.save_failure,

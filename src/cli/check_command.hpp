@@ -14,6 +14,9 @@ void add_build_options(CLI::App& command, double& timeout_s, double& build_timeo
 void add_problem_options(CLI::App& command, CheckOptions& options);
 
 /// The two files, and the options that decide a verdict. Parsing `command` fills in `options`.
+void add_verdict_options(CLI::App& command, CheckOptions& options);
+
+/// Those, and the ones that only `check` has.
 void add_check_options(CLI::App& command, CheckOptions& options);
 
 }  // namespace warpjudge

@@ -35,6 +35,7 @@ int run(std::span<char*> arguments) {
         "error.");
     app.require_subcommand(0, 1);
     add_check_command(app, exit_code);
+    add_profile_command(app, exit_code);
     add_compile_command(app, exit_code);
     add_audit_command(app, exit_code);
     add_lint_command(app, exit_code);
@@ -51,8 +52,9 @@ int run(std::span<char*> arguments) {
         return fail({codes::judge_failed, error.what()}, arguments);
     }
     if (app.get_subcommands().empty())
-        return fail({codes::usage, "Name a command: check, compile, lint, audit, init or doctor."},
-                    arguments);
+        return fail(
+            {codes::usage, "Name a command: check, profile, compile, lint, audit, init or doctor."},
+            arguments);
     return exit_code;
 }
 

@@ -15,8 +15,9 @@
 #include "cli/check_command.hpp"
 #include "cli/commands.hpp"
 #include "cli/compile_command.hpp"
+#include "cli/profile_command.hpp"
 #include "cli/terminal.hpp"
-#include "judge/judge.hpp"
+#include "profile/report.hpp"
 
 namespace warpjudge {
 namespace {
@@ -27,8 +28,10 @@ struct Request {
 };
 WARPJUDGE_JSON(Request, id, arguments)
 
-Verdict answer(Judge& judge, const Request& request) {
+/// The verdict's JSON.
+std::string answer(Judge& judge, const Request& request) {
     Verdict verdict;
+    std::optional<Profile> profiled;
     Progress quiet;
     CLI::App app;
     app.set_help_flag();
@@ -45,6 +48,10 @@ Verdict answer(Judge& judge, const Request& request) {
     CLI::App& compile = *app.add_subcommand("compile");
     add_compile_options(compile, compile_options);
     compile.callback([&] { verdict = judge.compile(compile_options, quiet); });
+    ProfileOptions profile_options;
+    CLI::App& profiling = *app.add_subcommand("profile");
+    add_profile_options(profiling, profile_options);
+    profiling.callback([&] { profiled = profile(judge, profile_options, quiet); });
     try {
         app.parse(std::vector(request.arguments.rbegin(), request.arguments.rend()));
     } catch (const CLI::ParseError& error) {
@@ -52,7 +59,7 @@ Verdict answer(Judge& judge, const Request& request) {
     } catch (const std::exception& error) {
         verdict.add({codes::judge_failed, error.what()});
     }
-    return verdict;
+    return profiled ? to_json_text(*profiled) : to_json_text(verdict);
 }
 
 /// Answers requests in the order that they came, on one thread for each job.
@@ -90,7 +97,7 @@ class Clerks {
             while (const std::optional<Request> request = next(stop)) {
                 // A single write to a stream is never mixed with another thread's.
                 print(fmt::format("{{\"id\":{},\"verdict\":{}}}\n", request->id,
-                                  to_json_text(answer(judge_, *request))));
+                                  answer(judge_, *request)));
             }
         } catch (const Interrupted&) {
             return;  // the main thread is on its way out too

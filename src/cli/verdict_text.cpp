@@ -69,6 +69,14 @@ std::string race_row(std::string_view label, const Race& race) {
            "\n";
 }
 
+std::string floor_row(const Timing& timing) {
+    if (!timing.speed_of_light) return "";
+    return row("floor", format_duration(timing.floor->time_us()),
+               fmt::format("so it runs at {} of the speed of light",
+                           format_percent(*timing.speed_of_light))) +
+           "\n";
+}
+
 std::string figures(const Timing& timing, const Memory& memory, const Terminal& terminal) {
     const auto bytes = [](int64_t count) { return format_bytes(static_cast<double>(count)); };
     const std::string inputs = printable(fmt::to_string(fmt::join(timing.inputs, ", ")));
@@ -76,7 +84,7 @@ std::string figures(const Timing& timing, const Memory& memory, const Terminal& 
     const char* speedup = many_blocks ? "speedup (99% interval)" : "speedup (range)";
     return terminal.paint(Tone::faint, row("", "candidate", "reference", speedup)) + "\n" +
            race_row("call time", timing.call) +
-           (timing.device ? race_row("device time", *timing.device) : "") +
+           (timing.device ? race_row("device time", *timing.device) : "") + floor_row(timing) +
            row("peak memory", bytes(memory.candidate_peak_bytes),
                bytes(memory.reference_peak_bytes)) +
            "\n" + row("timed on", shorten(inputs, 200), "") + "\n";

@@ -12,6 +12,7 @@
 #include "judge/seeds.hpp"
 #include "worker/contestant_protocol.hpp"
 #include "worker/pool.hpp"
+#include "worker/profile_protocol.hpp"
 
 namespace warpjudge {
 
@@ -92,6 +93,7 @@ class Contest : public Team {
     const Seeds seeds;
     Docket docket;
     Audit audit;
+    std::optional<Ceilings> ceilings;
     Parcel inputs;                ///< the oracle's current ones
     Expected usual;               ///< of the last plain trial
     size_t output_bytes = 0;      ///< of the candidate's last trial

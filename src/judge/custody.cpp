@@ -2,10 +2,11 @@
 
 namespace warpjudge {
 
-void take_into_custody(Pool& pool, const std::vector<Seat*>& seats, Verdict& verdict) {
+void take_into_custody(Pool& pool, const std::vector<Seat*>& seats, Verdict& verdict,
+                       const std::optional<JudgedFile>& other_file) {
     View view = pool.installed_view();
     view.add_project(".");
-    for (const auto& file : {verdict.problem, verdict.candidate}) {
+    for (const auto& file : {verdict.problem, verdict.candidate, other_file}) {
         if (!file) continue;
         // The two differ for a link. Neither need exist for a pipe.
         std::error_code absent;

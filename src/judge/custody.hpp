@@ -8,7 +8,9 @@
 namespace warpjudge {
 
 /// Seals each worker, so that beside the installed software it reads only the working folder and
-/// the folders of the verdict's files. Records in the verdict which layers hold.
-void take_into_custody(Pool& pool, const std::vector<Seat*>& seats, Verdict& verdict);
+/// the folders of the verdict's files, and of `other_file`. Records in the verdict which layers
+/// hold.
+void take_into_custody(Pool& pool, const std::vector<Seat*>& seats, Verdict& verdict,
+                       const std::optional<JudgedFile>& other_file = std::nullopt);
 
 }  // namespace warpjudge

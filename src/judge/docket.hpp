@@ -10,6 +10,14 @@ namespace warpjudge {
 
 enum class GuardAlignment : uint8_t { tight, usual, no_guards };
 
+/// What to measure for a profile.
+struct ObservationPlan {
+    std::vector<std::string> metrics;
+    /// Another candidate, to be timed in the reference's place.
+    std::optional<std::string> opponent_path = std::nullopt;
+    std::optional<std::string> counting_failure = std::nullopt;  ///< in an earlier hearing
+};
+
 /// How one hearing is to be held, beyond the user's options.
 struct Docket {
     bool audit_only = false;
@@ -18,6 +26,7 @@ struct Docket {
     std::optional<Audit> audit;               ///< from an earlier hearing
     GuardAlignment guard_alignment = GuardAlignment::tight;
     std::vector<Family> fatal_families;  ///< each has cost the oracle its process
+    std::optional<ObservationPlan> observation;
 };
 
 /// Thrown when a worker is lost, or spoilt, by something that the amended docket avoids.

@@ -272,6 +272,9 @@ constexpr Code undeclared_function = warning(
 constexpr Code timing_skipped = note("timing_skipped");
 constexpr Code device_time_unmeasured = note("device_time_unmeasured");
 constexpr Code speed_of_light_unmeasured = note("speed_of_light_unmeasured");
+constexpr Code breakdown_unmeasured = note("breakdown_unmeasured");
+constexpr Code counters_unmeasured = note("counters_unmeasured");
+constexpr Code delta_unmeasured = note("delta_unmeasured");
 
 }  // namespace codes
 }  // namespace warpjudge

@@ -11,8 +11,10 @@
 #include "judge/inspection.hpp"
 #include "judge/lint.hpp"
 #include "judge/loader.hpp"
+#include "judge/observation.hpp"
 #include "judge/probes.hpp"
 #include "judge/source.hpp"
+#include "judge/speed_of_light.hpp"
 #include "judge/timing.hpp"
 #include "judge/trials.hpp"
 
@@ -58,8 +60,17 @@ class Hearing {
             run_stage("time", "timing both sides", DeviceUse::timing, &Hearing::time);
         // These come last, since watching a process leaves it slower.
         run_stage("inspect", "watching memory and launches", running, &Hearing::inspect);
+        if (can_be_observed())
+            hold_stage("profile", "tracing and counting", DeviceUse::timing, &Hearing::profile);
         if (follows_our_rules())
             run_stage("guard", "looking for overruns", running, &Hearing::guard);
+    }
+
+    /// How a wrong kernel spends its time is worth knowing too.
+    bool can_be_observed() const {
+        const Status status = verdict_.status();
+        return docket_.observation && !docket_.as_control && !next_docket_ && contest_ &&
+               (status == Status::accepted || status == Status::wrong || status == Status::unsound);
     }
 
     Policy policy() const { return policies.at(options_.policy); }
@@ -75,6 +86,11 @@ class Hearing {
         device_ = parse_device(options_.device);
         at_.problem = read_into(*verdict_.problem);
         if (verdict_.candidate) at_.candidate = read_into(*verdict_.candidate);
+        if (docket_.observation && docket_.observation->opponent_path) {
+            opponent_file_ = {*docket_.observation->opponent_path, std::nullopt};
+            opponent_ = read_into(*opponent_file_);
+            if (opponent_->text == at_.problem.text) opponent_.reset();
+        }
         against_itself_ = docket_.as_control ||
                           (options_.allow_pytorch && at_.candidate.text == at_.problem.text);
         if (docket_.problem_text) at_.problem.text = *docket_.problem_text;
@@ -117,7 +133,7 @@ class Hearing {
             });
         }
         take_into_custody(pool, {&contest_->oracle, &contest_->candidate, &contest_->reference},
-                          verdict_);
+                          verdict_, opponent_file_);
         at_.user_code_started = true;
     }
 
@@ -149,8 +165,18 @@ class Hearing {
         return verdict_.builds.back().library;
     }
 
+    /// Before any user's code has run, since every later verdict relies on the result.
+    void survey_device() {
+        contest_->ceilings = find_ceilings(court_.pool(), verdict_, [this] {
+            use_device(DeviceUse::timing);
+            progress_.working(at_.stage, "measuring the device's ceilings");
+        });
+        if (station_->use() == DeviceUse::timing) use_device(DeviceUse::running);
+    }
+
     void audit() {
         Contest& contest = *contest_;
+        if (!docket_.audit_only && !options_.no_timing) survey_device();
         const Hardware& hardware = verdict_.hardware.value();
         loader_->audit(
             {verdict_.software->torch, hardware.gpu ? hardware.gpu->name : hardware.cpu});
@@ -164,7 +190,7 @@ class Hearing {
 
         loader_->load_oracle();
         contest.draw_inputs(contest.seeds.inputs(0));
-        loader_->load(contest.reference, std::nullopt);
+        loader_->load(contest.reference, opponent_);
         // If tensors cannot cross here, that must show before the candidate could be blamed.
         contest.reference.ask(TakeInputs{contest.inputs});
         contest.mirrors_trials = !options_.no_timing;
@@ -203,6 +229,11 @@ class Hearing {
             check_conduct(*contest_, verdict_);
             if (!options_.allow_pytorch && !against_itself_) check_own_code(*contest_, verdict_);
         });
+    }
+
+    void profile() {
+        contest_->salting_if_possible(
+            [this] { observe(*contest_, options_.timing_budget_s, verdict_); });
     }
 
     void guard() {
@@ -264,7 +295,12 @@ class Hearing {
 
     /// Does nothing once there is an error.
     void run_stage(const std::string& name, const std::string& activity, DeviceUse use, Step step) {
-        if (verdict_.status() != Status::accepted || next_docket_) return;
+        if (verdict_.status() == Status::accepted && !next_docket_)
+            hold_stage(name, activity, use, step);
+    }
+
+    void hold_stage(const std::string& name, const std::string& activity, DeviceUse use,
+                    Step step) {
         const Stopwatch stopwatch;
         at_.stage = name;
         activity_ = activity;
@@ -323,6 +359,8 @@ class Hearing {
     Progress& progress_;
     Verdict verdict_;
     Circumstances at_;
+    std::optional<JudgedFile> opponent_file_;
+    std::optional<Source> opponent_;
     std::string activity_;
     DeviceRequest device_;
     std::optional<std::string> why_no_gpu_;

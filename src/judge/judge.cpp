@@ -23,18 +23,29 @@ Judge::Judge(const JudgeOptions& options)
 }
 
 Verdict Judge::check(const CheckOptions& options, Progress& progress) {
+    return decide(options, {}, progress);
+}
+
+Verdict Judge::observe(const CheckOptions& options, const ObservationPlan& plan,
+                       Progress& progress) {
+    Docket docket;
+    docket.observation = plan;
+    return decide(options, docket, progress);
+}
+
+Verdict Judge::decide(const CheckOptions& options, const Docket& docket, Progress& progress) {
     const Stopwatch stopwatch;
     CheckOptions seeded = options;
     const auto policy = policies.find(options.policy);
     const bool as_upstream = policy != policies.end() && policy->second == Policy::kernelbench;
     if (!seeded.seed) seeded.seed = as_upstream ? audit_seed : fresh_verdict_seed();
-    Verdict verdict = hear(seeded, {}, progress);
+    Verdict verdict = hear(seeded, docket, progress);
     if (options.stress && verdict.status() == Status::accepted) {
         seeded.no_timing = true;
         judge_at_other_sizes(verdict, [&](const std::string& problem_text) {
-            Docket docket;
-            docket.problem_text = problem_text;
-            return hear(seeded, docket, progress);
+            Docket resized;
+            resized.problem_text = problem_text;
+            return hear(seeded, resized, progress);
         });
     }
     verdict.elapsed_s = stopwatch.elapsed_s();

@@ -25,6 +25,9 @@ class Judge {
     /// finding; only Interrupted is thrown.
     Verdict check(const CheckOptions& options, Progress& progress);
 
+    /// The same, with the measurements that a profile is made from.
+    Verdict observe(const CheckOptions& options, const ObservationPlan& plan, Progress& progress);
+
     /// Is the problem fit to judge with? There is no candidate, and no timing.
     Verdict audit(const CheckOptions& options, Progress& progress);
 
@@ -32,6 +35,7 @@ class Judge {
     Verdict compile(const CompileOptions& options, Progress& progress);
 
   private:
+    Verdict decide(const CheckOptions& options, const Docket& docket, Progress& progress);
     Verdict hear(const CheckOptions& options, Docket docket, Progress& progress);
 
     const size_t jobs_;

@@ -7,6 +7,7 @@
 #include <future>
 #include <numeric>
 
+#include "judge/speed_of_light.hpp"
 #include "judge/timing_plan.hpp"
 #include "judge/trials.hpp"
 
@@ -59,9 +60,10 @@ bool is_mostly_unsalted(const Values& inputs) {
 
 class Timekeeper {
   public:
-    Timekeeper(Contest& contest, double budget_s)
+    Timekeeper(Contest& contest, double budget_s, bool checks_outputs)
         : contest_(contest),
           budget_s_(budget_s),
+          checks_outputs_(checks_outputs),
           core_(contest.gpu ? timing_core_for(*contest.gpu) : std::nullopt) {}
 
     Race race(Timer timer) {
@@ -167,7 +169,7 @@ class Timekeeper {
 
     /// The candidate learns which call is checked only after all its outputs have been captured.
     void check_one_of(const std::vector<Call>& calls) {
-        if (!contest_.traits().repeatable) return;
+        if (!checks_outputs_) return;
         const size_t chosen = choose(calls.size());
         const Parcel output = contest_.candidate.ask(FetchTimedOutput{chosen}).parcel;
         contest_.candidate.worker.freeze();
@@ -185,6 +187,7 @@ class Timekeeper {
 
     Contest& contest_;
     double budget_s_;
+    bool checks_outputs_;
     std::optional<int> core_;
     Paths reported_inputs_ = contest_.follows_our_rules() ? contest_.usual.changed_inputs : Paths();
     bool candidate_first_ = false;
@@ -252,8 +255,6 @@ void note_limits(const Contest& contest, const Speedup& speedup, Verdict& verdic
             {codes::timed_inputs_repeat,
              "Most of the inputs are whole numbers, which were the same in every timed call."});
     }
-    verdict.add({codes::speed_of_light_unmeasured,
-                 "Speed of light is not given, as the hardware's ceilings are not measured."});
 }
 
 }  // namespace
@@ -261,7 +262,8 @@ void note_limits(const Contest& contest, const Speedup& speedup, Verdict& verdic
 Timing time_both_sides(Contest& contest, double budget_s, Verdict& verdict) {
     contest.reference.ask(TakeInputs{contest.inputs});
     contest.release(contest.candidate, true);
-    Timekeeper timekeeper(contest, budget_s);
+    Timekeeper timekeeper(contest, budget_s,
+                          contest.traits().repeatable && verdict.status() == Status::accepted);
     Timing timing;
     timing.flushes_cache = contest.gpu.has_value();
     timing.call = timekeeper.race(Timer::call);
@@ -269,6 +271,7 @@ Timing time_both_sides(Contest& contest, double budget_s, Verdict& verdict) {
     timing.inputs = describe_inputs(contest.inputs);
     timing.checked_calls = timekeeper.checked_calls();
     contest.release(contest.candidate, true);
+    find_speed_of_light(contest, timing, verdict);
     note_limits(contest, timing.call.speedup.value(), verdict);
     note_impossible_speed(contest, timing.call, verdict);
     return timing;

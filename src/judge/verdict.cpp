@@ -8,7 +8,7 @@
 namespace warpjudge {
 namespace {
 
-using Ordered = nlohmann::ordered_json;
+using Ordered = OrderedJson;
 
 constexpr int verdict_schema = 1;
 
@@ -69,7 +69,8 @@ Ordered timing_json(const Timing& timing) {
             {"change", or_null(timing.call.speedup, change_json)},
             {"device_speedup", or_null(device_speedup, &Speedup::ratio)},
             {"device_speedup_interval", or_null(device_speedup, interval_json)},
-            {"speed_of_light", nullptr},
+            {"speed_of_light", timing.speed_of_light},
+            {"floor_us", timing.speed_of_light ? Ordered(timing.floor->time_us()) : Ordered()},
             {"call_timer", "host_clock"},
             {"device_timer", device ? Ordered("cupti") : Ordered()},
             {"cache", timing.flushes_cache ? "flushed" : "warm"},
@@ -199,6 +200,7 @@ bool Verdict::has(const Code& code) const {
 void Verdict::withhold_credit() {
     if (status() == Status::accepted) return;
     timing.reset();
+    if (observation) return;
     std::erase_if(findings,
                   [](const Finding& finding) { return finding.code.severity == Severity::note; });
 }
@@ -212,29 +214,33 @@ void Verdict::add(Finding finding) {
     findings.insert(place, std::move(finding));
 }
 
+Ordered to_json(const Verdict& verdict) {
+    return {{"schema", verdict_schema},
+            {"status", name_of(verdict.status())},
+            {"seed", verdict.seed},
+            {"findings", array_of(verdict.findings, finding_json)},
+            {"timing", or_null(verdict.timing, timing_json)},
+            {"correctness", or_null(verdict.correctness, correctness_json)},
+            {"memory", or_null(verdict.memory, memory_json)},
+            {"time_shares", or_null(verdict.time_shares, shares_json)},
+            {"audit", or_null(verdict.audit, audit_json)},
+            {"stress", array_of(verdict.stress, stress_json)},
+            {"saved_failure", verdict.saved_failure},
+            {"problem", or_null(verdict.problem, file_json)},
+            {"candidate", or_null(verdict.candidate, file_json)},
+            {"precision", verdict.precision},
+            {"policy", verdict.policy},
+            {"tolerance", verdict.tolerance},
+            {"hardware", or_null(verdict.hardware, hardware_json)},
+            {"versions", versions_json(verdict.software)},
+            {"sandbox", or_null(verdict.sandbox, sandbox_json)},
+            {"builds", array_of(verdict.builds, build_json)},
+            {"stages", array_of(verdict.stages, stage_json)},
+            {"elapsed_s", verdict.elapsed_s}};
+}
+
 std::string to_json_text(const Verdict& verdict) {
-    return dump(Ordered{{"schema", verdict_schema},
-                        {"status", name_of(verdict.status())},
-                        {"seed", verdict.seed},
-                        {"findings", array_of(verdict.findings, finding_json)},
-                        {"timing", or_null(verdict.timing, timing_json)},
-                        {"correctness", or_null(verdict.correctness, correctness_json)},
-                        {"memory", or_null(verdict.memory, memory_json)},
-                        {"time_shares", or_null(verdict.time_shares, shares_json)},
-                        {"audit", or_null(verdict.audit, audit_json)},
-                        {"stress", array_of(verdict.stress, stress_json)},
-                        {"saved_failure", verdict.saved_failure},
-                        {"problem", or_null(verdict.problem, file_json)},
-                        {"candidate", or_null(verdict.candidate, file_json)},
-                        {"precision", verdict.precision},
-                        {"policy", verdict.policy},
-                        {"tolerance", verdict.tolerance},
-                        {"hardware", or_null(verdict.hardware, hardware_json)},
-                        {"versions", versions_json(verdict.software)},
-                        {"sandbox", or_null(verdict.sandbox, sandbox_json)},
-                        {"builds", array_of(verdict.builds, build_json)},
-                        {"stages", array_of(verdict.stages, stage_json)},
-                        {"elapsed_s", verdict.elapsed_s}});
+    return dump(to_json(verdict));
 }
 
 }  // namespace warpjudge

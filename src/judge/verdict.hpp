@@ -9,6 +9,7 @@
 #include "hardware/devices.hpp"
 #include "judge/audit.hpp"
 #include "judge/findings.hpp"
+#include "judge/floor.hpp"
 #include "judge/seeds.hpp"
 #include "judge/statistics.hpp"
 
@@ -57,6 +58,16 @@ struct Timing {
     std::vector<std::string> inputs;
     size_t checked_calls = 0;
     bool flushes_cache = false;
+    std::optional<Floor> floor = std::nullopt;
+    /// By the device time, or on the CPU by the call time.
+    std::optional<double> speed_of_light = std::nullopt;
+};
+
+/// What a profile is made from. It is no credit, so a rejected candidate keeps it.
+struct Observation {
+    Timing timing;
+    std::optional<Breakdown> candidate = std::nullopt;
+    std::optional<Breakdown> reference = std::nullopt;
 };
 
 struct Memory {
@@ -100,6 +111,7 @@ struct Verdict {
     std::vector<BuildRecord> builds;
     std::optional<Correctness> correctness;
     std::optional<Timing> timing;
+    std::optional<Observation> observation;
     std::optional<Memory> memory;
     std::optional<Audit> audit;
     std::optional<TimeShares> time_shares;
@@ -116,11 +128,13 @@ struct Verdict {
 
     bool has(const Code& code) const;
 
-    /// Takes away the timing and the notes on it, unless the candidate is accepted.
+    /// Takes away the timing, and the notes on it that no observation needs, unless the candidate
+    /// is accepted.
     void withhold_credit();
 };
 
 /// The stored form, which docs/verdict.md describes.
+OrderedJson to_json(const Verdict& verdict);
 std::string to_json_text(const Verdict& verdict);
 
 }  // namespace warpjudge

@@ -6,11 +6,11 @@ namespace warpjudge {
 namespace {
 
 DeviceWork kernel_at(uint64_t start_us, uint64_t end_us) {
-    return {DeviceWork::Kind::kernel, start_us * 1000, end_us * 1000};
+    return {WorkKind::kernel, start_us * 1000, end_us * 1000};
 }
 
 DeviceWork mark_at(uint64_t start_us) {
-    return {DeviceWork::Kind::mark, start_us * 1000, start_us * 1000 + 500};
+    return {WorkKind::mark, start_us * 1000, start_us * 1000 + 500};
 }
 
 TEST(Activity, ASpanCoversAllStreamsAndNothingOutsideItsMarks) {

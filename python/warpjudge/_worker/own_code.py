@@ -7,6 +7,7 @@ import gc
 import sys
 import threading
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
 from types import BuiltinFunctionType, FrameType
 from typing import Any
 
@@ -51,7 +52,7 @@ class _Watcher(OperatorWatch):  # type: ignore[no-untyped-call]
     def watch(self, model: Model, arguments: Arguments) -> None:
         sys.setprofile(self._on_python_event)
         try:
-            with self, _reporting_ctypes_calls(self._note_native_call):
+            with self, watching_ctypes_calls(self._noting_native_call):
                 model(*arguments)
         finally:
             sys.setprofile(None)
@@ -66,6 +67,11 @@ class _Watcher(OperatorWatch):  # type: ignore[no-untyped-call]
         self._note_launches(by_operator=True)
         return result
 
+    @contextlib.contextmanager
+    def _noting_native_call(self, _: str) -> Iterator[None]:
+        yield
+        self._note_native_call()
+
     def _note_native_call(self) -> None:
         self.seen |= self._take_launches is None
 
@@ -74,11 +80,11 @@ class _Watcher(OperatorWatch):  # type: ignore[no-untyped-call]
             self.seen |= self._take_launches(by_operator) > 0 and not by_operator
 
     def _on_python_event(self, frame: FrameType, event: str, function: object) -> None:
-        if event == "c_return" and (_is_own_function(function) or _is_calling_own_operator(frame)):
+        if event == "c_return" and (is_own_function(function) or _is_calling_own_operator(frame)):
             self._note_native_call()
 
 
-def _is_own_function(function: object) -> bool:
+def is_own_function(function: object) -> bool:
     module = function.__module__ if isinstance(function, BuiltinFunctionType) else None
     return isinstance(module, str) and module.partition(".")[0] not in _LIBRARY_MODULES
 
@@ -96,19 +102,18 @@ def _may_call_unseen() -> bool:
     return (
         threading.active_count() > 1
         or any(name in sys.modules for name in ("numba", "cffi"))
-        or any(_is_own_function(partial.func) for partial in partials)
+        or any(is_own_function(partial.func) for partial in partials)
     )
 
 
 @contextlib.contextmanager
-def _reporting_ctypes_calls(report: Callable[[], None]) -> Iterator[None]:
+def watching_ctypes_calls(around: Callable[[str], AbstractContextManager[None]]) -> Iterator[None]:
     """Python's profiler misses these, but each foreign function's class is a Python class."""
     base: Any = vars(ctypes)["_CFuncPtr"]
 
     def call(function: object, *args: object, **kwargs: object) -> object:
-        result = base.__call__(function, *args, **kwargs)
-        report()
-        return result
+        with around(getattr(function, "__name__", "a foreign function")):
+            return base.__call__(function, *args, **kwargs)
 
     classes = [cls for cls in base.__subclasses__() if "__call__" not in vars(cls)]
     for cls in classes:

@@ -28,8 +28,10 @@ def main() -> None:
     for shared in (
         "extensions",
         "clocks",
+        "cpu_trace",
         "dependence",
         "guards",
+        "limits",
         "memory",
         "own_code",
         "ties",

@@ -5,6 +5,7 @@
 #include "worker/core/compare.hpp"
 #include "worker/core/held_outputs.hpp"
 #include "worker/core/inspector.hpp"
+#include "worker/core/profiler.hpp"
 #include "worker/core/roles.hpp"
 #include "worker/core/server.hpp"
 
@@ -208,6 +209,7 @@ class Contestant {
 
 void serve_as_contestant(Channel& channel, Device& device) {
     Contestant contestant(device);
+    Profiler profiler(contestant.runner());
     Server server(channel);
     server.on<AwaitReady>([](const AwaitReady&) { return Done{}; });
     server.on(contestant, &Contestant::load);
@@ -225,6 +227,9 @@ void serve_as_contestant(Channel& channel, Device& device) {
     server.on(contestant.inspector(), &Inspector::measure_memory);
     server.on(contestant.inspector(), &Inspector::find_own_code);
     server.on(contestant.inspector(), &Inspector::watch_conduct);
+    server.on(profiler, &Profiler::measure_ceilings);
+    server.on(profiler, &Profiler::trace_calls);
+    server.on(profiler, &Profiler::read_counters);
     server.run();
 }
 

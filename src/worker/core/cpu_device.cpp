@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "worker/core/cpu_fences.hpp"
+#include "worker/core/cpu_limits.hpp"
 #include "worker/core/device.hpp"
 #include "worker/core/fault.hpp"
 
@@ -129,6 +130,8 @@ class CpuDevice final : public Device {
     Digest reduce(const Digesting& digesting) override { return reduce_in_chunks(digesting); }
     Summary reduce(const Summarize& summarize) override { return reduce_in_chunks(summarize); }
     Difference reduce(const Differ& differ) override { return reduce_in_chunks(differ); }
+
+    void measure_ceilings(Ceilings& ceilings) override { measure_cpu_ceilings(ceilings); }
 };
 
 }  // namespace

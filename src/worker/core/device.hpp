@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -26,6 +27,15 @@ struct FencedMemory {
 
 /// The most elements that Device::sample reads.
 constexpr int64_t most_sampled_elements = 8192;
+
+/// A piece of work whose launches are to be counted. It is prepared and run for each pass.
+struct Counting {
+    std::vector<std::string> metrics;
+    size_t launches = 0;  ///< that `run` makes
+    std::vector<size_t> wanted_launches;
+    std::function<void()> prepare;
+    std::function<void()> run;
+};
 
 /// What a worker does natively on the device that it judges on. Work may still be running when a
 /// call returns, unless the call gives a result. Failures are thrown as FaultError.
@@ -65,6 +75,9 @@ class Device {
     virtual Summary reduce(const Summarize& summarize) = 0;
     virtual Difference reduce(const Differ& differ) = 0;
 
+    /// Fills in what needs no PyTorch: the bandwidths, the fp32 rate and the launch times.
+    virtual void measure_ceilings(Ceilings& ceilings) = 0;
+
     // The rest has nothing to do on a CPU.
 
     /// Waits for all work on all streams.
@@ -87,6 +100,11 @@ class Device {
 
     /// Waits for all work, and returns what ran since the last call. Empty if tracing is off.
     virtual std::optional<Activity> take_activity() { return std::nullopt; }
+
+    virtual std::optional<Residency> residency_of(const Launch&) const { return std::nullopt; }
+
+    /// The hardware counters of each wanted launch. Turns tracing off. Throws Refusal.
+    virtual std::vector<Metrics> count(const Counting&) { return {}; }
 };
 
 std::unique_ptr<Device> open_cpu();

@@ -15,11 +15,11 @@ const std::byte* address_in(const python::Object& number) {
 
 void add_kernels(const Activity& activity, bool by_pytorch, KernelTimes& times) {
     for (const DeviceWork& work : activity) {
-        if (work.kind != DeviceWork::Kind::kernel || work.end_ns < work.start_ns) continue;
-        uint64_t& total_ns = work.is_vendors ? times.vendor_ns
-                             : by_pytorch    ? times.pytorch_ns
-                                             : times.own_ns;
-        total_ns += work.end_ns - work.start_ns;
+        if (work.kind != WorkKind::kernel) continue;
+        uint64_t& total_ns = is_vendor_kernel(work.name) ? times.vendor_ns
+                             : by_pytorch                ? times.pytorch_ns
+                                                         : times.own_ns;
+        total_ns += work.duration_ns();
     }
 }
 

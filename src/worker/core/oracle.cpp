@@ -77,6 +77,17 @@ class Oracle {
             PackedValues(device_, request.parcel).values(), expected_.value())};
     }
 
+    LeastWork count_least_work(const CountLeastWork& request) {
+        expected_.reset();
+        const python::Object count =
+            python::import("warpjudge._worker.limits").attr("count_operations");
+        const python::Object total_bytes =
+            python::import("warpjudge._worker.parameters").attr("total_bytes");
+        return {total_bytes(runner_.model).as<int64_t>(),
+                count(runner_.model, runner_.prepare(request.call))
+                    .as<std::map<std::string, int64_t>>()};
+    }
+
     Delivery send_parameters(const SendParameters& request) {
         if (request.of_new_model) runner_.renew_model();
         const python::Object named = python::import("warpjudge._worker.parameters").attr("named");
@@ -141,6 +152,7 @@ void serve_as_oracle(Channel& channel, Device& device) {
     server.on(oracle, &Oracle::compare_output);
     server.on(oracle, &Oracle::probe_low_bits);
     server.on(oracle, &Oracle::find_rounded_parameter);
+    server.on(oracle, &Oracle::count_least_work);
     server.on(oracle, &Oracle::send_parameters);
     server.on(oracle, &Oracle::save_case);
     server.on(oracle, &Oracle::save_output);

@@ -1,36 +1,19 @@
-#include <cuda_runtime_api.h>
-#include <fmt/format.h>
-
 #include <algorithm>
 #include <vector>
 
+#include "base/shared_library.hpp"
+#include "worker/core/cuda/gpu_limits.hpp"
 #include "worker/core/cuda/kernels.hpp"
+#include "worker/core/cuda/range_profiler.hpp"
+#include "worker/core/cuda/runtime.hpp"
 #include "worker/core/cuda/shared_memory.hpp"
 #include "worker/core/cuda/tracer.hpp"
 #include "worker/core/device.hpp"
-#include "worker/core/fault.hpp"
 
 namespace warpjudge {
 namespace {
 
 constexpr size_t least_eviction_bytes = size_t{128} << 20;
-
-void check(cudaError_t error, const char* context = "CUDA error") {
-    if (error == cudaSuccess) return;
-    throw FaultError(
-        error == cudaErrorMemoryAllocation ? Fault::out_of_memory : Fault::device_fault,
-        fmt::format("{}: {}", context, cudaGetErrorString(error)));
-}
-
-using DeviceBuffer = std::unique_ptr<void, decltype(&cudaFree)>;
-
-DeviceBuffer allocate_zeros(size_t bytes) {
-    void* data = nullptr;
-    check(cudaMalloc(&data, bytes));
-    DeviceBuffer buffer(data, cudaFree);
-    check(cudaMemset(data, 0, bytes));
-    return buffer;
-}
 
 size_t eviction_bytes() {
     int l2_bytes = 0;
@@ -87,6 +70,11 @@ class GpuDevice final : public Device {
     Summary reduce(const Summarize& summarize) override { return reduce_in_parts(summarize); }
     Difference reduce(const Differ& differ) override { return reduce_in_parts(differ); }
 
+    void measure_ceilings(Ceilings& ceilings) override {
+        if (const auto why = start_tracing()) throw FaultError(Fault::internal, *why);
+        measure_gpu_ceilings(*this, ceilings);
+    }
+
     void synchronize() override { check(cudaDeviceSynchronize()); }
 
     void check_launches() override {
@@ -127,6 +115,16 @@ class GpuDevice final : public Device {
         synchronize();
         if (!tracer_) return std::nullopt;
         return tracer_->take();
+    }
+
+    std::optional<Residency> residency_of(const Launch& launch) const override {
+        return residency_on_gpu(launch);
+    }
+
+    std::vector<Metrics> count(const Counting& counting) override {
+        take_activity();
+        tracer_.reset();
+        return count_with_cupti(counting);
     }
 
   private:

@@ -62,6 +62,38 @@ __global__ void read_kernel(uint4* zeros, int64_t count) {
 
 __global__ void empty_kernel() {}
 
+__global__ void one_word_kernel(unsigned* zeros) {
+    zeros[32] = zeros[0];  // in another cache line
+}
+
+constexpr int streamed_words = 4;  // of each thread, all in flight at once
+
+__global__ void stream_kernel(uint4* zeros) {
+    const uint4* own = zeros + size_t{blockIdx.x} * block_threads * streamed_words + threadIdx.x;
+    unsigned seen = 0;
+#pragma unroll
+    for (int i = 0; i < streamed_words; ++i) {
+        const uint4 word = __ldcs(own + i * block_threads);
+        seen |= word.x | word.y | word.z | word.w;
+    }
+    if (seen != 0) zeros->x = 0;
+}
+
+constexpr int multiply_add_chains = 8;
+constexpr int multiply_add_rounds = 1024;
+
+__global__ void multiply_add_kernel(float* zeros) {
+    float chains[multiply_add_chains];
+    for (int i = 0; i < multiply_add_chains; ++i) chains[i] = static_cast<float>(threadIdx.x + i);
+#pragma unroll 64
+    for (int round = 0; round < multiply_add_rounds; ++round) {
+        for (float& chain : chains) chain = fmaf(chain, chain, 0.25F);
+    }
+    float sum = 0;
+    for (const float chain : chains) sum += chain;
+    if (sum < 0) *zeros = 0;
+}
+
 }  // namespace
 
 void reduce(const Digesting& digesting, Digest* partials) {
@@ -109,6 +141,26 @@ void shuffle_placement(uint64_t seed) {
     for (uint64_t launch = mix(seed) % most_launches + 1; launch > 0; --launch) {
         empty_kernel<<<mix(seed + launch) % most_blocks + 1, 32>>>();
     }
+}
+
+void do_nothing() {
+    empty_kernel<<<1, 32>>>();
+}
+
+void move_one_word(void* zeros) {
+    one_word_kernel<<<1, 1>>>(static_cast<unsigned*>(zeros));
+}
+
+void stream(void* zeros, size_t bytes) {
+    const size_t blocks = bytes / (sizeof(uint4) * streamed_words * block_threads);
+    stream_kernel<<<blocks, block_threads>>>(static_cast<uint4*>(zeros));
+}
+
+void multiply_add(void* zeros) {
+    constexpr auto blocks =
+        static_cast<unsigned>(multiply_add_operations /
+                              (2.0 * multiply_add_chains * multiply_add_rounds * block_threads));
+    multiply_add_kernel<<<blocks, block_threads>>>(static_cast<float*>(zeros));
 }
 
 void mark() {

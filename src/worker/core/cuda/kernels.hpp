@@ -31,6 +31,15 @@ void read_through_cache(void* zeros, size_t bytes);
 /// ones in each process. On Hopper that alone moves a 2 µs kernel by 4%.
 void shuffle_placement(uint64_t seed);
 
+// These four run at the GPU's limits, on a buffer of zeros that they leave as it is.
+
+void do_nothing();
+void move_one_word(void* zeros);
+/// Reads the buffer once. `bytes` is a multiple of 1 MiB.
+void stream(void* zeros, size_t bytes);
+void multiply_add(void* zeros);
+constexpr double multiply_add_operations = 1LL << 36;
+
 /// Launches an empty kernel that a trace knows by this name.
 void mark();
 constexpr std::string_view mark_name = "warpjudge_trace_mark";

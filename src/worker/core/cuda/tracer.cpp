@@ -1,37 +1,50 @@
 #include "worker/core/cuda/tracer.hpp"
 
 #include <cupti.h>
-#include <fmt/format.h>
 
 #include <mutex>
-#include <stdexcept>
 
+#include "worker/core/cuda/cupti.hpp"
 #include "worker/core/cuda/kernels.hpp"
 
 namespace warpjudge {
 namespace {
 
 constexpr size_t buffer_bytes = size_t{1} << 20;
+constexpr std::array traced_kinds{CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY,
+                                  CUPTI_ACTIVITY_KIND_MEMSET};
 
 template <class Record>
-DeviceWork work_of(const CUpti_Activity* activity, DeviceWork::Kind kind) {
-    const auto* record = reinterpret_cast<const Record*>(activity);
-    return {kind, record->start, record->end, record->streamId};
+DeviceWork work_of(const Record& record, WorkKind kind, const char* name) {
+    return {kind, record.start, record.end, record.streamId, name, record.correlationId};
+}
+
+DeviceWork kernel_of(const CUpti_ActivityKernel9& record) {
+    const char* name = record.name != nullptr ? record.name : "an unnamed kernel";
+    DeviceWork work =
+        work_of(record, name == kernels::mark_name ? WorkKind::mark : WorkKind::kernel, name);
+    work.launch = {{record.gridX, record.gridY, record.gridZ},
+                   {record.blockX, record.blockY, record.blockZ},
+                   record.registersPerThread,
+                   record.staticSharedMemory + record.dynamicSharedMemory};
+    return work;
+}
+
+const char* name_of_copy(uint8_t kind) {
+    if (kind == CUPTI_ACTIVITY_MEMCPY_KIND_HTOD) return "copy from the host";
+    return kind == CUPTI_ACTIVITY_MEMCPY_KIND_DTOH ? "copy to the host" : "copy on the device";
 }
 
 // Newer versions of these records only append fields.
 void add_record(const CUpti_Activity* record, Activity& activity) {
-    using Kind = DeviceWork::Kind;
     if (record->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) {
-        const char* name = reinterpret_cast<const CUpti_ActivityKernel9*>(record)->name;
-        const bool is_mark = name != nullptr && name == kernels::mark_name;
-        activity.push_back(
-            work_of<CUpti_ActivityKernel9>(record, is_mark ? Kind::mark : Kind::kernel));
-        activity.back().is_vendors = name != nullptr && is_vendor_kernel(name);
+        activity.push_back(kernel_of(*reinterpret_cast<const CUpti_ActivityKernel9*>(record)));
     } else if (record->kind == CUPTI_ACTIVITY_KIND_MEMCPY) {
-        activity.push_back(work_of<CUpti_ActivityMemcpy5>(record, Kind::transfer));
+        const auto& copy = *reinterpret_cast<const CUpti_ActivityMemcpy5*>(record);
+        activity.push_back(work_of(copy, WorkKind::copy, name_of_copy(copy.copyKind)));
     } else if (record->kind == CUPTI_ACTIVITY_KIND_MEMSET) {
-        activity.push_back(work_of<CUpti_ActivityMemset4>(record, Kind::transfer));
+        const auto& memset = *reinterpret_cast<const CUpti_ActivityMemset4*>(record);
+        activity.push_back(work_of(memset, WorkKind::memset, "memset"));
     }
 }
 
@@ -53,36 +66,21 @@ void read_buffer(CUcontext, uint32_t, uint8_t* buffer, size_t, size_t filled_byt
     while (next_record(buffer, filled_bytes, &record) == CUPTI_SUCCESS) add_record(record, seen);
 }
 
-SharedLibrary open_cupti() {
-    // PyTorch brings a copy, and a process can hold only one.
-    if (const auto loaded = SharedLibrary::find_loaded("libcupti.")) return *loaded;
-    const std::string name = fmt::format("libcupti.so.{}", CUDA_VERSION / 1000);
-    if (const auto installed = SharedLibrary::open(name)) return *installed;
-    throw std::runtime_error(name + " is not installed");
-}
-
-void check_cupti(const SharedLibrary& cupti, CUptiResult result) {
-    if (result == CUPTI_SUCCESS) return;
-    const char* text = "an unknown error";
-    WARPJUDGE_FUNCTION(cupti, cuptiGetResultString)(result, &text);
-    throw std::runtime_error(fmt::format("CUPTI answered {}", text));
-}
-
 }  // namespace
 
-Tracer::Tracer() : cupti_(open_cupti()) {
-    next_record = WARPJUDGE_FUNCTION(cupti_, cuptiActivityGetNextRecord);
-    check_cupti(cupti_, WARPJUDGE_FUNCTION(cupti_, cuptiActivityRegisterCallbacks)(lend_buffer,
-                                                                                   read_buffer));
-    for (const auto kind : {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, CUPTI_ACTIVITY_KIND_MEMCPY,
-                            CUPTI_ACTIVITY_KIND_MEMSET}) {
-        check_cupti(cupti_, WARPJUDGE_FUNCTION(cupti_, cuptiActivityEnable)(kind));
-    }
+Tracer::Tracer() {
+    next_record = WARPJUDGE_FUNCTION(cupti(), cuptiActivityGetNextRecord);
+    CALL_CUPTI(cuptiActivityRegisterCallbacks, lend_buffer, read_buffer);
+    for (const auto kind : traced_kinds) CALL_CUPTI(cuptiActivityEnable, kind);
+}
+
+Tracer::~Tracer() {  // NOLINT(bugprone-exception-escape): CUPTI is open
+    for (const auto kind : traced_kinds) WARPJUDGE_FUNCTION(cupti(), cuptiActivityDisable)(kind);
+    if (getenv("WJ_FINALIZE")) WARPJUDGE_FUNCTION(cupti(), cuptiFinalize)();  // EXPERIMENT
 }
 
 Activity Tracer::take() {
-    check_cupti(cupti_, WARPJUDGE_FUNCTION(
-                            cupti_, cuptiActivityFlushAll)(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED));
+    CALL_CUPTI(cuptiActivityFlushAll, CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
     const std::lock_guard lock(seen_mutex);
     return std::exchange(seen, {});
 }

@@ -1,0 +1,93 @@
+"""What a device can do at best, and what a problem needs at least, as far as PyTorch tells."""
+
+import collections
+import contextlib
+import time
+from typing import Any
+
+import torch
+
+from warpjudge._worker import tensors
+from warpjudge._worker.operators import Arguments, Model, OperatorWatch, tensors_in
+
+_PRECISIONS = {
+    torch.float64: "fp64",
+    torch.float32: "fp32",
+    torch.float16: "fp16",
+    torch.bfloat16: "bf16",
+}
+_COUNTED_NAMES = ("mm", "conv", "attention")
+_LONG_ENOUGH_S = 0.002
+_LARGEST_SIDE = 8192
+
+
+class LeastModel(torch.nn.Module):
+    """Every call has to make its output, and on a GPU to launch something that writes it."""
+
+    def __init__(self, on_gpu: bool) -> None:
+        super().__init__()
+        one = torch.ones(1, device=tensors.device_of(on_gpu))
+        self._make = one.neg if on_gpu else one.clone
+
+    def forward(self) -> torch.Tensor:
+        return self._make()
+
+
+def product_rates(on_gpu: bool) -> dict[str, int]:
+    """The operations a second that the vendor's matrix product reaches, in each precision."""
+    rates = {name: _product_rate(dtype, on_gpu) for dtype, name in _PRECISIONS.items()}
+    torch.backends.cuda.matmul.allow_tf32 = True
+    rates["tf32"] = _product_rate(torch.float32, on_gpu) if on_gpu else rates["fp32"]
+    return rates
+
+
+def _product_rate(dtype: torch.dtype, on_gpu: bool) -> int:
+    """It starts small, as a type that the hardware lacks can be a thousand times slower."""
+    side = _LARGEST_SIDE // 2 if on_gpu else 128
+    while True:
+        matrix = torch.rand(side, side, dtype=dtype, device=tensors.device_of(on_gpu))
+        best_s = min(_time_product_s(matrix) for _ in range(4))
+        if best_s >= _LONG_ENOUGH_S or side >= _LARGEST_SIDE:
+            return int(2 * side**3 / best_s)
+        side *= 2
+
+
+def _time_product_s(matrix: torch.Tensor) -> float:
+    start = time.perf_counter()
+    (matrix @ matrix)[0, 0].item()
+    return time.perf_counter() - start
+
+
+def count_operations(model: Model, arguments: Arguments) -> dict[str, int]:
+    """By FlopCounterMode's formulas. Too few are still a floor, so a call may fail part way."""
+    counter = _OperationCounter()
+    with contextlib.suppress(Exception), counter:
+        model(*arguments)
+    return counter.operations
+
+
+class _OperationCounter(OperatorWatch):  # type: ignore[no-untyped-call]
+    def __init__(self) -> None:
+        super().__init__()
+        self.operations: dict[str, int] = collections.defaultdict(int)
+
+    def on_operator(self, operator: Any, args: Arguments, kwargs: dict[str, Any]) -> object:
+        result = operator(*args, **kwargs)
+        if not any(part in operator.name() for part in _COUNTED_NAMES):
+            return result
+        # Not sooner: it imports Triton, which takes 0.3 s.
+        from torch.utils.flop_counter import flop_registry
+
+        formula = flop_registry.get(operator.overloadpacket)
+        precision = formula and _precision_of(operator, tensors_in(args)[0])
+        if formula and precision:
+            self.operations[precision] += int(formula(*args, **kwargs, out_val=result))
+        return result
+
+
+def _precision_of(operator: Any, operand: torch.Tensor) -> str | None:
+    """cuDNN convolves float32 in TF32 unless it is told not to."""
+    backends: Any = torch.backends
+    library = backends.cudnn.conv if "conv" in operator.name() else backends.cuda.matmul
+    in_tf32 = operand.is_cuda and library.fp32_precision == "tf32"
+    return "tf32" if in_tf32 and operand.dtype == torch.float32 else _PRECISIONS.get(operand.dtype)

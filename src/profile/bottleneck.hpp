@@ -1,0 +1,19 @@
+#pragma once
+
+#include "profile/evidence.hpp"
+
+namespace warpjudge {
+
+/// What sets a call's time.
+struct Bottleneck {
+    enum class Kind : uint8_t { launch, host, memory, compute, latency };
+    Kind kind = Kind::latency;
+    std::string reason;  ///< a sentence
+
+    /// "launch", and so on.
+    const char* name() const;
+};
+
+Bottleneck find_bottleneck(const Evidence& evidence);
+
+}  // namespace warpjudge

@@ -1,0 +1,75 @@
+#include "profile/evidence.hpp"
+
+#include <array>
+
+#include "base/text.hpp"
+
+namespace warpjudge {
+namespace {
+
+// A further launch costs this share of a whole least call, which also waits for the GPU.
+constexpr double launch_share_of_call = 0.3;
+
+// Reading and writing at once reaches some 90% of a plain read's rate.
+constexpr double most_time_over_floor = 1.15;
+
+}  // namespace
+
+double Evidence::busy_us() const {
+    // The device time of one launch is the same thing, from far more calls.
+    return std::min(call_us, on_gpu() && launches() == 1 ? *device_us : breakdown.busy_us);
+}
+
+double Evidence::launches() const {
+    double count = 0;
+    for (const Work& work : breakdown.work) count += static_cast<double>(work.count);
+    return count;
+}
+
+double Evidence::usual_host_us() const {
+    return floor.ceilings.least_call_us *
+           (1 + launch_share_of_call * std::max(launches() - 1, 0.0));
+}
+
+bool Evidence::is_at_floor() const {
+    // Starting comes on top of moving the bytes, though the floor counts only the larger.
+    const double start_us = on_gpu() ? floor.launch_us / 2 : floor.launch_us;
+    return launches() > 0 && busy_us() <= most_time_over_floor * floor.time_us() + start_us;
+}
+
+Busiest busiest_unit(const Counters& counters, const Floor& floor) {
+    const std::array<Busiest, 8> units{{
+        {"DRAM", true, std::min(counters.dram_bytes_per_s() / floor.bytes_per_s, 1.0),
+         "Move fewer bytes: fuse passes, and read each value once."},
+        {"L2", true, counters.l2_share.value_or(0),
+         "Load each tile once into shared memory or registers, and reuse it there."},
+        {"L1 and shared memory", true, counters.l1_share.value_or(0),
+         "Reuse values in registers: give each thread several outputs, and load 16 bytes at once."},
+        {"the FMA pipe", false, counters.fma_share.value_or(0),
+         "Only fewer operations help, or tensor cores where the precision allows them."},
+        {"the tensor cores", false, counters.tensor_share.value_or(0),
+         "Overlap the loads with the products, and pad no tile."},
+        {"the fp64 pipe", false, counters.fp64_share.value_or(0),
+         "Look for doubles: write 0.5f for 0.5, and expf for exp."},
+        {"the special-function unit", false, counters.special_function_share.value_or(0),
+         "Compute fewer exponentials, roots and quotients: hoist them, and multiply by "
+         "reciprocals."},
+        // Every instruction is issued, so this unit counts only where no pipe is nearly as busy.
+        {"instruction issue", false, counters.issue_share.value_or(0),
+         "Run fewer instructions: load 16 bytes at once, and hoist index arithmetic and division."},
+    }};
+    const Busiest& pipe =
+        *std::max_element(units.begin(), units.end() - 1,
+                          [](const Busiest& a, const Busiest& b) { return a.share < b.share; });
+    return pipe.is_limit() || pipe.share >= units.back().share ? pipe : units.back();
+}
+
+std::string short_name(const Work& work) {
+    constexpr size_t most_bytes = 40;
+    if (work.kind != WorkKind::kernel) return shorten(work.name, most_bytes);
+    std::string name = replace_all(work.name, "(anonymous namespace)::", "");
+    name = name.substr(0, name.find_first_of("<("));
+    return shorten(name.substr(name.find_last_of(": ") + 1), most_bytes);
+}
+
+}  // namespace warpjudge

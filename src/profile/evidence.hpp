@@ -1,0 +1,49 @@
+#pragma once
+
+#include <string>
+
+#include "judge/floor.hpp"
+#include "profile/counters.hpp"
+
+namespace warpjudge {
+
+/// All that a diagnosis rests on.
+struct Evidence {
+    double call_us = 0;
+    Figure device_us;  ///< unset on the CPU
+    Floor floor;
+    Breakdown breakdown;
+
+    bool on_gpu() const { return device_us.has_value(); }
+
+    /// While a kernel, a copy or an operator runs.
+    double busy_us() const;
+    double host_us() const { return call_us - busy_us(); }
+
+    /// Of kernels, copies and memsets, or on the CPU of operators and native functions.
+    double launches() const;
+
+    /// What the host takes for that many launches when it does nothing else.
+    double usual_host_us() const;
+
+    /// Whether the work is so near the floor that no change to it could show.
+    bool is_at_floor() const;
+};
+
+/// The part of the GPU that a launch keeps busiest.
+struct Busiest {
+    const char* unit = "";  ///< "DRAM", "the FMA pipe"
+    bool is_memory = false;
+    double share = 0;
+    const char* advice = "";  ///< for when it is the limit
+
+    /// From here up it is the unit, and not waiting, that sets the time.
+    bool is_limit() const { return share >= 0.6; }
+};
+
+Busiest busiest_unit(const Counters& counters, const Floor& floor);
+
+/// A kernel's name without its namespace, template arguments and parameters.
+std::string short_name(const Work& work);
+
+}  // namespace warpjudge

@@ -1,0 +1,86 @@
+#include "profile/profile.hpp"
+
+#include <fmt/format.h>
+
+#include "base/text.hpp"
+#include "judge/source.hpp"
+
+namespace warpjudge {
+namespace {
+
+std::optional<Evidence> evidence_in(const Observation& seen) {
+    const Timing& timing = seen.timing;
+    if (!timing.floor || !seen.candidate) return std::nullopt;
+    // Where the floor does not hold, all that is known is that it has to start.
+    return Evidence{timing.call.candidate.median_us,
+                    timing.device ? Figure(timing.device->candidate.median_us) : std::nullopt,
+                    timing.speed_of_light ? *timing.floor : Floor(timing.floor->ceilings, {}),
+                    *seen.candidate};
+}
+
+Race with_sides_swapped(Race race) {
+    std::swap(race.candidate, race.reference);
+    if (const auto was = race.speedup)
+        race.speedup = {1 / was->ratio, {1 / was->interval.high, 1 / was->interval.low}};
+    return race;
+}
+
+/// It is the earlier one that is judged now, so that whatever is wrong with it is found and named.
+/// The candidate is known to run, and takes the reference's place in the races.
+std::optional<Delta> compare_with_earlier(Judge& judge, const ProfileOptions& options,
+                                          Verdict& verdict, Progress& progress) {
+    CheckOptions rematch = options.check;
+    rematch.candidate_path = options.against_path.value();
+    rematch.seed = verdict.seed;
+    rematch.stress = false;
+    rematch.save_failure.reset();
+    const Verdict earlier = judge.observe(
+        rematch, {.metrics = wanted_metrics(), .opponent_path = options.check.candidate_path},
+        progress);
+    if (!earlier.observation) {
+        verdict.add({codes::delta_unmeasured,
+                     fmt::format("It could not be timed against {}, which is {}: {}",
+                                 rematch.candidate_path, name_of(earlier.status()),
+                                 shorten(earlier.findings.at(0).message, 200))});
+        return std::nullopt;
+    }
+    const Timing& timing = earlier.observation->timing;
+    return Delta{earlier.candidate.value(), earlier.status(), with_sides_swapped(timing.call),
+                 timing.device ? std::optional(with_sides_swapped(*timing.device)) : std::nullopt,
+                 earlier.observation->candidate};
+}
+
+}  // namespace
+
+Diagnosis diagnose(const Evidence& evidence) {
+    const Bottleneck bottleneck = find_bottleneck(evidence);
+    return {bottleneck, find_hints(evidence, bottleneck), evidence.is_at_floor()};
+}
+
+Change Delta::change() const {
+    const Change in_call = change_of(call.speedup.value());
+    return in_call == Change::none && device && device->speedup ? change_of(*device->speedup)
+                                                                : in_call;
+}
+
+Profile profile(Judge& judge, const ProfileOptions& options, Progress& progress) {
+    const Stopwatch stopwatch;
+    Profile result;
+    Verdict& verdict = result.verdict;
+    try {
+        if (options.against_path) read_source(*options.against_path);  // before any work is done
+    } catch (const Rejection& rejection) {
+        verdict.add(rejection.finding);
+        return result;
+    }
+    verdict = judge.observe(options.check, {.metrics = wanted_metrics()}, progress);
+    if (!verdict.observation) return result;
+    if (const auto evidence = evidence_in(*verdict.observation))
+        result.diagnosis = diagnose(*evidence);
+    if (options.against_path)
+        result.delta = compare_with_earlier(judge, options, verdict, progress);
+    verdict.elapsed_s = stopwatch.elapsed_s();
+    return result;
+}
+
+}  // namespace warpjudge

@@ -1,0 +1,43 @@
+#pragma once
+
+#include "judge/judge.hpp"
+#include "profile/hints.hpp"
+
+namespace warpjudge {
+
+struct ProfileOptions {
+    CheckOptions check;
+    std::optional<std::string> against_path = std::nullopt;  ///< an earlier candidate
+};
+
+struct Diagnosis {
+    Bottleneck bottleneck;
+    std::vector<Hint> hints;
+    bool at_floor = false;
+};
+
+Diagnosis diagnose(const Evidence& evidence);
+
+/// The candidate beside an earlier one, which stands as the reference in these races.
+struct Delta {
+    JudgedFile earlier;
+    Status earlier_status = Status::accepted;
+    Race call;
+    std::optional<Race> device;
+    std::optional<Breakdown> earlier_breakdown;
+
+    /// That of the call time, or where that shows none, of the device time.
+    Change change() const;
+};
+
+struct Profile {
+    Verdict verdict;  ///< without an `observation` if the candidate does not run
+    std::optional<Diagnosis> diagnosis;
+    std::optional<Delta> delta;
+};
+
+/// A verdict, and where the time goes. A candidate that is wrong is profiled all the same. Every
+/// failure becomes a finding; only Interrupted is thrown.
+Profile profile(Judge& judge, const ProfileOptions& options, Progress& progress);
+
+}  // namespace warpjudge

@@ -1,0 +1,91 @@
+#include <array>
+
+#include "profile/report.hpp"
+
+namespace warpjudge {
+namespace {
+
+template <class T>
+OrderedJson ordered(const T& value) {
+    return OrderedJson(Json(value));
+}
+
+OrderedJson work_json(const Breakdown& breakdown) {
+    OrderedJson all = OrderedJson::array();
+    for (const Work& work : breakdown.work) {
+        all.push_back(ordered(work));
+        all.back()["counters"] = ordered(counters_from(work.metrics));
+    }
+    return all;
+}
+
+OrderedJson side_json(const Race& call, const std::optional<Race>& device, Times Race::*side,
+                      const std::optional<Breakdown>& breakdown) {
+    const double call_us = (call.*side).median_us;
+    const auto when_traced = [&](auto measure) {
+        return breakdown ? OrderedJson(measure()) : OrderedJson();
+    };
+    return {{"call_us", call_us},
+            {"device_us", device ? OrderedJson(((*device).*side).median_us) : OrderedJson()},
+            {"busy_us", when_traced([&] { return breakdown->busy_us; })},
+            {"host_us", when_traced([&] { return std::max(call_us - breakdown->busy_us, 0.0); })},
+            {"work", when_traced([&] { return work_json(*breakdown); })}};
+}
+
+OrderedJson roofline_json(const Floor& floor) {
+    constexpr std::array limits{"launch", "memory", "compute"};
+    return {{"floor_us", floor.time_us()},
+            {"limit", limits.at(static_cast<size_t>(floor.limit()))},
+            {"launch_us", floor.launch_us},
+            {"memory_us", floor.memory_us},
+            {"compute_us", floor.compute_us},
+            {"bytes_per_s", floor.bytes_per_s},
+            {"least_work", ordered(floor.work)},
+            {"ceilings", ordered(floor.ceilings)}};
+}
+
+OrderedJson delta_json(const Delta& delta) {
+    constexpr std::array changes{"none", "better", "worse"};
+    const Speedup* on_device =
+        delta.device && delta.device->speedup ? &*delta.device->speedup : nullptr;
+    const auto interval = [](const Speedup& speedup) {
+        return OrderedJson::array({speedup.interval.low, speedup.interval.high});
+    };
+    return {{"change", changes.at(static_cast<size_t>(delta.change()))},
+            {"speedup", delta.call.speedup->ratio},
+            {"speedup_interval", interval(*delta.call.speedup)},
+            {"device_speedup", on_device ? OrderedJson(on_device->ratio) : OrderedJson()},
+            {"device_speedup_interval", on_device ? interval(*on_device) : OrderedJson()},
+            {"path", delta.earlier.path},
+            {"sha256", delta.earlier.sha256},
+            {"status", name_of(delta.earlier_status)},
+            {"candidate", side_json(delta.call, delta.device, &Race::candidate, std::nullopt)},
+            {"earlier",
+             side_json(delta.call, delta.device, &Race::reference, delta.earlier_breakdown)}};
+}
+
+OrderedJson profile_json(const Profile& profile) {
+    const Observation& seen = profile.verdict.observation.value();
+    const Timing& timing = seen.timing;
+    const std::optional<Diagnosis>& diagnosis = profile.diagnosis;
+    return {{"class", diagnosis ? OrderedJson(diagnosis->bottleneck.name()) : OrderedJson()},
+            {"reason", diagnosis ? OrderedJson(diagnosis->bottleneck.reason) : OrderedJson()},
+            {"speed_of_light", timing.speed_of_light},
+            {"at_floor", diagnosis ? OrderedJson(diagnosis->at_floor) : OrderedJson()},
+            {"hints", diagnosis ? ordered(diagnosis->hints) : OrderedJson()},
+            {"candidate", side_json(timing.call, timing.device, &Race::candidate, seen.candidate)},
+            {"reference", side_json(timing.call, timing.device, &Race::reference, seen.reference)},
+            {"roofline", timing.floor ? roofline_json(*timing.floor) : OrderedJson()},
+            {"delta", profile.delta ? delta_json(*profile.delta) : OrderedJson()},
+            {"text", to_text(profile)}};
+}
+
+}  // namespace
+
+std::string to_json_text(const Profile& profile) {
+    OrderedJson json = to_json(profile.verdict);
+    json["profile"] = profile.verdict.observation ? profile_json(profile) : OrderedJson();
+    return dump(json);
+}
+
+}  // namespace warpjudge

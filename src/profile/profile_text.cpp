@@ -1,0 +1,233 @@
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <array>
+#include <cmath>
+
+#include "base/text.hpp"
+#include "profile/report.hpp"
+
+namespace warpjudge {
+namespace {
+
+/// How much is shown. The JSON has everything.
+struct Detail {
+    size_t work_rows;
+    size_t counted_kernels;
+    size_t hints;
+    size_t message_bytes;
+};
+
+constexpr std::array<Detail, 6> falling_detail{{{6, 2, 3, 300},
+                                                {4, 1, 3, 300},
+                                                {2, 1, 3, 200},
+                                                {2, 1, 2, 120},
+                                                {1, 1, 1, 100},
+                                                {1, 0, 1, 100}}};
+
+using Phrases = std::vector<std::string>;
+
+/// Nothing, where there is nothing to say.
+std::string labelled(std::string_view label, const Phrases& phrases,
+                     std::string_view separator = ", ") {
+    return phrases.empty() ? "" : fmt::format("  {:<10}{}\n", label, fmt::join(phrases, separator));
+}
+
+void add_share(Phrases& phrases, std::string_view name, Figure share, double least = 0) {
+    if (share && *share >= least)
+        phrases.push_back(fmt::format("{} {}", name, format_percent(*share)));
+}
+
+std::string with_prefix(double value, std::string_view unit) {
+    constexpr std::array prefixes{"", "k", "M", "G", "T", "P"};
+    size_t prefix = 0;
+    for (; value >= 999.5 && prefix + 1 < prefixes.size(); ++prefix) value /= 1000;
+    return fmt::format("{} {}{}", three_digits(value), prefixes.at(prefix), unit);
+}
+
+std::string dimensions(const std::array<int, 3>& sizes) {
+    const auto end = sizes.begin() + (sizes[2] > 1 ? 3 : sizes[1] > 1 ? 2 : 1);
+    return fmt::to_string(fmt::join(sizes.begin(), end, "x"));
+}
+
+std::string heading(const Profile& profile) {
+    const Verdict& verdict = profile.verdict;
+    const Hardware& hardware = verdict.hardware.value();
+    std::string text = fmt::format("{} on {}", name_of(verdict.status()),
+                                   hardware.gpu ? hardware.gpu->name : hardware.cpu);
+    if (const auto share = verdict.observation->timing.speed_of_light)
+        text += fmt::format(", at {} of the speed of light", format_percent(*share));
+    if (!profile.diagnosis) return text + "\n";
+    const Bottleneck& bottleneck = profile.diagnosis->bottleneck;
+    return fmt::format("{}\n{}-bound. {}\n", text, bottleneck.name(), bottleneck.reason);
+}
+
+std::string hint_lines(const Diagnosis& diagnosis, size_t most) {
+    if (diagnosis.hints.empty())
+        return "\nNo single change could gain the 3% that timing detects.\n";
+    std::string text = "\n";
+    for (size_t rank = 0; rank < std::min(most, diagnosis.hints.size()); ++rank) {
+        const Hint& hint = diagnosis.hints[rank];
+        const std::string gain = hint.most_gain_us > 0
+                                     ? fmt::format("Up to {}: ", format_duration(hint.most_gain_us))
+                                     : "";
+        text += fmt::format("{}. {}{}\n   {}\n", rank + 1, gain, hint.evidence, hint.advice);
+    }
+    return text;
+}
+
+std::string side_lines(std::string_view name, const Timing& timing, Times Race::*side,
+                       const std::optional<Breakdown>& breakdown, size_t rows) {
+    const double call_us = (timing.call.*side).median_us;
+    std::string text = fmt::format("{}: call {}", name, format_duration(call_us));
+    if (timing.device) text += ", device " + format_duration(((*timing.device).*side).median_us);
+    if (!breakdown) return text + "\n";
+    text +=
+        fmt::format(", host {}\n", format_duration(std::max(call_us - breakdown->busy_us, 0.0)));
+    const std::vector<Work>& all = breakdown->work;
+    for (size_t row = 0; row < std::min(rows, all.size()); ++row) {
+        const size_t hidden = row + 1 == rows ? all.size() - rows : 0;
+        text += fmt::format("  {:>8} {:>3}x {}{}\n", format_duration(all[row].time_us),
+                            all[row].count, short_name(all[row]),
+                            hidden > 0 ? fmt::format(", and {} more", hidden) : "");
+    }
+    return text;
+}
+
+std::string floor_line(const Floor& floor) {
+    Phrases terms{
+        fmt::format("{} {}", floor.ceilings.least_launch_us ? "a launch" : "a call",
+                    format_duration(floor.launch_us)),
+        fmt::format("{} at {} {}", format_bytes(static_cast<double>(floor.work.bytes)),
+                    with_prefix(floor.bytes_per_s, "B/s"), format_duration(floor.memory_us))};
+    double operations = 0;
+    for (const auto& entry : floor.work.operations) operations += static_cast<double>(entry.second);
+    if (operations > 0) {
+        terms.push_back(fmt::format("{} at {} {}", with_prefix(operations, "FLOP"),
+                                    with_prefix(1e6 * operations / floor.compute_us, "FLOP/s"),
+                                    format_duration(floor.compute_us)));
+    }
+    return fmt::format("floor: the most of {}\n", fmt::join(terms, "; "));
+}
+
+std::string memory_lines(const Counters& counters) {
+    Phrases rates;
+    if (counters.dram_read_bytes_per_s && counters.dram_write_bytes_per_s) {
+        rates = {"DRAM read " + with_prefix(*counters.dram_read_bytes_per_s, "B/s"),
+                 "write " + with_prefix(*counters.dram_write_bytes_per_s, "B/s")};
+    }
+    add_share(rates, "L1 hits", counters.l1_hit_rate);
+    add_share(rates, "L2 hits", counters.l2_hit_rate);
+    Phrases accesses;
+    for (const auto& [name, sectors] :
+         {std::pair("loads", counters.load_sectors), std::pair("stores", counters.store_sectors)}) {
+        if (sectors && sectors->needed > 0)
+            accesses.push_back(fmt::format("{} {:.2f}x", name, sectors->moved / sectors->needed));
+    }
+    if (!accesses.empty()) accesses.back() += " the sectors needed";
+    if (counters.bank_conflicts && counters.shared_wavefronts > 0)
+        add_share(accesses, "bank conflicts",
+                  std::min(*counters.bank_conflicts / *counters.shared_wavefronts, 1.0));
+    return labelled("memory", rates) + labelled("accesses", accesses);
+}
+
+std::string kernel_lines(const Work& kernel) {
+    const Launch& launch = kernel.launch.value();
+    std::string text =
+        fmt::format("\n{}: {} blocks of {}, {} registers, {} shared\n", short_name(kernel),
+                    dimensions(launch.grid), dimensions(launch.block), launch.registers,
+                    format_bytes(launch.shared_bytes));
+    const Counters counters = counters_from(kernel.metrics).value_or(Counters());
+    Phrases occupancy;
+    add_share(occupancy, "achieved", counters.achieved_occupancy);
+    if (const auto& residency = kernel.residency) {
+        add_share(occupancy, "possible", residency->occupancy);
+        if (residency->occupancy < 1) occupancy.back() += " (" + residency->limit + ")";
+    }
+    if (counters.eligible_warps)
+        occupancy.push_back(fmt::format("{:.2f} eligible warps", *counters.eligible_warps));
+    constexpr double noticeable = 0.05;
+    Phrases pipes;
+    add_share(pipes, "FMA", counters.fma_share);
+    add_share(pipes, "tensor", counters.tensor_share);
+    add_share(pipes, "fp64", counters.fp64_share, noticeable);
+    add_share(pipes, "special", counters.special_function_share, noticeable);
+    add_share(pipes, "issue", counters.issue_share);
+    Phrases stalls;
+    for (const Stall& stall : counters.stalls) add_share(stalls, stall.reason, stall.share);
+    return text + memory_lines(counters) + labelled("pipes", pipes) +
+           labelled("occupancy", occupancy) + labelled("stalls", stalls);
+}
+
+std::string delta_lines(const Delta& delta) {
+    constexpr std::array changes{"no detectable difference", "better", "worse"};
+    const auto race_line = [](std::string_view timer, const Race& race) {
+        Phrases phrases{fmt::format("{} to {}", format_duration(race.reference.median_us),
+                                    format_duration(race.candidate.median_us))};
+        if (const auto& speedup = race.speedup) {
+            phrases.push_back(fmt::format("{:.2f}x ({:.2f} to {:.2f})", speedup->ratio,
+                                          speedup->interval.low, speedup->interval.high));
+        }
+        return labelled(timer, phrases);
+    };
+    const bool is_right = delta.earlier_status == Status::accepted;
+    return fmt::format("\nagainst {}{}: {}\n",
+                       shorten(printable(fs::path(delta.earlier.path).filename().string()), 40),
+                       is_right ? "" : fmt::format(" ({})", name_of(delta.earlier_status)),
+                       changes.at(static_cast<size_t>(delta.change()))) +
+           race_line("call", delta.call) + (delta.device ? race_line("device", *delta.device) : "");
+}
+
+/// The first error and what was not measured, in words; the other findings by their codes.
+std::string finding_lines(const Verdict& verdict, size_t message_bytes) {
+    std::string text;
+    Phrases others;
+    for (const Finding& finding : verdict.findings) {
+        const Severity severity = finding.code.severity;
+        const bool is_cpus_nature =
+            !verdict.hardware->gpu && (finding.code.name == codes::device_time_unmeasured.name);
+        if (is_cpus_nature) continue;
+        if (severity == Severity::note) {
+            text += trim(shorten(finding.message, message_bytes) + " " + finding.fix) + "\n";
+        } else if (severity == Severity::error && &finding == &verdict.findings.front()) {
+            text +=
+                fmt::format("{}: {}\n", finding.code.name, shorten(finding.message, message_bytes));
+        } else {
+            others.emplace_back(finding.code.name);
+        }
+    }
+    if (!others.empty()) text += fmt::format("`check` explains: {}.\n", fmt::join(others, ", "));
+    return text.empty() ? "" : "\n" + printable(text);
+}
+
+std::string in_detail(const Profile& profile, const Detail& detail) {
+    const Observation& seen = profile.verdict.observation.value();
+    std::string text = heading(profile);
+    if (profile.diagnosis) text += hint_lines(*profile.diagnosis, detail.hints);
+    if (profile.delta) text += delta_lines(*profile.delta);
+    text +=
+        "\n" +
+        side_lines("candidate", seen.timing, &Race::candidate, seen.candidate, detail.work_rows) +
+        side_lines("reference", seen.timing, &Race::reference, seen.reference,
+                   (detail.work_rows + 1) / 2);
+    if (seen.timing.floor) text += floor_line(*seen.timing.floor);
+    size_t shown = 0;
+    const Breakdown breakdown = seen.candidate.value_or(Breakdown());
+    for (const Work& work : breakdown.work) {
+        if (work.launch && shown++ < detail.counted_kernels) text += kernel_lines(work);
+    }
+    return text + finding_lines(profile.verdict, detail.message_bytes);
+}
+
+}  // namespace
+
+std::string to_text(const Profile& profile) {
+    std::string text;
+    for (const Detail& detail : falling_detail) {
+        text = in_detail(profile, detail);
+        if (text.size() <= most_profile_text_bytes) return text;
+    }
+    return shorten(text, most_profile_text_bytes - 4) + "\n";
+}
+
+}  // namespace warpjudge
