@@ -41,6 +41,10 @@ warpjudge_layer(build
           build/fast_build.cpp build/fidelity.cpp build/flags.cpp build/kits.cpp
           build/source_lines.cpp build/symbols.cpp build/toolchain.cpp build/vocabulary.cpp
           build/workshop.cpp
+          build/disassembly/disassembler.cpp build/disassembly/disassembly.cpp
+          build/disassembly/disassembly_json.cpp build/disassembly/instruction_mix.cpp
+          build/disassembly/kept_ptx.cpp build/disassembly/listings.cpp
+          build/disassembly/triton_cache.cpp
   LINKS warpjudge_worker warpjudge_split)
 # Sources that the fast path compiles on the user's machine, against the user's PyTorch.
 install(DIRECTORY build/support DESTINATION warpjudge COMPONENT wheel)
@@ -64,6 +68,7 @@ warpjudge_layer(init
 
 warpjudge_layer(cli
   SOURCES cli/file_watch.cpp cli/progress_lines.cpp cli/terminal.cpp cli/verdict_text.cpp
+          cli/disassembly_text.cpp
   LINKS warpjudge_judge)
 
 add_executable(warpjudge

@@ -4,6 +4,7 @@
 #include <cctype>
 
 #include "base/text.hpp"
+#include "build/disassembly/kept_ptx.hpp"
 #include "build/explanation.hpp"
 #include "build/source_lines.hpp"
 #include "build/split/cuda_source.hpp"
@@ -154,6 +155,7 @@ std::string BuildService::recipe_for(const Extension& extension, const Variables
         recipe["nvcc"] = identity_of(find_nvcc(), {"There is no working nvcc.",
                                                    "Install the CUDA toolkit, or set CUDA_HOME."});
         if (const auto clang = find_compiler("clang++")) recipe["clang"] = clang->version;
+        recipe["keeps"] = kept_ptx_name;  // so that an entry without it is a miss
     }
     return dump(recipe);
 }
@@ -175,8 +177,11 @@ BuildRecord BuildService::compile(const RequestBuild& request, const Variables& 
     std::copy_if(attempt.dependencies.begin(), attempt.dependencies.end(),
                  std::back_inserter(attempt.report.user_files), std::not_fn(is_library_file));
     if (attempt.errors.empty()) {
-        const Products products{
-            {workshop.path("library.so")}, attempt.dependencies, attempt.report};
+        Products products{{workshop.path("library.so")}, attempt.dependencies, attempt.report};
+        if (!attempt.ptx.empty()) {
+            workshop.write(kept_ptx_name, attempt.ptx);
+            products.files.push_back(workshop.path(kept_ptx_name));
+        }
         return record_of(entry.publish(products), BuildOutcome::built);
     }
     refuse_if_disk_is_full();
@@ -234,6 +239,7 @@ Attempt BuildService::build_stock(const Extension& extension, Variables variable
         return attempt;
     }
     attempt.report.kernels = parse_resources(compiled.log);
+    attempt.ptx = ptx_left_in(folder);
     for (const std::string& file : compiled.dependencies) {
         if (!file.starts_with(folder.string())) attempt.dependencies.insert(file);
     }

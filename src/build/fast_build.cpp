@@ -5,6 +5,7 @@
 #include <future>
 
 #include "base/text.hpp"
+#include "build/disassembly/kept_ptx.hpp"
 #include "build/fidelity.hpp"
 #include "build/flags.hpp"
 #include "build/source_lines.hpp"
@@ -303,6 +304,7 @@ class FastBuild {
                           Arguments{"-Wl,--dependency-file=link.d", "-o", "library.so"});
         if (linked.succeeded) {
             attempt_.report.kernels = parse_resources(device_.log);
+            attempt_.ptx = ptx_left_in(workshop_.path(""));
             return;
         }
         if (!contains(linked.log, "cannot find -l") && !contains(linked.log, "find library -l")) {

@@ -23,6 +23,7 @@ struct Attempt {
     BuildReport report;
     std::vector<CompileError> errors;  ///< if there are none, library.so is in the workshop
     std::set<std::string> dependencies;
+    std::string ptx;
 };
 
 /// Builds what the plan describes without parsing PyTorch's headers, or finds errors that the stock

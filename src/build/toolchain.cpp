@@ -53,10 +53,15 @@ std::optional<Compiler> find_host_compiler() {
 }
 
 std::optional<Compiler> find_nvcc() {
+    return identify({cuda_program("nvcc")});
+}
+
+fs::path cuda_program(const std::string& name) {
     auto home = environment_variable("CUDA_HOME");
     if (!home) home = environment_variable("CUDA_PATH");
-    if (!home && find_program("nvcc")) return identify({"nvcc"});
-    return identify({home.value_or("/usr/local/cuda") + "/bin/nvcc"});
+    if (const auto nvcc = home ? std::nullopt : find_program("nvcc"))
+        return nvcc->parent_path() / name;
+    return home.value_or("/usr/local/cuda") + "/bin/" + name;
 }
 
 std::optional<std::string> fast_linker_flag() {

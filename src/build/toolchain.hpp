@@ -21,6 +21,9 @@ std::optional<Compiler> find_compiler(const std::string& name);
 std::optional<Compiler> find_host_compiler();
 std::optional<Compiler> find_nvcc();
 
+/// Where the CUDA toolkit that PyTorch would pick has this program, if it has it.
+fs::path cuda_program(const std::string& name);
+
 /// The flag that picks the fastest linker there is, if that is not the default one.
 std::optional<std::string> fast_linker_flag();
 

@@ -3,7 +3,8 @@ find_package(GTest REQUIRED)
 add_executable(warpjudge_tests
   activity_test.cpp cache_test.cpp channel_test.cpp compare_test.cpp decoder_fuzz_test.cpp
   diagnostics_test.cpp file_watch_test.cpp files_test.cpp policy_test.cpp probe_test.cpp
-  process_test.cpp report_test.cpp sandbox_test.cpp split_test.cpp statistics_test.cpp turn_test.cpp)
+  process_test.cpp report_test.cpp sandbox_test.cpp split_test.cpp statistics_test.cpp turn_test.cpp
+  disassembly_test.cpp)
 set_target_properties(warpjudge_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 target_compile_options(warpjudge_tests PRIVATE -O0)
 target_link_libraries(warpjudge_tests PRIVATE warpjudge_cli warpjudge_device GTest::gtest_main)

@@ -40,9 +40,9 @@ def plan(extension: dict[str, Any], folder: str) -> dict[str, object] | None:
 
 
 def build(extension: dict[str, Any], folder: str) -> dict[str, object]:
-    # Neither flag changes what is built. They list the linker's inputs and each kernel's needs.
+    # No flag changes what is built. They give the linker's inputs, each kernel's needs and its PTX.
     extension["extra_ldflags"].append(f"-Wl,--dependency-file={_LINKED_FILES}")
-    extension["extra_cuda_cflags"].append("-Xptxas=-v")
+    extension["extra_cuda_cflags"].extend(["-Xptxas=-v", "--keep"])
     with Path(folder, "build.log").open("w+", errors="replace") as log:
         os.dup2(log.fileno(), 1)  # where a verbose build prints
         refusal = _try_load_inline(extension, folder)
