@@ -10,7 +10,14 @@ from warpjudge import _program
 
 File = str | os.PathLike[str]
 
-_SWITCHES = ("allow_pytorch", "stock_build", "stress", "no_timing", "require_device_time")
+_SWITCHES = (
+    "allow_pytorch",
+    "disassemble",
+    "stock_build",
+    "stress",
+    "no_timing",
+    "require_device_time",
+)
 
 
 class Verdict(dict[str, Any]):

@@ -114,6 +114,7 @@ class Judge:
         timeout: float | None = None,
         build_timeout: float | None = None,
         stock_build: bool = False,
+        disassemble: bool = False,
     ) -> Verdict:
         """Like `warpjudge compile`: a verdict on the builds alone."""
         options = {
@@ -122,6 +123,7 @@ class Judge:
             "timeout": timeout,
             "build_timeout": build_timeout,
             "stock_build": stock_build,
+            "disassemble": disassemble,
         }
         self._refuse_callback()
         return self._send(["compile", *_check.flags(options), "--", self._path(candidate)]).result()

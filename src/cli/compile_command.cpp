@@ -4,6 +4,7 @@
 
 #include "cli/check_command.hpp"
 #include "cli/commands.hpp"
+#include "cli/disassembly_text.hpp"
 #include "cli/progress_lines.hpp"
 #include "cli/verdict_text.hpp"
 #include "judge/judge.hpp"
@@ -16,6 +17,13 @@ struct CompileArguments {
     bool json = false;
 };
 
+std::string compilation_to_text(const Verdict& verdict, const Terminal& terminal) {
+    std::string text = builds_to_text(verdict, terminal);
+    if (const auto& code = verdict.disassembly)
+        text += "\n" + disassembly_summary(*code, terminal) + disassembly_listings(*code, terminal);
+    return text;
+}
+
 Verdict compile_and_print(const CompileArguments& arguments) {
     Judge judge({.jobs = 1, .keep_warm = false});
     Verdict verdict;
@@ -27,7 +35,7 @@ Verdict compile_and_print(const CompileArguments& arguments) {
         verdict = judge.compile(arguments.options, lines);
     }
     print(arguments.json ? to_json_text(verdict) + "\n"
-                         : builds_to_text(verdict, Terminal::of_stdout()));
+                         : compilation_to_text(verdict, Terminal::of_stdout()));
     return verdict;
 }
 
@@ -43,6 +51,8 @@ void add_compile_options(CLI::App& command, CompileOptions& options) {
         .add_option("--problem", options.problem_path,
                     "If ModelNew builds, and needs its arguments")
         ->type_name("FILE");
+    command.add_flag("--disassemble", options.disassemble,
+                     "Show each kernel's instruction mix, SASS and PTX");
     add_build_options(command, options.timeout_s, options.build_timeout_s, options.stock_build);
 }
 

@@ -44,6 +44,7 @@ class Compilation {
             verdict_.add(blame_machine(error));
         }
         conclude();
+        if (options_.disassemble) disassemble_kernels();
         verdict_.elapsed_s = stopwatch.elapsed_s();
         return verdict_;
     }
@@ -72,13 +73,15 @@ class Compilation {
         at_.stage = "build";
         progress_.working(at_.stage, "starting PyTorch");
         verdict_.software = pool_.software();
-        BuildService builds(
-            pool_, {capability, cpu_features(), options_.stock_build}, options_.build_timeout_s,
+        BuildService& builds = builds_.emplace(
+            pool_, BuildTarget{capability, cpu_features(), options_.stock_build},
+            options_.build_timeout_s,
             [this](const std::string& what) { progress_.working(at_.stage, "compiling " + what); });
         Variables variables;
         if (options_.architecture) variables["TORCH_CUDA_ARCH_LIST"] = capability;
         const auto load = [&](Role role, const std::optional<Source>& candidate) {
             Seat seat = open_seat(pool_, role, std::nullopt, variables);
+            if (candidate) candidate_scratch_ = std::move(seat.scratch);
             take_into_custody(pool_, {&seat}, verdict_);
             seat.worker.on_build_request([&](const RequestBuild& request) {
                 return verdict_.builds.emplace_back(builds.build(request)).library;
@@ -115,11 +118,22 @@ class Compilation {
         }
     }
 
+    void disassemble_kernels() {
+        if (!verdict_.software) return;
+        progress_.working(at_.stage, "disassembling");
+        DisassemblyOptions wanted{std::nullopt, true, options_.build_timeout_s};
+        if (candidate_scratch_) wanted.triton_scratch = candidate_scratch_->path();
+        verdict_.disassembly = disassemble(verdict_.builds, *verdict_.software, wanted);
+    }
+
     const CompileOptions& options_;
     Pool& pool_;
     Progress& progress_;
     Verdict verdict_;
     Circumstances at_;
+    // These hold what was compiled, until it has been disassembled.
+    std::optional<BuildService> builds_;
+    std::unique_ptr<ScratchFolder> candidate_scratch_;
 };
 
 }  // namespace

@@ -13,6 +13,7 @@ struct CompileOptions {
     double timeout_s = CheckOptions().timeout_s;
     double build_timeout_s = CheckOptions().build_timeout_s;
     bool stock_build = false;
+    bool disassemble = false;
 };
 
 /// Runs the candidate file on the CPU and constructs its model, for the builds that this starts.

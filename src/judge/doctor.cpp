@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/text.hpp"
+#include "build/disassembly/disassembler.hpp"
 #include "build/toolchain.hpp"
 #include "judge/device_choice.hpp"
 #include "judge/reserve.hpp"
@@ -37,6 +38,17 @@ Item examine(const char* name, const std::optional<Compiler>& compiler, const ch
     return {name, true, fmt::format("{}: {}", compiler->path.string(), compiler->version), ""};
 }
 
+Item examine_disassembler(const Software& software) {
+    std::string paths;
+    for (const char* name : {"cuobjdump", "nvdisasm"}) {
+        const auto path = find_binary_utility(name, software);
+        if (!path)
+            return {"disassembler", false, fmt::format("SASS needs {}", name), disassembler_fix};
+        paths += (paths.empty() ? "" : ", ") + path->string();
+    }
+    return {"disassembler", true, paths, ""};
+}
+
 void examine_software(const Software& software, std::vector<Item>& items) {
     const auto for_builds = [](bool present) {
         return present ? "found" : "needed for load_inline";
@@ -54,6 +66,7 @@ void examine_software(const Software& software, std::vector<Item>& items) {
         examine("C++ compiler", find_host_compiler(), "load_inline", "apt install g++"));
     items.push_back(examine("nvcc", find_nvcc(), "CUDA candidates",
                             "Install the CUDA toolkit, or set CUDA_HOME."));
+    items.push_back(examine_disassembler(software));
 }
 
 /// Says whether the first GPU can be judged on.

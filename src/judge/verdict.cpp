@@ -233,6 +233,7 @@ std::string to_json_text(const Verdict& verdict) {
                         {"versions", versions_json(verdict.software)},
                         {"sandbox", or_null(verdict.sandbox, sandbox_json)},
                         {"builds", array_of(verdict.builds, build_json)},
+                        {"disassembly", or_null(verdict.disassembly, disassembly_json)},
                         {"stages", array_of(verdict.stages, stage_json)},
                         {"elapsed_s", verdict.elapsed_s}});
 }

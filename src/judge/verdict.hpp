@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "build/build_service.hpp"
+#include "build/disassembly/disassembly.hpp"
 #include "hardware/devices.hpp"
 #include "judge/audit.hpp"
 #include "judge/findings.hpp"
@@ -98,6 +99,7 @@ struct Verdict {
     std::optional<SandboxReport> sandbox;
     std::vector<Finding> findings;
     std::vector<BuildRecord> builds;
+    std::optional<Disassembly> disassembly;
     std::optional<Correctness> correctness;
     std::optional<Timing> timing;
     std::optional<Memory> memory;

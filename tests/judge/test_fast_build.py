@@ -128,8 +128,11 @@ def machine_code(library):
 def test_machine_code_conversions_and_exceptions_are_the_stock_builds(judge):
     candidate = every_feature(judge)
     light = only_build(judge.compile(candidate, "--arch", "sm_90"), "light")
-    stock = only_build(judge.compile(candidate, "--arch", "sm_90", "--stock-build"), "stock")
+    verdict = judge.compile(candidate, "--arch", "sm_90", "--stock-build", "--disassemble")
+    stock = only_build(verdict, "stock")
     assert light["kernels"] == stock["kernels"]
+    shown = verdict["disassembly"]["kernels"]
+    assert [each["resources"] for each in shown if each["sass"] and each["ptx"]] == stock["kernels"]
     code = machine_code(light["library"])
     assert len(code) == len(light["kernels"]) == 6
     assert code == machine_code(stock["library"])
