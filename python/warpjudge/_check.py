@@ -15,7 +15,14 @@ if TYPE_CHECKING:
 
 File = str | os.PathLike[str]
 
-_SWITCHES = ("allow_pytorch", "stock_build", "stress", "no_timing", "require_device_time")
+_SWITCHES = (
+    "allow_pytorch",
+    "disassemble",
+    "stock_build",
+    "stress",
+    "no_timing",
+    "require_device_time",
+)
 
 
 class _VerdictOptions(TypedDict, total=False):
@@ -45,6 +52,7 @@ class ProfileOptions(_VerdictOptions, total=False):
     """The keywords of `warpjudge.profile`."""
 
     against: File | None
+    disassemble: bool
 
 
 class Verdict(dict[str, Any]):

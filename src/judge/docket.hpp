@@ -13,6 +13,7 @@ enum class GuardAlignment : uint8_t { tight, usual, no_guards };
 /// What to measure for a profile.
 struct ObservationPlan {
     std::vector<std::string> metrics;
+    bool with_listings = false;  ///< of SASS and PTX
     /// Another candidate, to be timed in the reference's place.
     std::optional<std::string> opponent_path = std::nullopt;
     std::optional<std::string> counting_failure = std::nullopt;  ///< in an earlier hearing

@@ -1,5 +1,7 @@
 #include "judge/observation.hpp"
 
+#include <future>
+
 #include "base/text.hpp"
 #include "build/diagnostics.hpp"
 #include "judge/timing.hpp"
@@ -62,10 +64,23 @@ void add_counters(Contest& contest, Breakdown& breakdown, Verdict& verdict) {
     verdict.add(std::move(finding));
 }
 
+std::string presentable(const std::string& name) {
+    return shorten(printable(name), most_name_bytes);
+}
+
+/// Keeps the kernels that ran: a template has an instance for every type.
+Disassembly of_launched_kernels(Disassembly code, const Breakdown& breakdown) {
+    std::erase_if(code.kernels, [&](const KernelCode& kernel) {
+        return std::none_of(breakdown.work.begin(), breakdown.work.end(),
+                            [&](const Work& work) { return work.name == presentable(kernel.name); });
+    });
+    return code;
+}
+
 /// The rest of a long list becomes one entry, so that the totals still hold.
 void make_presentable(Breakdown& breakdown) {
     std::vector<Work>& all = breakdown.work;
-    for (Work& work : all) work.name = shorten(printable(demangle(work.name)), most_name_bytes);
+    for (Work& work : all) work.name = presentable(demangle(work.name));
     if (all.size() <= most_names) return;
     Work others{.name = "others", .kind = all.back().kind};
     for (; all.size() >= most_names; all.pop_back()) {
@@ -80,12 +95,19 @@ void make_presentable(Breakdown& breakdown) {
 void observe(Contest& contest, double timing_budget_s, Verdict& verdict) {
     Observation& seen = verdict.observation.emplace(Observation{
         verdict.timing ? *verdict.timing : time_both_sides(contest, timing_budget_s, verdict)});
+    const DisassemblyOptions wanted{contest.candidate.scratch->path(),
+                                    contest.docket.observation->with_listings};
+    // Beside the counting, as the disassembler takes a quarter of a second just to start.
+    auto code = std::async(contest.gpu ? std::launch::async : std::launch::deferred, disassemble,
+                           verdict.builds, verdict.software.value(), wanted);
     seen.reference = trace(contest, contest.reference, seen.timing.call.reference, verdict);
     seen.candidate = trace(contest, contest.candidate, seen.timing.call.candidate, verdict);
     if (seen.candidate) add_counters(contest, *seen.candidate, verdict);
     for (std::optional<Breakdown>* side : {&seen.candidate, &seen.reference}) {
         if (*side) make_presentable(**side);
     }
+    if (!contest.gpu) return;
+    verdict.disassembly = seen.candidate ? of_launched_kernels(code.get(), *seen.candidate) : code.get();
 }
 
 }  // namespace warpjudge

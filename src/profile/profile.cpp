@@ -73,7 +73,7 @@ Profile profile(Judge& judge, const ProfileOptions& options, Progress& progress)
         verdict.add(rejection.finding);
         return result;
     }
-    verdict = judge.observe(options.check, {.metrics = wanted_metrics()}, progress);
+    verdict = judge.observe(options.check, {wanted_metrics(), options.disassemble}, progress);
     if (!verdict.observation) return result;
     if (const auto evidence = evidence_in(*verdict.observation))
         result.diagnosis = diagnose(*evidence);

@@ -8,6 +8,7 @@ namespace warpjudge {
 struct ProfileOptions {
     CheckOptions check;
     std::optional<std::string> against_path = std::nullopt;  ///< an earlier candidate
+    bool disassemble = false;  ///< keep the SASS and PTX, and not only their summary
 };
 
 struct Diagnosis {

@@ -159,6 +159,23 @@ std::string kernel_lines(const Work& kernel) {
            labelled("occupancy", occupancy) + labelled("stalls", stalls);
 }
 
+std::string code_line(const Work& kernel, const Disassembly& disassembly) {
+    const auto is_it = [&](const KernelCode& code) {
+        const bool is_variant = !code.triton || (code.triton->num_warps * 32 == kernel.launch->block[0] &&
+                                                 code.triton->shared_bytes == kernel.launch->shared_bytes);
+        return code.name == kernel.name && code.mix && is_variant;
+    };
+    const auto& kernels = disassembly.kernels;
+    // Of several variants or architectures, nothing says which one ran.
+    if (std::count_if(kernels.begin(), kernels.end(), is_it) != 1) return "";
+    const KernelCode& code = *std::find_if(kernels.begin(), kernels.end(), is_it);
+    Phrases phrases{count_of(code.mix->instructions, "instruction")};
+    if (!code.mix->global_loads.empty()) phrases.push_back("loads " + describe_widths(code.mix->global_loads));
+    if (code.resources && code.resources->spill_store_bytes > 0)
+        phrases.push_back(format_bytes(code.resources->spill_store_bytes) + " spilled");
+    return labelled("code", phrases, "; ");
+}
+
 std::string delta_lines(const Delta& delta) {
     constexpr std::array changes{"no detectable difference", "better", "worse"};
     const auto race_line = [](std::string_view timer, const Race& race) {
@@ -196,6 +213,8 @@ std::string finding_lines(const Verdict& verdict, size_t message_bytes) {
             others.emplace_back(finding.code.name);
         }
     }
+    if (const auto& code = verdict.disassembly; code && !code->missing.empty())
+        text += shorten(code->missing[0].what, message_bytes) + " " + code->missing[0].fix + "\n";
     if (!others.empty()) text += fmt::format("`check` explains: {}.\n", fmt::join(others, ", "));
     return text.empty() ? "" : "\n" + printable(text);
 }
@@ -214,7 +233,9 @@ std::string in_detail(const Profile& profile, const Detail& detail) {
     size_t shown = 0;
     const Breakdown breakdown = seen.candidate.value_or(Breakdown());
     for (const Work& work : breakdown.work) {
-        if (work.launch && shown++ < detail.counted_kernels) text += kernel_lines(work);
+        if (!work.launch || shown++ >= detail.counted_kernels) continue;
+        text += kernel_lines(work);
+        if (const auto& code = profile.verdict.disassembly) text += code_line(work, *code);
     }
     return text + finding_lines(profile.verdict, detail.message_bytes);
 }
