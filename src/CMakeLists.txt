@@ -112,3 +112,4 @@ warpjudge_python_module(_core warpjudge/_worker
   worker/core/runner.cpp worker/core/server.cpp worker/core/study.cpp worker/core/torch_bridge.cpp
   worker/core/zygote.cpp)
 target_link_libraries(_core PRIVATE warpjudge_device headers::dlpack)
+set_target_properties(_core PROPERTIES INSTALL_RPATH $ORIGIN/../vrank)  # where the wheel has Highway

@@ -57,6 +57,7 @@ std::string three_digits(double value) {
 }
 
 std::string format_duration(double microseconds) {
+    if (microseconds > 0 && microseconds < 0.1) return three_digits(microseconds * 1e3) + " ns";
     if (microseconds < 999.5) return three_digits(microseconds) + " µs";
     if (microseconds < 999.5e3) return three_digits(microseconds / 1e3) + " ms";
     return three_digits(microseconds / 1e6) + " s";
@@ -72,7 +73,7 @@ std::string format_bytes(double bytes) {
 }
 
 std::string format_percent(double share) {
-    return fmt::format("{:.{}f}%", 100 * share, share > 0 && share < 0.0095 ? 1 : 0);
+    return fmt::format("{:.{}f}%", 100 * share, share >= 0.0005 && share < 0.0095 ? 1 : 0);
 }
 
 }  // namespace warpjudge

@@ -118,12 +118,13 @@ bool is_library_file(std::string_view path) {
 }
 
 std::vector<KernelResources> parse_resources(std::string_view log) {
-    static const std::regex entry(R"(Compiling entry function '(.*)' for '(.*)')");
     std::vector<KernelResources> kernels;
     bool first_frame = false;  // later ones are those of functions that it calls
-    for (const std::string& line : lines_of_log(log)) {
-        if (std::smatch match; line.starts_with("ptxas") && std::regex_search(line, match, entry)) {
-            kernels.push_back({demangle(match[1]), match[2]});
+    for (const std::string& line : split(log, '\n')) {  // uncut, as a template's name is long
+        if (line.starts_with("ptxas") && contains(line, "Compiling entry function '")) {
+            const std::vector<std::string> parts = split(line, '\'');
+            if (parts.size() < 4) continue;
+            kernels.push_back({demangle(parts[1]), parts[3]});
             first_frame = true;
         } else if (contains(line, " bytes stack frame") && std::exchange(first_frame, false)) {
             kernels.back().stack_bytes = number_before(line, " bytes stack frame");

@@ -30,7 +30,8 @@ Status print_profile(const ProfileArguments& arguments) {
     } else if (result.verdict.observation) {
         print((shows_stages ? "\n" : "") + to_text(result));
         if (const auto& code = result.verdict.disassembly; code && arguments.options.disassemble)
-            print("\n" + disassembly_summary(*code, terminal) + disassembly_listings(*code, terminal));
+            print("\n" + disassembly_summary(*code, terminal) +
+                  disassembly_listings(*code, terminal));
     } else {
         print(to_text(result.verdict, terminal));
     }
@@ -44,7 +45,8 @@ void add_profile_options(CLI::App& command, ProfileOptions& options) {
     command
         .add_option("--against", options.against_path, "An earlier candidate to time it against")
         ->type_name("FILE");
-    command.add_flag("--disassemble", options.disassemble, "Add each kernel's instruction mix, SASS and PTX");
+    command.add_flag("--disassemble", options.disassemble,
+                     "Add each kernel's instruction mix, SASS and PTX");
 }
 
 void add_profile_command(CLI::App& app, int& exit_code) {

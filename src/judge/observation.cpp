@@ -16,8 +16,8 @@ std::optional<Breakdown> trace(Contest& contest, Seat& seat, const Times& times,
     constexpr double slow_call_us = 20e3;
     for (Seat* other : contest.seats()) other->worker.freeze();
     seat.ask(TakeInputs{contest.inputs});
-    Traced traced =
-        seat.ask(TraceCalls{contest.fresh_calls(times.median_us < slow_call_us ? 9 : 3)});
+    Traced traced = seat.ask(
+        TraceCalls{contest.fresh_calls(times.median_us < slow_call_us ? 9 : 3), times.median_us});
     contest.release(seat);
     if (const auto& why = traced.why_unavailable) {
         verdict.add(
@@ -71,8 +71,9 @@ std::string presentable(const std::string& name) {
 /// Keeps the kernels that ran: a template has an instance for every type.
 Disassembly of_launched_kernels(Disassembly code, const Breakdown& breakdown) {
     std::erase_if(code.kernels, [&](const KernelCode& kernel) {
-        return std::none_of(breakdown.work.begin(), breakdown.work.end(),
-                            [&](const Work& work) { return work.name == presentable(kernel.name); });
+        return std::none_of(breakdown.work.begin(), breakdown.work.end(), [&](const Work& work) {
+            return work.name == presentable(kernel.name);
+        });
     });
     return code;
 }
@@ -107,7 +108,8 @@ void observe(Contest& contest, double timing_budget_s, Verdict& verdict) {
         if (*side) make_presentable(**side);
     }
     if (!contest.gpu) return;
-    verdict.disassembly = seen.candidate ? of_launched_kernels(code.get(), *seen.candidate) : code.get();
+    verdict.disassembly =
+        seen.candidate ? of_launched_kernels(code.get(), *seen.candidate) : code.get();
 }
 
 }  // namespace warpjudge

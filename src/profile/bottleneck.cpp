@@ -13,7 +13,6 @@ using Cause = Bottleneck::Kind;
 
 constexpr double most_usual_host_ratio = 1.5;
 constexpr double tiny_launch_ratio = 3;  // of the least launch
-constexpr double tiny_cpu_call_ratio = 8;
 constexpr double many_launches = 4;
 constexpr double near_roof_share = 0.4;
 
@@ -40,8 +39,7 @@ std::optional<Bottleneck> overhead_on_gpu(const Evidence& evidence) {
 
 std::optional<Bottleneck> overhead_on_cpu(const Evidence& evidence) {
     const Floor& floor = evidence.floor;
-    if (floor.limit() == Limit::launch &&
-        evidence.call_us <= tiny_cpu_call_ratio * floor.launch_us) {
+    if (evidence.is_tiny_cpu_call()) {
         return {
             {Cause::host, fmt::format("The problem is so small that calling is its cost: a call "
                                       "that does nothing takes {}.",
@@ -54,7 +52,7 @@ std::optional<Bottleneck> overhead_on_cpu(const Evidence& evidence) {
 
 Bottleneck by_counters(const Work& kernel, const Counters& counters, const Floor& floor) {
     const Busiest busiest = busiest_unit(counters, floor);
-    if (!busiest.is_limit()) {
+    if (!busiest.is_limit) {
         return {Cause::latency,
                 fmt::format("{} keeps no unit busy; the busiest is {}, at {}.", short_name(kernel),
                             busiest.unit, format_percent(busiest.share))};

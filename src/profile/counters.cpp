@@ -76,6 +76,8 @@ Counters read_all(const Reader& read) {
         return as_share(read(unit + ".avg.pct_of_peak_sustained_elapsed"));
     };
     const double duration_ns = read("gpu__time_duration.sum").value_or(0);
+    const Figure l2_loads = read("lts__t_sectors_srcunit_tex_op_read.sum");
+    const Figure l2_hits = read("lts__t_sectors_srcunit_tex_op_read_lookup_hit.sum");
     const Figure local_loads = read("l1tex__t_sectors_pipe_lsu_mem_local_op_ld.sum");
     const Figure local_stores = read("l1tex__t_sectors_pipe_lsu_mem_local_op_st.sum");
     return {
@@ -85,6 +87,8 @@ Counters read_all(const Reader& read) {
         .dram_write_bytes_per_s = scaled(read("dram__bytes_write.sum"), 1e9 / duration_ns),
         .l1_hit_rate = as_share(read("l1tex__t_sector_hit_rate.pct")),
         .l2_hit_rate = as_share(read("lts__t_sector_hit_rate.pct")),
+        .l2_load_hit_rate =
+            l2_loads > 0 && l2_hits ? as_share(100 * *l2_hits / *l2_loads) : Figure(),
         .l1_share = unit_share("l1tex__data_pipe_lsu_wavefronts"),
         .l2_share = unit_share("lts__t_sectors"),
         .fma_share = unit_share("sm__pipe_fma_cycles_active"),

@@ -13,6 +13,9 @@ constexpr double launch_share_of_call = 0.3;
 // Reading and writing at once reaches some 90% of a plain read's rate.
 constexpr double most_time_over_floor = 1.15;
 
+constexpr double limiting_share = 0.6;
+constexpr double always_ready_warps = 2;
+
 }  // namespace
 
 double Evidence::busy_us() const {
@@ -31,14 +34,20 @@ double Evidence::usual_host_us() const {
            (1 + launch_share_of_call * std::max(launches() - 1, 0.0));
 }
 
+bool Evidence::is_tiny_cpu_call() const {
+    constexpr double most_ratio = 8;  // an operator of PyTorch's takes up to that many least calls
+    return !on_gpu() && floor.limit() == Limit::launch && call_us <= most_ratio * floor.launch_us;
+}
+
 bool Evidence::is_at_floor() const {
+    if (!on_gpu()) return call_us <= most_time_over_floor * floor.time_us();
     // Starting comes on top of moving the bytes, though the floor counts only the larger.
-    const double start_us = on_gpu() ? floor.launch_us / 2 : floor.launch_us;
-    return launches() > 0 && busy_us() <= most_time_over_floor * floor.time_us() + start_us;
+    return launches() > 0 &&
+           busy_us() <= most_time_over_floor * floor.time_us() + floor.launch_us / 2;
 }
 
 Busiest busiest_unit(const Counters& counters, const Floor& floor) {
-    const std::array<Busiest, 8> units{{
+    std::array<Busiest, 8> units{{
         {"DRAM", true, std::min(counters.dram_bytes_per_s() / floor.bytes_per_s, 1.0),
          "Move fewer bytes: fuse passes, and read each value once."},
         {"L2", true, counters.l2_share.value_or(0),
@@ -58,10 +67,18 @@ Busiest busiest_unit(const Counters& counters, const Floor& floor) {
         {"instruction issue", false, counters.issue_share.value_or(0),
          "Run fewer instructions: load 16 bytes at once, and hoist index arithmetic and division."},
     }};
+    // With a warp always ready no latency shows, though register ports may hold a pipe to half its
+    // rate.
+    const bool hides_latency = counters.eligible_warps >= always_ready_warps;
+    for (Busiest& unit : units)
+        unit.is_limit =
+            unit.share >= (hides_latency && !unit.is_memory ? limiting_share / 2 : limiting_share);
     const Busiest& pipe =
-        *std::max_element(units.begin(), units.end() - 1,
-                          [](const Busiest& a, const Busiest& b) { return a.share < b.share; });
-    return pipe.is_limit() || pipe.share >= units.back().share ? pipe : units.back();
+        *std::max_element(units.begin(), units.end() - 1, [](const Busiest& a, const Busiest& b) {
+            return std::tie(a.is_limit, a.share) < std::tie(b.is_limit, b.share);
+        });
+    const Busiest& issue = units.back();
+    return pipe.share >= (pipe.is_limit ? 0.75 : 1) * issue.share ? pipe : issue;
 }
 
 std::string short_name(const Work& work) {

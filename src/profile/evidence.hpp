@@ -26,6 +26,9 @@ struct Evidence {
     /// What the host takes for that many launches when it does nothing else.
     double usual_host_us() const;
 
+    /// Whether the CPU has so little to do that calling is the cost.
+    bool is_tiny_cpu_call() const;
+
     /// Whether the work is so near the floor that no change to it could show.
     bool is_at_floor() const;
 };
@@ -36,9 +39,7 @@ struct Busiest {
     bool is_memory = false;
     double share = 0;
     const char* advice = "";  ///< for when it is the limit
-
-    /// From here up it is the unit, and not waiting, that sets the time.
-    bool is_limit() const { return share >= 0.6; }
+    bool is_limit = false;    ///< it is this unit, and not waiting, that sets the time
 };
 
 Busiest busiest_unit(const Counters& counters, const Floor& floor);

@@ -29,12 +29,14 @@ void add_fusion_hint(const Evidence& evidence, const Bottleneck& bottleneck,
                      std::vector<Hint>& hints) {
     if (evidence.launches() < 2) return;
     if (bottleneck.kind == Bottleneck::Kind::launch) {
+        const Floor& floor = evidence.floor;
         hints.push_back({"many_launches",
                          fmt::format("It makes {} launches, and the GPU idles for {} of the call.",
                                      evidence.launches(),
                                      format_percent(evidence.host_us() / evidence.call_us)),
                          "Fuse them into one kernel.",
-                         evidence.call_us - evidence.floor.ceilings.least_call_us});
+                         evidence.call_us - floor.ceilings.least_call_us -
+                             (floor.time_us() - floor.launch_us)});
         return;
     }
     // At best the other steps vanish into the longest.
@@ -88,6 +90,15 @@ void add_work_hints(const Evidence& evidence, std::vector<Hint>& hints) {
     }
 }
 
+Hint call_overhead_hint(const Evidence& evidence) {
+    const double least_us = evidence.floor.launch_us;
+    return {"host_overhead",
+            fmt::format("The call takes {}, and one that does nothing {}.",
+                        format_duration(evidence.call_us), format_duration(least_us)),
+            "Only overhead is left: make one native call and one allocation, on one thread.",
+            evidence.call_us - least_us};
+}
+
 Hint floor_hint(const Evidence& evidence, bool host_has_gains) {
     constexpr std::array limits{"launch", "memory", "arithmetic"};
     return {
@@ -106,6 +117,7 @@ Hint floor_hint(const Evidence& evidence, bool host_has_gains) {
 std::vector<Hint> find_hints(const Evidence& evidence, const Bottleneck& bottleneck) {
     std::vector<Hint> hints;
     const bool at_floor = evidence.is_at_floor();
+    if (!at_floor && evidence.is_tiny_cpu_call()) return {call_overhead_hint(evidence)};
     if (!at_floor) {
         add_work_hints(evidence, hints);
         add_fusion_hint(evidence, bottleneck, hints);

@@ -26,7 +26,7 @@ class KernelAdviser {
         scattered_accesses("uncoalesced_stores", "stores", counters_.store_sectors);
         bank_conflicts();
         local_memory();
-        if (kernel_.launch && kernel_.residency && !busiest_.is_limit())
+        if (kernel_.launch && kernel_.residency && !busiest_.is_limit)
             too_few_warps(*kernel_.launch, *kernel_.residency);
         // A busy unit or a stall is only the symptom of any cause above.
         const auto explains_much = [&](const Hint& hint) {
@@ -106,7 +106,7 @@ class KernelAdviser {
     }
 
     void symptom() {
-        if (busiest_.is_limit()) {
+        if (busiest_.is_limit) {
             return add(
                 busiest_.is_memory ? "memory_traffic" : "arithmetic", 1,
                 fmt::format("keeps {} {} busy.", busiest_.unit, format_percent(busiest_.share)),

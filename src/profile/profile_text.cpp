@@ -40,6 +40,7 @@ void add_share(Phrases& phrases, std::string_view name, Figure share, double lea
 
 std::string with_prefix(double value, std::string_view unit) {
     constexpr std::array prefixes{"", "k", "M", "G", "T", "P"};
+    if (value == 0) return fmt::format("0 {}", unit);
     size_t prefix = 0;
     for (; value >= 999.5 && prefix + 1 < prefixes.size(); ++prefix) value /= 1000;
     return fmt::format("{} {}{}", three_digits(value), prefixes.at(prefix), unit);
@@ -95,29 +96,29 @@ std::string side_lines(std::string_view name, const Timing& timing, Times Race::
 }
 
 std::string floor_line(const Floor& floor) {
-    Phrases terms{
-        fmt::format("{} {}", floor.ceilings.least_launch_us ? "a launch" : "a call",
-                    format_duration(floor.launch_us)),
-        fmt::format("{} at {} {}", format_bytes(static_cast<double>(floor.work.bytes)),
-                    with_prefix(floor.bytes_per_s, "B/s"), format_duration(floor.memory_us))};
+    Phrases terms{fmt::format("{} ({})", format_duration(floor.launch_us),
+                              floor.ceilings.least_launch_us ? "a launch" : "a call"),
+                  fmt::format("{} ({} at {})", format_duration(floor.memory_us),
+                              format_bytes(static_cast<double>(floor.work.bytes)),
+                              with_prefix(floor.bytes_per_s, "B/s"))};
     double operations = 0;
     for (const auto& entry : floor.work.operations) operations += static_cast<double>(entry.second);
     if (operations > 0) {
-        terms.push_back(fmt::format("{} at {} {}", with_prefix(operations, "FLOP"),
-                                    with_prefix(1e6 * operations / floor.compute_us, "FLOP/s"),
-                                    format_duration(floor.compute_us)));
+        terms.push_back(fmt::format("{} ({} at {})", format_duration(floor.compute_us),
+                                    with_prefix(operations, "FLOP"),
+                                    with_prefix(1e6 * operations / floor.compute_us, "FLOP/s")));
     }
-    return fmt::format("floor: the most of {}\n", fmt::join(terms, "; "));
+    return fmt::format("floor: the largest of {}\n", fmt::join(terms, ", "));
 }
 
-std::string memory_lines(const Counters& counters) {
+std::string memory_lines(const Counters& counters, const Launch& launch) {
     Phrases rates;
     if (counters.dram_read_bytes_per_s && counters.dram_write_bytes_per_s) {
         rates = {"DRAM read " + with_prefix(*counters.dram_read_bytes_per_s, "B/s"),
                  "write " + with_prefix(*counters.dram_write_bytes_per_s, "B/s")};
     }
     add_share(rates, "L1 hits", counters.l1_hit_rate);
-    add_share(rates, "L2 hits", counters.l2_hit_rate);
+    add_share(rates, "L2 load hits", counters.l2_load_hit_rate);
     Phrases accesses;
     for (const auto& [name, sectors] :
          {std::pair("loads", counters.load_sectors), std::pair("stores", counters.store_sectors)}) {
@@ -125,7 +126,7 @@ std::string memory_lines(const Counters& counters) {
             accesses.push_back(fmt::format("{} {:.2f}x", name, sectors->moved / sectors->needed));
     }
     if (!accesses.empty()) accesses.back() += " the sectors needed";
-    if (counters.bank_conflicts && counters.shared_wavefronts > 0)
+    if (launch.shared_bytes > 0 && counters.bank_conflicts && counters.shared_wavefronts > 0)
         add_share(accesses, "bank conflicts",
                   std::min(*counters.bank_conflicts / *counters.shared_wavefronts, 1.0));
     return labelled("memory", rates) + labelled("accesses", accesses);
@@ -155,14 +156,15 @@ std::string kernel_lines(const Work& kernel) {
     add_share(pipes, "issue", counters.issue_share);
     Phrases stalls;
     for (const Stall& stall : counters.stalls) add_share(stalls, stall.reason, stall.share);
-    return text + memory_lines(counters) + labelled("pipes", pipes) +
+    return text + memory_lines(counters, launch) + labelled("pipes", pipes) +
            labelled("occupancy", occupancy) + labelled("stalls", stalls);
 }
 
 std::string code_line(const Work& kernel, const Disassembly& disassembly) {
     const auto is_it = [&](const KernelCode& code) {
-        const bool is_variant = !code.triton || (code.triton->num_warps * 32 == kernel.launch->block[0] &&
-                                                 code.triton->shared_bytes == kernel.launch->shared_bytes);
+        const bool is_variant =
+            !code.triton || (code.triton->num_warps * 32 == kernel.launch->block[0] &&
+                             code.triton->shared_bytes == kernel.launch->shared_bytes);
         return code.name == kernel.name && code.mix && is_variant;
     };
     const auto& kernels = disassembly.kernels;
@@ -170,7 +172,8 @@ std::string code_line(const Work& kernel, const Disassembly& disassembly) {
     if (std::count_if(kernels.begin(), kernels.end(), is_it) != 1) return "";
     const KernelCode& code = *std::find_if(kernels.begin(), kernels.end(), is_it);
     Phrases phrases{count_of(code.mix->instructions, "instruction")};
-    if (!code.mix->global_loads.empty()) phrases.push_back("loads " + describe_widths(code.mix->global_loads));
+    if (!code.mix->global_loads.empty())
+        phrases.push_back("loads " + describe_widths(code.mix->global_loads));
     if (code.resources && code.resources->spill_store_bytes > 0)
         phrases.push_back(format_bytes(code.resources->spill_store_bytes) + " spilled");
     return labelled("code", phrases, "; ");

@@ -112,8 +112,9 @@ struct TraceCalls {
     static constexpr const char* op = "trace_calls";
     using Reply = Traced;
     std::vector<Call> calls;
+    double call_us = 0;  ///< as it was timed, to which a trace on the CPU is scaled
 };
-WARPJUDGE_JSON(TraceCalls, calls)
+WARPJUDGE_JSON(TraceCalls, calls, call_us)
 
 // ---- Hardware counters ----
 

@@ -5,6 +5,7 @@ import pty
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import warpjudge
 
@@ -84,3 +85,12 @@ def test_the_docs_list_every_finding_code(judge):
     defined = set(re.findall(r"constexpr Code (\w+) =", header))
     table = (judge.root / "docs/verdict.md").read_text().partition("## Finding codes")[2]
     assert set(re.findall(r"^\| `(\w+)` \|", table, re.MULTILINE)) == defined
+
+
+def test_the_package_needs_only_libraries_that_every_host_has():
+    package = Path(warpjudge.__file__).parent
+    everywhere = r"lib(c|m|dl|rt|pthread|gcc_s|stdc\+\+|gomp|crypto|z|zstd|seccomp)\.so"
+    for binary in (*package.rglob("*.abi3.so"), package / "bin/warpjudge"):
+        listing = subprocess.run(["ldd", binary], capture_output=True, text=True, check=True).stdout
+        for name, path in re.findall(r"(\S+) => (\S+)", listing):
+            assert re.match(everywhere, name) or Path(path).is_relative_to(package), binary

@@ -33,6 +33,22 @@ TEST(Activity, OnlyAnotherStreamsWorkCanEscapeTheMarks) {
     EXPECT_TRUE(escapes(12, 25, 7));
 }
 
+TEST(Activity, ABreakdownAddsUpByNameAndCountsOverlapOnce) {
+    const auto named = [](const char* name, uint64_t start_us, uint64_t end_us) {
+        DeviceWork work = kernel_at(start_us, end_us);
+        work.name = name;
+        work.launch = Launch{.registers = static_cast<int>(end_us)};
+        return work;
+    };
+    const Activity usual{named("a", 1, 3), named("b", 2, 9), named("a", 20, 23)};
+    const Breakdown median = median_breakdown({{named("a", 1, 99)}, usual, {}});
+    EXPECT_EQ(median.busy_us, 11);
+    ASSERT_EQ(median.work.size(), 2);
+    const Work& shorter = median.work[1];
+    EXPECT_EQ(std::tie(shorter.name, shorter.count, shorter.time_us), std::tuple("a", 2, 5));
+    EXPECT_EQ(shorter.launch->registers, 23);
+}
+
 TEST(Activity, ALostMarkGivesNoSpans) {
     EXPECT_TRUE(spans_between_marks_us({mark_at(1), mark_at(2), mark_at(3)}).empty());
 }

@@ -70,6 +70,13 @@ TEST(Diagnostics, ReadsAKernelsOwnResources) {
               Json(std::vector<KernelResources>{{"k(float*)", "sm_90", 32, 256, 24, 16, 20}}));
 }
 
+TEST(Diagnostics, ReadsAKernelWithAVeryLongName) {
+    const std::string name(3000, 'k');
+    const auto kernels = parse_resources("ptxas info    : Compiling entry function '" + name +
+                                         "' for 'sm_90'\nptxas info    : Used 32 registers\n");
+    EXPECT_EQ(Json(kernels), Json(std::vector<KernelResources>{{name, "sm_90", 32}}));
+}
+
 TEST(SourceLines, FindsALineThroughEscapesFormattingAndRepeats) {
     const char* python =
         "A = '''\nint first() {\n  return x;\n}\n'''\n"

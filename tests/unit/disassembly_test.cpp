@@ -191,7 +191,8 @@ TEST(DisassemblyText, LeavesOutWhatIsNotKnown) {
     EXPECT_TRUE(disassembly_json(without_sass)["kernels"][0]["mix"].is_null());
 
     kernel.mix = mix_of({"LDG.E.64 R4, [R2.64]", "STL [R1], R4"});
-    EXPECT_EQ(kernel_code_rows(kernel, {}),
+    EXPECT_EQ(disassembly_summary({{kernel}, {}}, {}),
+              "negate [sm_90, Triton]\n"
               "  instructions   2: 1 global memory, 1 local memory\n"
               "  opcodes        1 LDG, 1 STL\n"
               "  global loads   1 of 8 B\n"

@@ -16,8 +16,13 @@ _CALL = "warpjudge::call"
 _Span: Any = torch._C._profiler._RecordFunctionFast
 
 
-def trace(model: Model, prepare: Callable[[int], Arguments], calls: int) -> list[list[Event]]:
-    """Each call's outermost events. Empty if the model does not run while it is watched."""
+def trace(
+    model: Model, prepare: Callable[[int], Arguments], calls: int, call_us: float
+) -> list[list[Event]]:
+    """Each call's outermost events. Empty if the model does not run while it is watched.
+
+    Watching slows a call down, so each is scaled to the `call_us` that it takes unwatched.
+    """
     profile: Any = torch.autograd.profiler.profile
     try:
         with profile() as recording, watching_ctypes_calls(_Span):
@@ -26,7 +31,7 @@ def trace(model: Model, prepare: Callable[[int], Arguments], calls: int) -> list
     except Exception:
         return []
     events = sorted(recording.kineto_results.events(), key=lambda e: (e.start_ns(), -e.end_ns()))
-    return [list(_outermost(events, call)) for call in events if call.name() == _CALL]
+    return [list(_outermost(events, call, call_us)) for call in events if call.name() == _CALL]
 
 
 def _call_with_spans(model: Model, arguments: Arguments) -> None:
@@ -50,7 +55,10 @@ def _call_with_spans(model: Model, arguments: Arguments) -> None:
             sys.setprofile(None)
 
 
-def _outermost(events: list[Any], call: Any) -> Iterator[Event]:
+def _outermost(events: list[Any], call: Any, call_us: float) -> Iterator[Event]:
+    def scaled_ns(time_ns: int) -> int:  # from 1, as 0 stands for no time at all
+        return 1 + int(1e3 * call_us * (time_ns - call.start_ns()) / call.duration_ns())
+
     free_from_ns = call.start_ns()
     for event in events:
         if event is call or not free_from_ns <= event.start_ns() < call.end_ns():
@@ -62,6 +70,6 @@ def _outermost(events: list[Any], call: Any) -> Iterator[Event]:
         yield {
             "name": event.name(),
             "kind": "operator" if is_operator else "native",
-            "start_ns": event.start_ns(),
-            "end_ns": event.end_ns(),
+            "start_ns": scaled_ns(event.start_ns()),
+            "end_ns": scaled_ns(event.end_ns()),
         }

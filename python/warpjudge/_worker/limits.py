@@ -26,11 +26,11 @@ class LeastModel(torch.nn.Module):
 
     def __init__(self, on_gpu: bool) -> None:
         super().__init__()
-        one = torch.ones(1, device=tensors.device_of(on_gpu))
-        self._make = one.neg if on_gpu else one.clone
+        self._one = torch.ones(1, device=tensors.device_of(on_gpu))
+        self._make = torch.neg if on_gpu else torch.empty_like
 
     def forward(self) -> torch.Tensor:
-        return self._make()
+        return self._make(self._one)
 
 
 def product_rates(on_gpu: bool) -> dict[str, int]:

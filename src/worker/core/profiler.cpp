@@ -60,7 +60,7 @@ Traced Profiler::trace_calls(const TraceCalls& request) {
         if (auto why = device_.start_tracing()) return {{}, std::move(why)};
         for (const Call& call : request.calls) calls.push_back(trace_on_gpu(call));
     } else {
-        calls = trace_on_cpu(request.calls);
+        calls = trace_on_cpu(request);
     }
     if (calls.empty()) return {{}, "it does not run under PyTorch's profiler"};
     Breakdown breakdown = median_breakdown(calls);
@@ -109,13 +109,15 @@ Activity Profiler::trace_on_gpu(const Call& call) {
     return device_.take_activity().value();
 }
 
-std::vector<Activity> Profiler::trace_on_cpu(const std::vector<Call>& calls) {
+std::vector<Activity> Profiler::trace_on_cpu(const TraceCalls& request) {
+    const std::vector<Call>& calls = request.calls;
     const python::Object prepare =
         python::make_function([this, calls](const python::Object& index) {
             return runner_.prepare(calls.at(index.items().at(0).as<size_t>()));
         });
-    const python::Object traces = python::import("warpjudge._worker.cpu_trace")
-                                      .attr("trace")(runner_.model, prepare, calls.size());
+    const python::Object traces =
+        python::import("warpjudge._worker.cpu_trace")
+            .attr("trace")(runner_.model, prepare, calls.size(), request.call_us);
     std::vector<Activity> activities;
     for (const auto& events : traces.as<std::vector<std::vector<HostEvent>>>()) {
         Activity& activity = activities.emplace_back();

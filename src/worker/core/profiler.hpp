@@ -17,7 +17,7 @@ class Profiler {
     double least_call_us(const python::Object& model);
     python::Object prepare_cold(const Call& call);
     Activity trace_on_gpu(const Call& call);
-    std::vector<Activity> trace_on_cpu(const std::vector<Call>& calls);
+    std::vector<Activity> trace_on_cpu(const TraceCalls& request);
 
     Runner& runner_;
     Device& device_;

@@ -76,7 +76,6 @@ Tracer::Tracer() {
 
 Tracer::~Tracer() {  // NOLINT(bugprone-exception-escape): CUPTI is open
     for (const auto kind : traced_kinds) WARPJUDGE_FUNCTION(cupti(), cuptiActivityDisable)(kind);
-    if (getenv("WJ_FINALIZE")) WARPJUDGE_FUNCTION(cupti(), cuptiFinalize)();  // EXPERIMENT
 }
 
 Activity Tracer::take() {

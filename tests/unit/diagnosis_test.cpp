@@ -1,0 +1,174 @@
+// data/planted_kernels.json was recorded on the GPU that it names, by `bench/profiles --record`.
+
+#include <gtest/gtest.h>
+
+#include <random>
+
+#include "base/text.hpp"
+#include "profile/report.hpp"
+
+namespace warpjudge {
+namespace {
+
+const Json& recordings() {
+    static const Json all = Json::parse(read_file(WARPJUDGE_TEST_DATA "/planted_kernels.json"));
+    return all;
+}
+
+Evidence recorded(const std::string& name) {
+    const Json& record = recordings().at(name);
+    return {record.at("call_us"), record.at("device_us").get<double>(),
+            Floor(record.at("ceilings"), record.at("least_work")), record.get<Breakdown>()};
+}
+
+Counters recorded_counters(const std::string& name) {
+    return counters_from(recorded(name).breakdown.work.at(0).metrics).value();
+}
+
+/// "memory: bank_conflicts stalls".
+std::string summary_of(const Evidence& evidence) {
+    const Diagnosis diagnosis = diagnose(evidence);
+    std::string text = std::string(diagnosis.bottleneck.name()) + ":";
+    for (const Hint& hint : diagnosis.hints) text += " " + hint.code;
+    return text;
+}
+
+Profile profile_of(const Evidence& evidence) {
+    const auto race = [](double time_us) {
+        const Times times = summarize_times({{time_us}});
+        return Race{times, times, Speedup{1, {0.9, 1.1}}};
+    };
+    Profile profile;
+    profile.verdict.hardware.emplace().gpu.emplace().name = "NVIDIA H100 80GB HBM3";
+    profile.verdict.observation = {{race(evidence.call_us),
+                                    race(evidence.device_us.value()),
+                                    {},
+                                    0,
+                                    true,
+                                    evidence.floor,
+                                    0.5},
+                                   evidence.breakdown,
+                                   evidence.breakdown};
+    profile.diagnosis = diagnose(evidence);
+    profile.delta = {{"earlier.py", ""}, Status::accepted, race(2), race(1), std::nullopt};
+    return profile;
+}
+
+TEST(Diagnosis, NamesEachPlantedCauseAndNoOther) {
+    EXPECT_EQ(summary_of(recorded("streaming")), "memory: at_floor");
+    EXPECT_EQ(summary_of(recorded("strided_loads")), "latency: uncoalesced_loads");
+    EXPECT_EQ(summary_of(recorded("bank_conflicts")), "memory: bank_conflicts");
+    EXPECT_EQ(summary_of(recorded("register_spills")), "memory: register_spills");
+    EXPECT_EQ(summary_of(recorded("small_grid")), "latency: small_grid");
+    EXPECT_EQ(summary_of(recorded("fma_bound")), "compute: arithmetic");
+    EXPECT_EQ(summary_of(recorded("tiny_launches")), "launch: many_launches");
+    EXPECT_EQ(summary_of(recorded("one_tiny_launch")), "launch: at_floor");
+}
+
+TEST(Diagnosis, WideLoadsWasteNothingAndStridedOnesSevenEighths) {
+    const Sectors wide = recorded_counters("streaming").load_sectors.value();
+    EXPECT_EQ(wide.moved, wide.needed);
+    const Sectors strided = recorded_counters("strided_loads").load_sectors.value();
+    EXPECT_EQ(strided.moved, 8 * strided.needed);
+}
+
+TEST(Diagnosis, StallsAreTheFiveLargestSharesOfAll) {
+    for (const auto& record : recordings().items()) {
+        const std::vector<Stall> stalls = recorded_counters(record.key()).stalls;
+        ASSERT_EQ(stalls.size(), 5);
+        double sum = 0;
+        for (const Stall& stall : stalls) sum += stall.share;
+        EXPECT_GE(stalls.front().share, stalls.back().share);
+        EXPECT_TRUE(sum > 0.8 && sum <= 1) << record.key();
+    }
+}
+
+TEST(Diagnosis, ASlowHostIsNamedBesideAKernelAtTheFloor) {
+    Evidence evidence = recorded("one_tiny_launch");
+    evidence.call_us += 100;
+    EXPECT_EQ(summary_of(evidence), "host: host_overhead at_floor");
+    EXPECT_FALSE(contains(diagnose(evidence).hints.back().advice, "Stop"));
+}
+
+TEST(Diagnosis, WithoutCountersTheRooflineDecides) {
+    for (const auto& [name, summary] : {std::pair("streaming", "memory: at_floor"),
+                                        std::pair("small_grid", "latency: above_floor")}) {
+        Evidence evidence = recorded(name);
+        evidence.breakdown.work.at(0).metrics.clear();
+        EXPECT_EQ(summary_of(evidence), summary);
+        EXPECT_FALSE(contains(to_text(profile_of(evidence)), "stalls"));
+    }
+}
+
+/// The recorded kernels, in any number and order, with some of their metrics lost.
+Evidence mixture(std::mt19937& random) {
+    Evidence mixed = recorded("streaming");
+    mixed.breakdown = {};
+    for (size_t count = 1 + random() % 9; count > 0; --count) {
+        const auto record = std::next(recordings().begin(), random() % 8);
+        Work work = recorded(record.key()).breakdown.work.at(0);
+        work.name = std::string(1 + random() % 300, 'k');
+        std::erase_if(work.metrics, [&](const auto&) { return random() % 10 == 0; });
+        mixed.breakdown.busy_us += work.time_us;
+        mixed.breakdown.work.push_back(std::move(work));
+    }
+    mixed.device_us = mixed.breakdown.busy_us;
+    mixed.call_us = *mixed.device_us + static_cast<double>(15 + random() % 200);
+    return mixed;
+}
+
+TEST(Diagnosis, HintsAreFewRankedAndWithinReachAndTheTextIsShort) {
+    std::mt19937 random(6);
+    for (int round = 0; round < 40; ++round) {
+        const Evidence evidence = mixture(random);
+        Profile profile = profile_of(evidence);
+        const std::vector<Hint>& hints = profile.diagnosis->hints;
+        EXPECT_LE(hints.size(), 3);
+        double last_gain_us =
+            std::max(evidence.call_us - evidence.floor.time_us(), evidence.host_us());
+        for (const Hint& hint : hints) {
+            EXPECT_TRUE(hint.most_gain_us >= 0 && hint.most_gain_us <= last_gain_us) << hint.code;
+            last_gain_us = hint.most_gain_us;
+        }
+        profile.verdict.add({codes::wrong_values, std::string(random() % 2000, 'x')});
+        const std::string text = to_text(profile);
+        EXPECT_LE(text.size(), most_profile_text_bytes);
+        EXPECT_TRUE(contains(text, "\nwrong_values: ") && contains(text, "\nfloor: ")) << text;
+        EXPECT_FALSE(contains(text, "nan") || contains(text, "inf")) << text;
+    }
+}
+
+TEST(Diagnosis, DeviceTimeDecidesADeltaOnlyWhereCallTimeCannot) {
+    const auto change = [](double call, double device) {
+        const auto race = [](double ratio) {
+            return Race{{}, {}, {{ratio, {ratio - 0.04, ratio + 0.04}}}};
+        };
+        return Delta{{}, Status::accepted, race(call), race(device), std::nullopt}.change();
+    };
+    EXPECT_EQ(change(1.02, 0.98), Change::none);
+    EXPECT_EQ(change(0.99, 0.9), Change::slower);
+    EXPECT_EQ(change(1.2, 0.9), Change::faster);
+}
+
+TEST(Diagnosis, KernelsGoByTheirOwnNames) {
+    EXPECT_EQ(short_name({"void at::native::(anonymous namespace)::fold<4, a::B<int> >(float*)"}),
+              "fold");
+    EXPECT_EQ(short_name({"add_kernel"}), "add_kernel");
+    EXPECT_EQ(short_name({"aten::mean", WorkKind::pytorch_operator}), "aten::mean");
+}
+
+TEST(Floor, IsTheLargestOfLaunchBytesAndOperations) {
+    const Ceilings ceilings{{{0, 4e9}, {1 << 20, 1e9}}, {{"fp32", 1e9}, {"tf32", 8e9}}, 10, 1, 2};
+    EXPECT_EQ(Floor(ceilings, {4000, {}}).time_us(), 2);
+    EXPECT_EQ(Floor(ceilings, {40'000, {}}).time_us(), 10);
+    EXPECT_EQ(Floor(ceilings, {2'000'000, {}}).time_us(), 2000);
+    const Floor products(ceilings, {4000, {{"fp32", 30'000}, {"tf32", 80'000}}});
+    EXPECT_EQ(products.time_us(), 40);
+    EXPECT_EQ(products.limit(), Limit::compute);
+    EXPECT_EQ(products.speed_of_light(80, 100), 0.5);
+    EXPECT_EQ(products.speed_of_light(38, 100), 1);
+    EXPECT_EQ(products.speed_of_light(80, 10), std::nullopt);
+}
+
+}  // namespace
+}  // namespace warpjudge
