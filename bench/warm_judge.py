@@ -7,7 +7,7 @@ import statistics
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future
+from concurrent.futures import Future, as_completed
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -117,11 +117,13 @@ class GpuParts:
         """From the first submission to the last verdict, so filling the pipeline counts too."""
         start = time.perf_counter()
         futures = [self.submit(next(self.new_ones)) for _ in range(self.candidates)]
+        done_s = [time.perf_counter() - start for _ in as_completed(futures)]
         verdicts = [accepted(future.result(), "built") for future in futures]
-        elapsed_s = time.perf_counter() - start
+        elapsed_s = done_s[-1]
         print(
             f"throughput: {60 * len(verdicts) / elapsed_s:.1f} new candidates a minute, "
-            f"{len(verdicts)} in {elapsed_s:.1f} s ({describe_stages(verdicts)})"
+            f"{len(verdicts)} in {elapsed_s:.1f} s, the first after {done_s[0]:.1f} s "
+            f"({describe_stages(verdicts)})"
         )
 
     def accuracy(self) -> None:

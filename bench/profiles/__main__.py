@@ -27,7 +27,9 @@ def profiled(judge: warpjudge.Judge, files: Files, **options: Path) -> warpjudge
     return verdict
 
 
-def causes(judge: warpjudge.Judge, cases: list[tuple[Files, str]]) -> list[warpjudge.Verdict]:
+def causes(
+    judge: warpjudge.Judge, cases: list[tuple[Files, str]], shows_text: bool
+) -> list[warpjudge.Verdict]:
     verdicts = []
     for files, cause in cases:
         verdicts.append(profiled(judge, files))
@@ -38,6 +40,8 @@ def causes(judge: warpjudge.Judge, cases: list[tuple[Files, str]]) -> list[warpj
             f"{files[1].stem}: {profile['class']}-bound, {', '.join(codes)}; "
             f"{len(profile['text'])} characters"
         )
+        if shows_text:
+            print(profile["text"])
     return verdicts
 
 
@@ -85,6 +89,7 @@ def main() -> None:
         "--at-floor", type=Path, default=SMALL[1], help="a kernel for the 4x16x48 mean"
     )
     parser.add_argument("--record", type=Path, help="where to write the evidence")
+    parser.add_argument("--text", action="store_true", help="print each profile")
     parser.add_argument("--runs", type=int, default=20, help="of a kernel against itself")
     arguments = parser.parse_args()
 
@@ -92,7 +97,9 @@ def main() -> None:
         folder = Path(name)
         if {"causes", "ncu"} & set(arguments.parts):
             cases = [(kernel.write(folder), kernel.cause) for kernel in KERNELS]
-            verdicts = causes(judge, [*cases, ((SMALL[0], arguments.at_floor), "at_floor")])
+            verdicts = causes(
+                judge, [*cases, ((SMALL[0], arguments.at_floor), "at_floor")], arguments.text
+            )
             print(verdicts[0].hardware["gpu"])
             if arguments.record:
                 record(verdicts, arguments.record)

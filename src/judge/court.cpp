@@ -20,4 +20,15 @@ void Court::clear_reserves() {
     for (auto& [device, reserve] : reserves_) reserve.clear();
 }
 
+void Court::note_ceilings_failure(const std::string& device, const std::string& failure) {
+    const std::lock_guard lock(mutex_);
+    ceilings_failures_[device] = failure;
+}
+
+std::optional<std::string> Court::ceilings_failure(const std::string& device) {
+    const std::lock_guard lock(mutex_);
+    const auto found = ceilings_failures_.find(device);
+    return found == ceilings_failures_.end() ? std::nullopt : std::optional(found->second);
+}
+
 }  // namespace warpjudge

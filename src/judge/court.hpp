@@ -23,9 +23,14 @@ class Court {
     /// Ends the idle workers of every device.
     void clear_reserves();
 
+    /// So that no later verdict spends seconds on trying to measure them again.
+    void note_ceilings_failure(const std::string& device, const std::string& failure);
+    std::optional<std::string> ceilings_failure(const std::string& device);
+
   private:
     const size_t warm_jobs_;
     std::mutex mutex_;
+    std::map<std::string, std::string> ceilings_failures_;
     std::optional<Pool> pool_;
     std::map<std::string, Reserve> reserves_;  ///< by the GPU's UUID, and the CPU's by ""
 };

@@ -26,11 +26,18 @@ Limit Floor::limit() const {
     return memory_us >= compute_us ? Limit::memory : Limit::compute;
 }
 
-std::optional<double> Floor::speed_of_light(double candidate_us, double reference_us) const {
-    const double best_us = std::min(candidate_us, reference_us);
-    if (candidate_us <= 0 || std::max(memory_us, compute_us) > most_speed_of_light * best_us)
+void Floor::drop_times_beaten_by(double best_us) {
+    for (double* least_us : {&memory_us, &compute_us}) {
+        if (*least_us <= most_speed_of_light * best_us) continue;
+        *least_us = 0;
+        was_beaten = true;
+    }
+}
+
+std::optional<double> Floor::speed_of_light(double measured_us) const {
+    if (!is_known() || std::max(memory_us, compute_us) >= most_speed_of_light * measured_us)
         return std::nullopt;
-    return std::min(time_us() / candidate_us, 1.0);
+    return std::min(time_us() / measured_us, 1.0);
 }
 
 }  // namespace warpjudge

@@ -16,9 +16,15 @@ struct Floor {
     double time_us() const { return std::max({launch_us, memory_us, compute_us}); }
     Limit limit() const;
 
-    /// The floor over the candidate's time, and at most 1. Empty if either side is well below the
-    /// floor, which shows that the problem can be done with less than its LeastWork.
-    std::optional<double> speed_of_light(double candidate_us, double reference_us) const;
+    /// A right answer in well under the memory or the compute time shows that the problem can be
+    /// done with less. That time then becomes 0.
+    void drop_times_beaten_by(double best_us);
+
+    /// The floor over the time, and at most 1. Empty if the time is well below it, or all that is
+    /// left of it is the launch.
+    std::optional<double> speed_of_light(double measured_us) const;
+
+    bool is_known() const { return !was_beaten || limit() != Limit::launch; }
 
     Ceilings ceilings;
     LeastWork work;
@@ -26,6 +32,7 @@ struct Floor {
     double launch_us = 0;    ///< on the CPU, of the least call
     double memory_us = 0;
     double compute_us = 0;
+    bool was_beaten = false;
 };
 
 }  // namespace warpjudge

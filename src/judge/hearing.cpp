@@ -98,10 +98,10 @@ class Hearing {
             failure_case_.emplace(*options_.save_failure);
     }
 
-    static Source read_into(JudgedFile& judged) {
-        SourceFile file = read_source(judged.path);
+    Source read_into(JudgedFile& judged) const {
+        const SourceFile& file = docket_.files->read(judged.path);
         judged.sha256 = file.sha256;
-        return std::move(file.source);
+        return file.source;
     }
 
     void start() {
@@ -167,7 +167,7 @@ class Hearing {
 
     /// Before any user's code has run, since every later verdict relies on the result.
     void survey_device() {
-        contest_->ceilings = find_ceilings(court_.pool(), verdict_, [this] {
+        contest_->ceilings = find_ceilings(court_, verdict_, [this] {
             use_device(DeviceUse::timing);
             progress_.working(at_.stage, "measuring the device's ceilings");
         });

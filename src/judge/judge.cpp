@@ -23,17 +23,10 @@ Judge::Judge(const JudgeOptions& options)
 }
 
 Verdict Judge::check(const CheckOptions& options, Progress& progress) {
-    return decide(options, {}, progress);
+    return check(options, {}, progress);
 }
 
-Verdict Judge::observe(const CheckOptions& options, const ObservationPlan& plan,
-                       Progress& progress) {
-    Docket docket;
-    docket.observation = plan;
-    return decide(options, docket, progress);
-}
-
-Verdict Judge::decide(const CheckOptions& options, const Docket& docket, Progress& progress) {
+Verdict Judge::check(const CheckOptions& options, const Docket& docket, Progress& progress) {
     const Stopwatch stopwatch;
     CheckOptions seeded = options;
     const auto policy = policies.find(options.policy);
@@ -44,6 +37,7 @@ Verdict Judge::decide(const CheckOptions& options, const Docket& docket, Progres
         seeded.no_timing = true;
         judge_at_other_sizes(verdict, [&](const std::string& problem_text) {
             Docket resized;
+            resized.files = docket.files;
             resized.problem_text = problem_text;
             return hear(seeded, resized, progress);
         });

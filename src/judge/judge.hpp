@@ -25,8 +25,8 @@ class Judge {
     /// finding; only Interrupted is thrown.
     Verdict check(const CheckOptions& options, Progress& progress);
 
-    /// The same, with the measurements that a profile is made from.
-    Verdict observe(const CheckOptions& options, const ObservationPlan& plan, Progress& progress);
+    /// The same, held as the docket says: with the measurements for a profile, say.
+    Verdict check(const CheckOptions& options, const Docket& docket, Progress& progress);
 
     /// Is the problem fit to judge with? There is no candidate, and no timing.
     Verdict audit(const CheckOptions& options, Progress& progress);
@@ -35,7 +35,6 @@ class Judge {
     Verdict compile(const CompileOptions& options, Progress& progress);
 
   private:
-    Verdict decide(const CheckOptions& options, const Docket& docket, Progress& progress);
     Verdict hear(const CheckOptions& options, Docket docket, Progress& progress);
 
     const size_t jobs_;

@@ -65,7 +65,7 @@ void add_counters(Contest& contest, Breakdown& breakdown, Verdict& verdict) {
 }
 
 std::string presentable(const std::string& name) {
-    return shorten(printable(name), most_name_bytes);
+    return shorten(replace_all(printable(name), "\n", " "), most_name_bytes);
 }
 
 /// Keeps the kernels that ran: a template has an instance for every type.
@@ -107,7 +107,7 @@ void observe(Contest& contest, double timing_budget_s, Verdict& verdict) {
     for (std::optional<Breakdown>* side : {&seen.candidate, &seen.reference}) {
         if (*side) make_presentable(**side);
     }
-    if (!contest.gpu) return;
+    if (!contest.gpu && !wanted.with_listings) return;
     verdict.disassembly =
         seen.candidate ? of_launched_kernels(code.get(), *seen.candidate) : code.get();
 }

@@ -43,6 +43,11 @@ SourceFile read_source(const std::string& path) {
     return {{path, without_markdown(text)}, sha256_hex(bytes)};
 }
 
+const SourceFile& SourceFiles::read(const std::string& path) {
+    const auto known = files_.find(path);
+    return (known != files_.end() ? known : files_.emplace(path, read_source(path)).first)->second;
+}
+
 std::optional<Location> locate(const Source& source, int line) {
     const std::vector<std::string> lines = split(source.text, '\n');
     if (line < 1 || line > std::ssize(lines)) return std::nullopt;

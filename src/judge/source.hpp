@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 
@@ -15,6 +16,15 @@ struct SourceFile {
 
 /// Throws Rejection if the file cannot be read, is too large or is not UTF-8 text.
 SourceFile read_source(const std::string& path);
+
+/// Reads each file once, since a pipe can be read no more often and an editor may save in between.
+class SourceFiles {
+  public:
+    const SourceFile& read(const std::string& path);
+
+  private:
+    std::map<std::string, SourceFile> files_;
+};
 
 /// Empty if the source has no such line.
 std::optional<Location> locate(const Source& source, int line);

@@ -19,49 +19,60 @@ std::string boot_id() {
     }
 }
 
+Ceilings measure_ceilings(Pool& pool, const std::optional<Gpu>& gpu) {
+    Seat seat = open_seat(pool, Role::reference, gpu);
+    seat.worker.seal(pool.installed_view());
+    return seat.ask(MeasureCeilings{});
+}
+
 void leave_unmeasured(Verdict& verdict, const std::string& why) {
     verdict.add({codes::speed_of_light_unmeasured, "There is no speed of light: " + why + "."});
 }
 
 }  // namespace
 
-std::optional<Ceilings> find_ceilings(Pool& pool, Verdict& verdict,
+std::optional<Ceilings> find_ceilings(Court& court, Verdict& verdict,
                                       const std::function<void()>& await_quiet) {
     const Hardware& hardware = verdict.hardware.value();
     const Memo<Ceilings> memo({"ceilings", ceilings_format, boot_id(), verdict.software->torch,
                                hardware.gpu ? Json(hardware.gpu->uuid) : Json(hardware.cpu_cores)});
     if (auto known = memo.find()) return known;
-    await_quiet();
-    if (auto measured_meanwhile = memo.find()) return measured_meanwhile;
-    try {
-        Seat seat = open_seat(pool, Role::reference, hardware.gpu);
-        seat.worker.seal(pool.installed_view());
-        const Ceilings ceilings = seat.ask(MeasureCeilings{});
-        memo.keep(ceilings);
-        return ceilings;
-    } catch (const WorkerError& error) {
-        leave_unmeasured(
-            verdict, "the device's ceilings could not be measured: " + shorten(error.what(), 200));
-        return std::nullopt;
+    std::optional<std::string> failure = court.ceilings_failure(hardware.device());
+    if (!failure) {
+        await_quiet();
+        if (auto measured_meanwhile = memo.find()) return measured_meanwhile;
+        try {
+            const Ceilings ceilings = measure_ceilings(court.pool(), hardware.gpu);
+            memo.keep(ceilings);
+            return ceilings;
+        } catch (const WorkerError& error) {
+            failure = shorten(error.what(), 200);
+            if (error.failure.fault != Fault::out_of_memory)
+                court.note_ceilings_failure(hardware.device(), *failure);
+        }
     }
+    leave_unmeasured(verdict, "the device's ceilings could not be measured: " + *failure);
+    return std::nullopt;
 }
 
 void find_speed_of_light(Contest& contest, Timing& timing, Verdict& verdict) {
     if (!contest.ceilings) return;
     if (contest.gpu && !timing.device) return leave_unmeasured(verdict, "it needs the device time");
-    LeastWork work = contest.oracle.ask(CountLeastWork{contest.fresh_call()});
-    contest.release(contest.oracle, true);
-    work.bytes += static_cast<int64_t>(tensor_bytes(contest.inputs.values) + contest.output_bytes);
-    const Floor& floor = timing.floor.emplace(*contest.ceilings, std::move(work));
-    const Race& race = timing.device ? *timing.device : timing.call;
-    timing.speed_of_light =
-        floor.speed_of_light(race.candidate.median_us, race.reference.median_us);
+    Floor& floor = timing.floor.emplace(*contest.ceilings,
+                                        contest.consult(CountLeastWork{contest.fresh_call()}));
+    // Tracing stretches the gaps between many tiny launches beyond the whole untraced call.
+    const auto time_us = [&](Times Race::*side) {
+        return std::min((timing.call.*side).median_us,
+                        (timing.device.value_or(timing.call).*side).median_us);
+    };
+    floor.drop_times_beaten_by(time_us(&Race::reference));
+    if (verdict.status() == Status::accepted) floor.drop_times_beaten_by(time_us(&Race::candidate));
+    timing.speed_of_light = floor.speed_of_light(time_us(&Race::candidate));
     if (timing.speed_of_light) return;
-    leave_unmeasured(verdict, fmt::format("{} would take {}, so this problem can be done with less",
-                                          floor.limit() == Limit::compute
-                                              ? "the reference's operations"
-                                              : "moving all inputs, parameters and outputs",
-                                          format_duration(floor.time_us())));
+    leave_unmeasured(verdict,
+                     floor.is_known()
+                         ? "it takes less time than a right answer could"
+                         : "this problem can be done with less than all its bytes and operations");
 }
 
 }  // namespace warpjudge

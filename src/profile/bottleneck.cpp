@@ -11,25 +11,19 @@ namespace {
 
 using Cause = Bottleneck::Kind;
 
-constexpr double most_usual_host_ratio = 1.5;
-constexpr double tiny_launch_ratio = 3;  // of the least launch
-constexpr double many_launches = 4;
 constexpr double near_roof_share = 0.4;
 
 std::optional<Bottleneck> overhead_on_gpu(const Evidence& evidence) {
     const double launches = evidence.launches();
     if (launches == 0) return {{Cause::host, "Nothing runs on the GPU."}};
-    const bool gpu_mostly_idles = evidence.host_us() > evidence.busy_us();
-    if (gpu_mostly_idles && evidence.host_us() > most_usual_host_ratio * evidence.usual_host_us()) {
+    if (evidence.host_us() > evidence.busy_us() && evidence.has_slow_host()) {
         return {{Cause::host,
                  fmt::format("The GPU idles for {} of the call, where launching takes about {}.",
                              format_duration(evidence.host_us()),
                              format_duration(evidence.usual_host_us()))}};
     }
     const double mean_us = evidence.busy_us() / launches;
-    if (mean_us > tiny_launch_ratio * evidence.floor.launch_us &&
-        !(gpu_mostly_idles && launches >= many_launches))
-        return std::nullopt;
+    if (!evidence.has_tiny_launches()) return std::nullopt;
     return {{Cause::launch,
              fmt::format("{} {}; one that moves a single word takes {}.",
                          launches == 1 ? "Its one launch takes"
@@ -62,21 +56,22 @@ Bottleneck by_counters(const Work& kernel, const Counters& counters, const Floor
                         format_percent(busiest.share))};
 }
 
-Bottleneck by_roofline(const Evidence& evidence) {
+std::optional<Bottleneck> by_roofline(const Evidence& evidence) {
     const Floor& floor = evidence.floor;
+    if (!floor.is_known()) return std::nullopt;
     const bool is_memory = floor.memory_us >= floor.compute_us;
     const double share =
         std::min(std::max(floor.memory_us, floor.compute_us) / evidence.busy_us(), 1.0);
     const char* roof = is_memory ? "bandwidth" : "arithmetic rate";
     if (share < near_roof_share) {
         return {
-            Cause::latency,
-            fmt::format("It reaches {} of the {}, the nearer ceiling. Arithmetic outside matrix "
-                        "products is not counted, and may be the cause.",
-                        format_percent(share), roof)};
+            {Cause::latency,
+             fmt::format("It reaches {} of the {}, the nearer ceiling. Arithmetic that the floor "
+                         "leaves out may be the cause.",
+                         format_percent(share), roof)}};
     }
-    return {is_memory ? Cause::memory : Cause::compute,
-            fmt::format("It reaches {} of the {}.", format_percent(share), roof)};
+    return {{is_memory ? Cause::memory : Cause::compute,
+             fmt::format("It reaches {} of the {}.", format_percent(share), roof)}};
 }
 
 }  // namespace
@@ -86,13 +81,13 @@ const char* Bottleneck::name() const {
     return names.at(static_cast<size_t>(kind));
 }
 
-Bottleneck find_bottleneck(const Evidence& evidence) {
+std::optional<Bottleneck> find_bottleneck(const Evidence& evidence) {
     if (auto overhead = evidence.on_gpu() ? overhead_on_gpu(evidence) : overhead_on_cpu(evidence))
-        return std::move(*overhead);
+        return overhead;
     if (evidence.breakdown.work.empty() || evidence.is_at_floor()) return by_roofline(evidence);
     const Work& longest = evidence.breakdown.work.front();
     if (longest.kind == WorkKind::copy || longest.kind == WorkKind::memset)
-        return {Cause::memory, fmt::format("Its longest step is a {}.", short_name(longest))};
+        return {{Cause::memory, fmt::format("Its longest step is a {}.", short_name(longest))}};
     const std::optional<Counters> counters = counters_from(longest.metrics);
     return counters ? by_counters(longest, *counters, evidence.floor) : by_roofline(evidence);
 }

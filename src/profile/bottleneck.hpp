@@ -14,6 +14,7 @@ struct Bottleneck {
     const char* name() const;
 };
 
-Bottleneck find_bottleneck(const Evidence& evidence);
+/// Empty where there are neither counters nor a floor to go by.
+std::optional<Bottleneck> find_bottleneck(const Evidence& evidence);
 
 }  // namespace warpjudge

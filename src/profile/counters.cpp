@@ -87,6 +87,7 @@ Counters read_all(const Reader& read) {
         .dram_write_bytes_per_s = scaled(read("dram__bytes_write.sum"), 1e9 / duration_ns),
         .l1_hit_rate = as_share(read("l1tex__t_sector_hit_rate.pct")),
         .l2_hit_rate = as_share(read("lts__t_sector_hit_rate.pct")),
+        .l2_load_sectors = l2_loads,
         .l2_load_hit_rate =
             l2_loads > 0 && l2_hits ? as_share(100 * *l2_hits / *l2_loads) : Figure(),
         .l1_share = unit_share("l1tex__data_pipe_lsu_wavefronts"),

@@ -33,6 +33,7 @@ struct Counters {
     Figure dram_write_bytes_per_s;
     Figure l1_hit_rate;
     Figure l2_hit_rate;  ///< of all traffic: stores always hit, and so does the profiler's own
+    Figure l2_load_sectors;
     Figure l2_load_hit_rate;
     Figure l1_share;
     Figure l2_share;
@@ -55,10 +56,10 @@ struct Counters {
     }
 };
 WARPJUDGE_JSON(Counters, duration_us, cycles, dram_read_bytes_per_s, dram_write_bytes_per_s,
-               l1_hit_rate, l2_hit_rate, l2_load_hit_rate, l1_share, l2_share, fma_share,
-               tensor_share, fp64_share, special_function_share, issue_share, achieved_occupancy,
-               eligible_warps, load_sectors, store_sectors, local_sectors, shared_wavefronts,
-               bank_conflicts, stalls)
+               l1_hit_rate, l2_hit_rate, l2_load_sectors, l2_load_hit_rate, l1_share, l2_share,
+               fma_share, tensor_share, fp64_share, special_function_share, issue_share,
+               achieved_occupancy, eligible_warps, load_sectors, store_sectors, local_sectors,
+               shared_wavefronts, bank_conflicts, stalls)
 
 /// All that `counters_from` reads.
 std::vector<std::string> wanted_metrics();

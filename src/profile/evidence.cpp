@@ -19,8 +19,11 @@ constexpr double always_ready_warps = 2;
 }  // namespace
 
 double Evidence::busy_us() const {
+    // Work on another thread, or in numpy, is not seen, but it takes no less than the floor.
+    if (!on_gpu())
+        return std::min(call_us, std::max({breakdown.busy_us, floor.memory_us, floor.compute_us}));
     // The device time of one launch is the same thing, from far more calls.
-    return std::min(call_us, on_gpu() && launches() == 1 ? *device_us : breakdown.busy_us);
+    return std::min(call_us, launches() == 1 ? *device_us : breakdown.busy_us);
 }
 
 double Evidence::launches() const {
@@ -34,12 +37,26 @@ double Evidence::usual_host_us() const {
            (1 + launch_share_of_call * std::max(launches() - 1, 0.0));
 }
 
+bool Evidence::has_slow_host() const {
+    constexpr double most_usual_ratio = 1.5;
+    return host_us() > most_usual_ratio * usual_host_us();
+}
+
+bool Evidence::has_tiny_launches() const {
+    constexpr double tiny_ratio = 3;  // of the least launch
+    constexpr double many = 4;
+    return on_gpu() && (busy_us() <= tiny_ratio * floor.launch_us * launches() ||
+                        (host_us() > busy_us() && launches() >= many));
+}
+
 bool Evidence::is_tiny_cpu_call() const {
     constexpr double most_ratio = 8;  // an operator of PyTorch's takes up to that many least calls
-    return !on_gpu() && floor.limit() == Limit::launch && call_us <= most_ratio * floor.launch_us;
+    return !on_gpu() && floor.is_known() && floor.limit() == Limit::launch &&
+           call_us <= most_ratio * floor.launch_us;
 }
 
 bool Evidence::is_at_floor() const {
+    if (!floor.is_known()) return false;
     if (!on_gpu()) return call_us <= most_time_over_floor * floor.time_us();
     // Starting comes on top of moving the bytes, though the floor counts only the larger.
     return launches() > 0 &&

@@ -26,6 +26,11 @@ struct Evidence {
     /// What the host takes for that many launches when it does nothing else.
     double usual_host_us() const;
 
+    bool has_slow_host() const;
+
+    /// Whether launching on the GPU costs more than what is launched.
+    bool has_tiny_launches() const;
+
     /// Whether the CPU has so little to do that calling is the cost.
     bool is_tiny_cpu_call() const;
 

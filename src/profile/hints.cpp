@@ -14,7 +14,10 @@ constexpr double least_detectable_share = 0.03;  // of the call time
 
 void add_host_hint(const Evidence& evidence, std::vector<Hint>& hints) {
     const double usual_us = evidence.usual_host_us();
-    if (evidence.host_us() < 1.5 * usual_us) return;
+    // On the CPU the host's time is a difference of two noisy ones.
+    if (!evidence.has_slow_host() ||
+        (!evidence.on_gpu() && 4 * evidence.host_us() < evidence.call_us))
+        return;
     hints.push_back({"host_overhead",
                      fmt::format("The host takes {}, where {} would do.",
                                  format_duration(evidence.host_us()), format_duration(usual_us)),
@@ -25,10 +28,9 @@ void add_host_hint(const Evidence& evidence, std::vector<Hint>& hints) {
                      evidence.host_us() - usual_us});
 }
 
-void add_fusion_hint(const Evidence& evidence, const Bottleneck& bottleneck,
-                     std::vector<Hint>& hints) {
+void add_fusion_hint(const Evidence& evidence, std::vector<Hint>& hints) {
     if (evidence.launches() < 2) return;
-    if (bottleneck.kind == Bottleneck::Kind::launch) {
+    if (evidence.has_tiny_launches()) {
         const Floor& floor = evidence.floor;
         hints.push_back({"many_launches",
                          fmt::format("It makes {} launches, and the GPU idles for {} of the call.",
@@ -39,12 +41,15 @@ void add_fusion_hint(const Evidence& evidence, const Bottleneck& bottleneck,
                              (floor.time_us() - floor.launch_us)});
         return;
     }
-    // At best the other steps vanish into the longest.
-    const Work& longest = evidence.breakdown.work.front();
-    const double others_us =
-        evidence.busy_us() - longest.time_us / static_cast<double>(longest.count);
+    // At best the other steps vanish into the products, or else into the longest.
+    double kept_us = 0;
+    for (const Work& work : evidence.breakdown.work)
+        kept_us += work.author == Author::vendor ? work.time_us : 0;
+    for (const Work& work : evidence.breakdown.work)
+        kept_us = std::max(kept_us, work.time_us / static_cast<double>(work.count));
+    const double others_us = evidence.breakdown.busy_us - kept_us;
     hints.push_back({"unfused_steps",
-                     fmt::format("It takes {} steps, and all but one add up to {}.",
+                     fmt::format("It takes {} steps, and the lesser ones add up to {}.",
                                  evidence.launches(), format_duration(others_us)),
                      "Fuse them, so that what lies between never goes to memory.",
                      std::min(others_us, evidence.busy_us() - evidence.floor.time_us())});
@@ -61,16 +66,15 @@ std::vector<Hint> hints_for_work(const Work& work, const Evidence& evidence) {
     }
     if (const auto counters = counters_from(work.metrics))
         return hints_for_kernel(work, *counters, evidence);
-    if (2 * work.time_us < evidence.busy_us()) return {};
-    const char* advice = evidence.on_gpu() ? "Hardware counters would say why."
-                         : work.kind == WorkKind::pytorch_operator
-                             ? "Replace it with native code that makes one pass over the data."
-                             : "Use every core and the widest vectors (-O3 -march=native), and "
-                               "walk memory in order.";
+    if (2 * work.time_us < evidence.busy_us() || !evidence.floor.is_known()) return {};
+    const char* advice = work.author != Author::own ? advice_on_library(work.author)
+                         : evidence.on_gpu()        ? "Hardware counters would say why."
+                                                    : "Use every core and the widest vectors (-O3 "
+                                                      "-march=native), and walk memory in order.";
     return {{"above_floor",
-             fmt::format("{} takes {}, and the floor is {}.", short_name(work),
-                         format_duration(std::min(work.time_us, evidence.busy_us())),
-                         format_duration(evidence.floor.time_us())),
+             fmt::format("{} is {} of the work, which takes {:.3g}x the floor.", short_name(work),
+                         format_percent(std::min(work.time_us / evidence.busy_us(), 1.0)),
+                         evidence.busy_us() / evidence.floor.time_us()),
              advice, work.time_us, work.name}};
 }
 
@@ -101,26 +105,30 @@ Hint call_overhead_hint(const Evidence& evidence) {
 
 Hint floor_hint(const Evidence& evidence, bool host_has_gains) {
     constexpr std::array limits{"launch", "memory", "arithmetic"};
+    const Limit limit = evidence.floor.limit();
+    const char* advice =
+        limit == Limit::compute
+            ? "Stop, unless structure or algebra (a triangle, a diagonal) saves operations."
+        : host_has_gains    ? "Leave the kernel as it is."
+        : evidence.on_gpu() ? "Stop: there is nothing left to gain on the device."
+                            : "Stop: there is nothing left to gain.";
     return {
         "at_floor",
-        fmt::format("It is at the {} floor: {}, against {}.",
-                    limits.at(static_cast<size_t>(evidence.floor.limit())),
-                    format_duration(evidence.busy_us()), format_duration(evidence.floor.time_us())),
-        host_has_gains      ? "Leave the kernel as it is."
-        : evidence.on_gpu() ? "Stop: there is nothing left to gain on the device."
-                            : "Stop: there is nothing left to gain.",
-        0};
+        fmt::format("It is at the {} floor: {}, against {}.", limits.at(static_cast<size_t>(limit)),
+                    format_duration(evidence.on_gpu() ? evidence.busy_us() : evidence.call_us),
+                    format_duration(evidence.floor.time_us())),
+        advice, 0};
 }
 
 }  // namespace
 
-std::vector<Hint> find_hints(const Evidence& evidence, const Bottleneck& bottleneck) {
+std::vector<Hint> find_hints(const Evidence& evidence) {
     std::vector<Hint> hints;
     const bool at_floor = evidence.is_at_floor();
     if (!at_floor && evidence.is_tiny_cpu_call()) return {call_overhead_hint(evidence)};
     if (!at_floor) {
         add_work_hints(evidence, hints);
-        add_fusion_hint(evidence, bottleneck, hints);
+        add_fusion_hint(evidence, hints);
     }
     add_host_hint(evidence, hints);
     std::stable_sort(hints.begin(), hints.end(),

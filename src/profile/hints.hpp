@@ -1,6 +1,6 @@
 #pragma once
 
-#include "profile/bottleneck.hpp"
+#include "profile/evidence.hpp"
 
 namespace warpjudge {
 
@@ -13,12 +13,15 @@ struct Hint {
 };
 WARPJUDGE_JSON(Hint, code, evidence, advice, most_gain_us, kernel)
 
+/// For work whose code the candidate cannot change.
+const char* advice_on_library(Author author);
+
 /// Those of one kernel that was counted, before they are held to the floor.
 std::vector<Hint> hints_for_kernel(const Work& kernel, const Counters& counters,
                                    const Evidence& evidence);
 
 /// At most three, by what they could gain. None promises a time below the floor, or a gain that
 /// timing could not detect. At the floor, the last one says so.
-std::vector<Hint> find_hints(const Evidence& evidence, const Bottleneck& bottleneck);
+std::vector<Hint> find_hints(const Evidence& evidence);
 
 }  // namespace warpjudge

@@ -15,6 +15,7 @@ constexpr double least_wasteful_ratio = 1.5;  // a misaligned row costs a quarte
 constexpr double least_conflicting_share = 0.25;  // the counter also has other replays in it
 constexpr double least_local_share = 0.1;
 constexpr double low_occupancy = 0.5;
+constexpr double nearly_all = 0.75;  // of the multiprocessors
 
 class KernelAdviser {
   public:
@@ -22,6 +23,11 @@ class KernelAdviser {
         : kernel_(kernel), counters_(counters), busiest_(busiest_unit(counters, evidence.floor)) {}
 
     std::vector<Hint> advise() {
+        if (kernel_.author != Author::own) {
+            add("library_kernel", 1 - busiest_.share, describe_busiest(),
+                advice_on_library(kernel_.author));
+            return std::move(hints_);
+        }
         scattered_accesses("uncoalesced_loads", "loads", counters_.load_sectors);
         scattered_accesses("uncoalesced_stores", "stores", counters_.store_sectors);
         bank_conflicts();
@@ -43,10 +49,21 @@ class KernelAdviser {
                           std::min(share_of_time, 1.0) * kernel_.time_us, kernel_.name});
     }
 
+    std::string describe_busiest() const {
+        return fmt::format("keeps {} {} busy.", busiest_.unit, format_percent(busiest_.share));
+    }
+
+    /// A busy pipe's time remains, however well memory is used.
+    double waiting_share(double share) const {
+        return busiest_.is_memory ? share : std::min(share, 1 - busiest_.share);
+    }
+
+    /// Only L2 sees asynchronous copies.
     double all_sectors() const {
-        return counters_.load_sectors.value_or(Sectors()).moved +
-               counters_.store_sectors.value_or(Sectors()).moved +
-               counters_.local_sectors.value_or(0);
+        const double loads =
+            counters_.load_sectors.value_or(Sectors()).moved + counters_.local_sectors.value_or(0);
+        return std::max(loads, counters_.l2_load_sectors.value_or(0)) +
+               counters_.store_sectors.value_or(Sectors()).moved;
     }
 
     void scattered_accesses(const char* code, const char* verb,
@@ -54,7 +71,7 @@ class KernelAdviser {
         if (!sectors || sectors->needed <= 0 ||
             sectors->moved < least_wasteful_ratio * sectors->needed)
             return;
-        add(code, (sectors->moved - sectors->needed) / all_sectors(),
+        add(code, waiting_share((sectors->moved - sectors->needed) / all_sectors()),
             fmt::format("{} {:.1f}x the sectors that it needs.", verb,
                         sectors->moved / sectors->needed),
             "Let neighbouring threads touch neighbouring addresses, or go through a shared tile.");
@@ -68,7 +85,7 @@ class KernelAdviser {
         // A multiprocessor serves one wavefront a cycle.
         const double used =
             std::min<double>(kernel_.launch->blocks(), kernel_.residency->multiprocessors);
-        add("bank_conflicts", conflicts / used / *counters_.cycles,
+        add("bank_conflicts", waiting_share(conflicts / used / *counters_.cycles),
             fmt::format("loses {} of its shared-memory cycles to bank conflicts.",
                         format_percent(std::min(conflicts / wavefronts, 1.0))),
             "Pad each row of the shared array by one access width, or swizzle its index.");
@@ -77,19 +94,20 @@ class KernelAdviser {
     void local_memory() {
         const double sectors = counters_.local_sectors.value_or(0);
         if (sectors <= least_local_share * all_sectors()) return;
-        add("register_spills", sectors / all_sectors(),
+        add("register_spills", waiting_share(sectors / all_sectors()),
             fmt::format("has {} of its memory traffic in local memory.",
                         format_percent(sectors / all_sectors())),
-            "Keep fewer values live or raise __launch_bounds__' register cap, and index arrays "
-            "only "
-            "by constants.");
+            "Keep fewer values live, loosen __launch_bounds__, and index arrays only by "
+            "constants.");
     }
 
     void too_few_warps(const Launch& launch, const Residency& residency) {
         const double filled = launch.blocks() / residency.multiprocessors;
         const double resident = std::min(filled / residency.blocks_per_multiprocessor, 1.0);
-        if (resident < 1 && (filled < 1 || resident * residency.occupancy < low_occupancy / 2)) {
-            add("small_grid", 1 - std::max(busiest_.share, resident * residency.occupancy),
+        const bool has_few_warps =
+            resident <= 0.5 && resident * residency.occupancy < low_occupancy / 2;
+        if (filled < nearly_all || has_few_warps) {
+            add("small_grid", 1 - std::max(busiest_.share, resident),
                 fmt::format("runs {} of {} threads on {} multiprocessors.",
                             count_of(static_cast<size_t>(launch.blocks()), "block"),
                             launch.block_threads(), residency.multiprocessors),
@@ -107,10 +125,8 @@ class KernelAdviser {
 
     void symptom() {
         if (busiest_.is_limit) {
-            return add(
-                busiest_.is_memory ? "memory_traffic" : "arithmetic", 1,
-                fmt::format("keeps {} {} busy.", busiest_.unit, format_percent(busiest_.share)),
-                busiest_.advice);
+            return add(busiest_.is_memory ? "memory_traffic" : "arithmetic", 1, describe_busiest(),
+                       busiest_.advice);
         }
         if (counters_.stalls.empty()) return;
         const Stall& stall = counters_.stalls.front();
@@ -146,6 +162,12 @@ class KernelAdviser {
 };
 
 }  // namespace
+
+const char* advice_on_library(Author author) {
+    return author == Author::vendor
+               ? "It is a tuned library's. Only a kernel that is made for this shape could beat it."
+               : "It is PyTorch's. Replace it with a kernel that is made for this shape.";
+}
 
 std::vector<Hint> hints_for_kernel(const Work& kernel, const Counters& counters,
                                    const Evidence& evidence) {

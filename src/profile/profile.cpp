@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include "base/text.hpp"
-#include "judge/source.hpp"
 
 namespace warpjudge {
 namespace {
@@ -11,11 +10,9 @@ namespace {
 std::optional<Evidence> evidence_in(const Observation& seen) {
     const Timing& timing = seen.timing;
     if (!timing.floor || !seen.candidate) return std::nullopt;
-    // Where the floor does not hold, all that is known is that it has to start.
     return Evidence{timing.call.candidate.median_us,
                     timing.device ? Figure(timing.device->candidate.median_us) : std::nullopt,
-                    timing.speed_of_light ? *timing.floor : Floor(timing.floor->ceilings, {}),
-                    *seen.candidate};
+                    *timing.floor, *seen.candidate};
 }
 
 Race with_sides_swapped(Race race) {
@@ -28,15 +25,15 @@ Race with_sides_swapped(Race race) {
 /// It is the earlier one that is judged now, so that whatever is wrong with it is found and named.
 /// The candidate is known to run, and takes the reference's place in the races.
 std::optional<Delta> compare_with_earlier(Judge& judge, const ProfileOptions& options,
-                                          Verdict& verdict, Progress& progress) {
+                                          Docket docket, Verdict& verdict, Progress& progress) {
     CheckOptions rematch = options.check;
     rematch.candidate_path = options.against_path.value();
     rematch.seed = verdict.seed;
     rematch.stress = false;
     rematch.save_failure.reset();
-    const Verdict earlier = judge.observe(
-        rematch, {.metrics = wanted_metrics(), .opponent_path = options.check.candidate_path},
-        progress);
+    docket.observation = {.metrics = wanted_metrics(),
+                          .opponent_path = options.check.candidate_path};
+    const Verdict earlier = judge.check(rematch, docket, progress);
     if (!earlier.observation) {
         verdict.add({codes::delta_unmeasured,
                      fmt::format("It could not be timed against {}, which is {}: {}",
@@ -53,8 +50,7 @@ std::optional<Delta> compare_with_earlier(Judge& judge, const ProfileOptions& op
 }  // namespace
 
 Diagnosis diagnose(const Evidence& evidence) {
-    const Bottleneck bottleneck = find_bottleneck(evidence);
-    return {bottleneck, find_hints(evidence, bottleneck), evidence.is_at_floor()};
+    return {find_bottleneck(evidence), find_hints(evidence), evidence.is_at_floor()};
 }
 
 Change Delta::change() const {
@@ -67,18 +63,21 @@ Profile profile(Judge& judge, const ProfileOptions& options, Progress& progress)
     const Stopwatch stopwatch;
     Profile result;
     Verdict& verdict = result.verdict;
+    Docket docket;
+    docket.observation = {wanted_metrics(), options.disassemble};
     try {
-        if (options.against_path) read_source(*options.against_path);  // before any work is done
+        if (options.against_path)
+            docket.files->read(*options.against_path);  // before any work is done
     } catch (const Rejection& rejection) {
         verdict.add(rejection.finding);
         return result;
     }
-    verdict = judge.observe(options.check, {wanted_metrics(), options.disassemble}, progress);
+    verdict = judge.check(options.check, docket, progress);
     if (!verdict.observation) return result;
     if (const auto evidence = evidence_in(*verdict.observation))
         result.diagnosis = diagnose(*evidence);
     if (options.against_path)
-        result.delta = compare_with_earlier(judge, options, verdict, progress);
+        result.delta = compare_with_earlier(judge, options, docket, verdict, progress);
     verdict.elapsed_s = stopwatch.elapsed_s();
     return result;
 }

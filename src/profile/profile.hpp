@@ -1,6 +1,7 @@
 #pragma once
 
 #include "judge/judge.hpp"
+#include "profile/bottleneck.hpp"
 #include "profile/hints.hpp"
 
 namespace warpjudge {
@@ -12,7 +13,7 @@ struct ProfileOptions {
 };
 
 struct Diagnosis {
-    Bottleneck bottleneck;
+    std::optional<Bottleneck> bottleneck;
     std::vector<Hint> hints;
     bool at_floor = false;
 };

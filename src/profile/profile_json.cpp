@@ -34,11 +34,15 @@ OrderedJson side_json(const Race& call, const std::optional<Race>& device, Times
 
 OrderedJson roofline_json(const Floor& floor) {
     constexpr std::array limits{"launch", "memory", "compute"};
-    return {{"floor_us", floor.time_us()},
-            {"limit", limits.at(static_cast<size_t>(floor.limit()))},
+    const auto unless_zero = [](double time_us) {
+        return time_us > 0 ? Figure(time_us) : Figure();
+    };
+    return {{"floor_us", unless_zero(floor.is_known() ? floor.time_us() : 0)},
+            {"limit", floor.is_known() ? OrderedJson(limits.at(static_cast<size_t>(floor.limit())))
+                                       : OrderedJson()},
             {"launch_us", floor.launch_us},
-            {"memory_us", floor.memory_us},
-            {"compute_us", floor.compute_us},
+            {"memory_us", unless_zero(floor.memory_us)},
+            {"compute_us", unless_zero(floor.compute_us)},
             {"bytes_per_s", floor.bytes_per_s},
             {"least_work", ordered(floor.work)},
             {"ceilings", ordered(floor.ceilings)}};
@@ -68,8 +72,10 @@ OrderedJson profile_json(const Profile& profile) {
     const Observation& seen = profile.verdict.observation.value();
     const Timing& timing = seen.timing;
     const std::optional<Diagnosis>& diagnosis = profile.diagnosis;
-    return {{"class", diagnosis ? OrderedJson(diagnosis->bottleneck.name()) : OrderedJson()},
-            {"reason", diagnosis ? OrderedJson(diagnosis->bottleneck.reason) : OrderedJson()},
+    const Bottleneck* bottleneck =
+        diagnosis && diagnosis->bottleneck ? &*diagnosis->bottleneck : nullptr;
+    return {{"class", bottleneck ? OrderedJson(bottleneck->name()) : OrderedJson()},
+            {"reason", bottleneck ? OrderedJson(bottleneck->reason) : OrderedJson()},
             {"speed_of_light", timing.speed_of_light},
             {"at_floor", diagnosis ? OrderedJson(diagnosis->at_floor) : OrderedJson()},
             {"hints", diagnosis ? ordered(diagnosis->hints) : OrderedJson()},

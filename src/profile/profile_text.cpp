@@ -51,21 +51,29 @@ std::string dimensions(const std::array<int, 3>& sizes) {
     return fmt::to_string(fmt::join(sizes.begin(), end, "x"));
 }
 
-std::string heading(const Profile& profile) {
+std::string heading(const Profile& profile, size_t message_bytes) {
     const Verdict& verdict = profile.verdict;
     const Hardware& hardware = verdict.hardware.value();
     std::string text = fmt::format("{} on {}", name_of(verdict.status()),
                                    hardware.gpu ? hardware.gpu->name : hardware.cpu);
     if (const auto share = verdict.observation->timing.speed_of_light)
         text += fmt::format(", at {} of the speed of light", format_percent(*share));
-    if (!profile.diagnosis) return text + "\n";
-    const Bottleneck& bottleneck = profile.diagnosis->bottleneck;
-    return fmt::format("{}\n{}-bound. {}\n", text, bottleneck.name(), bottleneck.reason);
+    text += "\n";
+    if (verdict.status() != Status::accepted) {
+        const Finding& error = verdict.findings.front();
+        text += printable(fmt::format("First mend {}: {}\n", error.code.name,
+                                      shorten(error.message, message_bytes)));
+    }
+    if (!profile.diagnosis || !profile.diagnosis->bottleneck) return text;
+    const Bottleneck& bottleneck = *profile.diagnosis->bottleneck;
+    return fmt::format("{}{}-bound. {}\n", text, bottleneck.name(), bottleneck.reason);
 }
 
 std::string hint_lines(const Diagnosis& diagnosis, size_t most) {
     if (diagnosis.hints.empty())
-        return "\nNo single change could gain the 3% that timing detects.\n";
+        return diagnosis.bottleneck
+                   ? "\nNo change is in sight that would gain the 3% that timing detects.\n"
+                   : "";
     std::string text = "\n";
     for (size_t rank = 0; rank < std::min(most, diagnosis.hints.size()); ++rank) {
         const Hint& hint = diagnosis.hints[rank];
@@ -83,8 +91,9 @@ std::string side_lines(std::string_view name, const Timing& timing, Times Race::
     std::string text = fmt::format("{}: call {}", name, format_duration(call_us));
     if (timing.device) text += ", device " + format_duration(((*timing.device).*side).median_us);
     if (!breakdown) return text + "\n";
-    text +=
-        fmt::format(", host {}\n", format_duration(std::max(call_us - breakdown->busy_us, 0.0)));
+    if (const double host_us = call_us - breakdown->busy_us; host_us > 0.01 * call_us)
+        text += ", host " + format_duration(host_us);
+    text += '\n';
     const std::vector<Work>& all = breakdown->work;
     for (size_t row = 0; row < std::min(rows, all.size()); ++row) {
         const size_t hidden = row + 1 == rows ? all.size() - rows : 0;
@@ -96,14 +105,17 @@ std::string side_lines(std::string_view name, const Timing& timing, Times Race::
 }
 
 std::string floor_line(const Floor& floor) {
+    if (!floor.is_known()) return "";
     Phrases terms{fmt::format("{} ({})", format_duration(floor.launch_us),
-                              floor.ceilings.least_launch_us ? "a launch" : "a call"),
-                  fmt::format("{} ({} at {})", format_duration(floor.memory_us),
-                              format_bytes(static_cast<double>(floor.work.bytes)),
-                              with_prefix(floor.bytes_per_s, "B/s"))};
+                              floor.ceilings.least_launch_us ? "a launch" : "a call")};
+    if (floor.memory_us > 0) {
+        terms.push_back(fmt::format("{} ({} at {})", format_duration(floor.memory_us),
+                                    format_bytes(static_cast<double>(floor.work.bytes)),
+                                    with_prefix(floor.bytes_per_s, "B/s")));
+    }
     double operations = 0;
     for (const auto& entry : floor.work.operations) operations += static_cast<double>(entry.second);
-    if (operations > 0) {
+    if (floor.compute_us > 0) {
         terms.push_back(fmt::format("{} ({} at {})", format_duration(floor.compute_us),
                                     with_prefix(operations, "FLOP"),
                                     with_prefix(1e6 * operations / floor.compute_us, "FLOP/s")));
@@ -198,7 +210,7 @@ std::string delta_lines(const Delta& delta) {
            race_line("call", delta.call) + (delta.device ? race_line("device", *delta.device) : "");
 }
 
-/// The first error and what was not measured, in words; the other findings by their codes.
+/// What was not measured, in words, and all findings after the first error by their codes.
 std::string finding_lines(const Verdict& verdict, size_t message_bytes) {
     std::string text;
     Phrases others;
@@ -209,10 +221,7 @@ std::string finding_lines(const Verdict& verdict, size_t message_bytes) {
         if (is_cpus_nature) continue;
         if (severity == Severity::note) {
             text += trim(shorten(finding.message, message_bytes) + " " + finding.fix) + "\n";
-        } else if (severity == Severity::error && &finding == &verdict.findings.front()) {
-            text +=
-                fmt::format("{}: {}\n", finding.code.name, shorten(finding.message, message_bytes));
-        } else {
+        } else if (severity != Severity::error || &finding != &verdict.findings.front()) {
             others.emplace_back(finding.code.name);
         }
     }
@@ -224,7 +233,7 @@ std::string finding_lines(const Verdict& verdict, size_t message_bytes) {
 
 std::string in_detail(const Profile& profile, const Detail& detail) {
     const Observation& seen = profile.verdict.observation.value();
-    std::string text = heading(profile);
+    std::string text = heading(profile, detail.message_bytes);
     if (profile.diagnosis) text += hint_lines(*profile.diagnosis, detail.hints);
     if (profile.delta) text += delta_lines(*profile.delta);
     text +=

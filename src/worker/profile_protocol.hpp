@@ -1,6 +1,6 @@
 #pragma once
 
-// The requests that measure a device, or what a call does on it. Nothing here decides a status.
+// The requests that measure a device, or what a call does on it.
 
 #include <array>
 
@@ -42,7 +42,7 @@ struct LeastWork {
 };
 WARPJUDGE_JSON(LeastWork, bytes, operations)
 
-/// For the oracle, on the current inputs. Of the bytes it counts only the parameters'.
+/// For the oracle, on the current inputs.
 struct CountLeastWork {
     static constexpr const char* op = "count_least_work";
     using Reply = LeastWork;
@@ -58,6 +58,12 @@ NLOHMANN_JSON_SERIALIZE_ENUM(WorkKind, {{WorkKind::kernel, "kernel"},
                                         {WorkKind::memset, "memset"},
                                         {WorkKind::pytorch_operator, "operator"},
                                         {WorkKind::native_call, "native"}})
+
+/// A vendor's work is that of cuBLAS, cuDNN, oneDNN and kin: products, at nearly the best rate.
+enum class Author : uint8_t { own, pytorch, vendor };
+NLOHMANN_JSON_SERIALIZE_ENUM(Author, {{Author::own, "own"},
+                                      {Author::pytorch, "pytorch"},
+                                      {Author::vendor, "vendor"}})
 
 struct Launch {
     std::array<int, 3> grid{};
@@ -87,13 +93,14 @@ struct Work {
     std::string name;  ///< a kernel's is mangled as a worker gives it
     WorkKind kind = WorkKind::kernel;
     int64_t count = 0;
-    double time_us = 0;  ///< of them all
+    double time_us = 0;           ///< of them all
+    Author author = Author::own;  ///< going by its name
     // Of a kernel's longest launch:
     std::optional<Launch> launch = std::nullopt;
     std::optional<Residency> residency = std::nullopt;
     Metrics metrics = {};
 };
-WARPJUDGE_JSON(Work, name, kind, count, time_us, launch, residency, metrics)
+WARPJUDGE_JSON(Work, name, kind, count, time_us, author, launch, residency, metrics)
 
 struct Breakdown {
     std::vector<Work> work;  ///< the longest first
@@ -112,7 +119,7 @@ struct TraceCalls {
     static constexpr const char* op = "trace_calls";
     using Reply = Traced;
     std::vector<Call> calls;
-    double call_us = 0;  ///< as it was timed, to which a trace on the CPU is scaled
+    double call_us = 0;  ///< as it was timed, to which a trace on the CPU is fitted
 };
 WARPJUDGE_JSON(TraceCalls, calls, call_us)
 

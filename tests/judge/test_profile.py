@@ -1,6 +1,7 @@
 """`warpjudge profile`, and the speed of light. tests/unit/diagnosis_test.cpp has the hints."""
 
 import json
+import subprocess
 
 import pytest
 
@@ -39,13 +40,13 @@ def test_the_command_prints_a_short_report_with_no_empty_section(judge):
 
 
 def test_the_breakdown_has_real_work_and_no_allocation(judge, profile, device):
-    candidate = judge.candidate("torch.empty(9); return vrank.mean(x.neg().neg())")
+    candidate = judge.candidate("torch.empty(9); return vrank.mean(x[None].neg().neg()[0])")
     found = profile(judge.fixed, candidate, device=device).profile
     work = found["candidate"]["work"]
     assert sorted(one["count"] for one in work) == [1, 2]
     kinds = {"cpu": {"operator", "native"}, "cuda": {"kernel"}}
     assert {one["kind"] for one in work} == kinds[device]
-    assert 0 < found["candidate"]["busy_us"] < found["candidate"]["call_us"]
+    assert 0 < found["candidate"]["busy_us"] <= found["candidate"]["call_us"]
     assert [one["count"] for one in found["reference"]["work"]] == [1]
 
 
@@ -62,6 +63,32 @@ def test_the_floor_counts_bytes_and_operations(judge, profile, device):
     assert verdict.timing["speed_of_light"] == pytest.approx(
         min(roofline["floor_us"] / timed_us, 1)
     )
+
+
+@pytest.mark.parametrize(
+    ("init", "forward", "floats", "operations"),
+    [
+        ("pass", "x.mul_(2)", 2 * 1024, 0),
+        (
+            "pass",
+            "nn.functional.scaled_dot_product_attention(*[x[None]] * 3, is_causal=True)",
+            2 * 1024,
+            4 * 1024 * 16 // 2,
+        ),
+        (
+            "self.rnn = nn.LSTM(32, 8, bias=False)",
+            "self.rnn(x)[0]",
+            1024 + 1280 + 256,
+            2 * 32 * 1280,
+        ),
+    ],
+)
+def test_the_least_work_of_other_operators(
+    judge, profile, device, init, forward, floats, operations
+):
+    problem = judge.problem(f"return {forward}", "torch.randn(2, 16, 32)", init=init)
+    work = profile(problem, problem, device=device, trials=1).profile["roofline"]["least_work"]
+    assert (work["bytes"], sum(work["operations"].values())) == (4 * floats, operations)
 
 
 def test_a_floor_that_does_not_hold_gives_no_speed_of_light(judge, hear):
@@ -99,6 +126,15 @@ def test_an_earlier_candidate_that_does_not_run_is_named(judge, profile):
     verdict = profile(judge.fixed, judge.examples / "mean_vrank.py", against=earlier)
     assert (verdict.status, verdict.profile["delta"]) == ("accepted", None)
     assert "crashed" in note(verdict, "delta_unmeasured")
+
+
+def test_both_candidates_may_be_pipes(judge):
+    pipe = f"<(cat '{judge.examples / 'mean_vrank.py'}')"
+    command = (
+        f"'{judge.command}' profile '{judge.fixed}' {pipe} --against {pipe} --device cpu --json"
+    )
+    verdict = json.loads(subprocess.run(["bash", "-c", command], capture_output=True).stdout)
+    assert verdict["profile"]["delta"]["status"] == "accepted"
 
 
 def test_bad_input(judge):

@@ -28,7 +28,8 @@ Counters recorded_counters(const std::string& name) {
 /// "memory: bank_conflicts stalls".
 std::string summary_of(const Evidence& evidence) {
     const Diagnosis diagnosis = diagnose(evidence);
-    std::string text = std::string(diagnosis.bottleneck.name()) + ":";
+    std::string text =
+        std::string(diagnosis.bottleneck ? diagnosis.bottleneck->name() : "none") + ":";
     for (const Hint& hint : diagnosis.hints) text += " " + hint.code;
     return text;
 }
@@ -100,6 +101,27 @@ TEST(Diagnosis, WithoutCountersTheRooflineDecides) {
     }
 }
 
+TEST(Diagnosis, WithNeitherCountersNorAFloorNothingIsMadeUp) {
+    Evidence evidence = recorded("streaming");
+    evidence.breakdown.work.at(0).metrics.clear();
+    evidence.floor.drop_times_beaten_by(10);
+    EXPECT_EQ(summary_of(evidence), "none:");
+}
+
+TEST(Diagnosis, ALibrarysKernelIsNotToBeEdited) {
+    Evidence evidence = recorded("bank_conflicts");
+    evidence.breakdown.work.at(0).author = Author::vendor;
+    EXPECT_EQ(summary_of(evidence), "memory: library_kernel");
+}
+
+TEST(Diagnosis, AGridThatNearlyFillsTheGpuIsNotSmall) {
+    Evidence evidence = recorded("small_grid");
+    Work& kernel = evidence.breakdown.work.at(0);
+    kernel.launch->grid = {128, 1, 1};
+    kernel.residency = {132, 1, 0.125, "shared memory"};
+    EXPECT_EQ(summary_of(evidence), "latency: low_occupancy");
+}
+
 /// The recorded kernels, in any number and order, with some of their metrics lost.
 Evidence mixture(std::mt19937& random) {
     Evidence mixed = recorded("streaming");
@@ -133,7 +155,7 @@ TEST(Diagnosis, HintsAreFewRankedAndWithinReachAndTheTextIsShort) {
         profile.verdict.add({codes::wrong_values, std::string(random() % 2000, 'x')});
         const std::string text = to_text(profile);
         EXPECT_LE(text.size(), most_profile_text_bytes);
-        EXPECT_TRUE(contains(text, "\nwrong_values: ") && contains(text, "\nfloor: ")) << text;
+        EXPECT_TRUE(contains(text, "mend wrong_values: ") && contains(text, "\nfloor: ")) << text;
         EXPECT_FALSE(contains(text, "nan") || contains(text, "inf")) << text;
     }
 }
@@ -165,9 +187,17 @@ TEST(Floor, IsTheLargestOfLaunchBytesAndOperations) {
     const Floor products(ceilings, {4000, {{"fp32", 30'000}, {"tf32", 80'000}}});
     EXPECT_EQ(products.time_us(), 40);
     EXPECT_EQ(products.limit(), Limit::compute);
-    EXPECT_EQ(products.speed_of_light(80, 100), 0.5);
-    EXPECT_EQ(products.speed_of_light(38, 100), 1);
-    EXPECT_EQ(products.speed_of_light(80, 10), std::nullopt);
+    EXPECT_EQ(products.speed_of_light(80), 0.5);
+    EXPECT_EQ(products.speed_of_light(38), 1);
+    EXPECT_EQ(products.speed_of_light(10), std::nullopt);
+}
+
+TEST(Floor, KeepsTheTimesThatAreNotBeaten) {
+    Floor floor({{{0, 1e9}}, {{"fp32", 1e9}}, 10, 1, 2}, {10'000, {{"fp32", 90'000}}});
+    floor.drop_times_beaten_by(20);
+    EXPECT_EQ(floor.speed_of_light(20), 0.5);
+    floor.drop_times_beaten_by(5);
+    EXPECT_EQ(floor.speed_of_light(5), std::nullopt);
 }
 
 }  // namespace

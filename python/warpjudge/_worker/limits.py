@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from warpjudge._worker import tensors
+from warpjudge._worker import parameters, tensors
 from warpjudge._worker.operators import Arguments, Model, OperatorWatch, tensors_in
 
 _PRECISIONS = {
@@ -16,7 +16,7 @@ _PRECISIONS = {
     torch.float16: "fp16",
     torch.bfloat16: "bf16",
 }
-_COUNTED_NAMES = ("mm", "conv", "attention")
+_COUNTED_NAMES = ("mm", "conv", "attention", "rnn")
 _LONG_ENOUGH_S = 0.002
 _LARGEST_SIDE = 8192
 
@@ -58,12 +58,15 @@ def _time_product_s(matrix: torch.Tensor) -> float:
     return time.perf_counter() - start
 
 
-def count_operations(model: Model, arguments: Arguments) -> dict[str, int]:
-    """By FlopCounterMode's formulas. Too few are still a floor, so a call may fail part way."""
+def least_work(model: Model, arguments: Arguments) -> dict[str, object]:
+    """Without the inputs' bytes. Too little is still a floor, so the call may fail part way."""
     counter = _OperationCounter()
+    output = None
     with contextlib.suppress(Exception), counter:
-        model(*arguments)
-    return counter.operations
+        output = model(*arguments)
+    dense = {id(t): t for t in tensors_in(output) if t.layout == torch.strided and not t.is_nested}
+    output_bytes = sum(min(t.nbytes, t.untyped_storage().nbytes()) for t in dense.values())
+    return {"bytes": parameters.total_bytes(model) + output_bytes, "operations": counter.operations}
 
 
 class _OperationCounter(OperatorWatch):  # type: ignore[no-untyped-call]
@@ -73,21 +76,37 @@ class _OperationCounter(OperatorWatch):  # type: ignore[no-untyped-call]
 
     def on_operator(self, operator: Any, args: Arguments, kwargs: dict[str, Any]) -> object:
         result = operator(*args, **kwargs)
-        if not any(part in operator.name() for part in _COUNTED_NAMES):
-            return result
-        # Not sooner: it imports Triton, which takes 0.3 s.
-        from torch.utils.flop_counter import flop_registry
-
-        formula = flop_registry.get(operator.overloadpacket)
-        precision = formula and _precision_of(operator, tensors_in(args)[0])
-        if formula and precision:
-            self.operations[precision] += int(formula(*args, **kwargs, out_val=result))
+        if any(part in operator.name() for part in _COUNTED_NAMES):
+            count = _operations_of(operator, args, kwargs, result)
+            if count and (precision := _precision_of(operator, tensors_in(args)[0])):
+                self.operations[precision] += count
         return result
 
 
+def _operations_of(operator: Any, args: Arguments, kwargs: dict[str, Any], result: object) -> int:
+    """By FlopCounterMode's formulas, which lack recurrent layers and ignore a causal mask."""
+    packet, aten = operator.overloadpacket, torch.ops.aten
+    if packet in (aten._cudnn_rnn, aten.mkldnn_rnn_layer):
+        sequence, *weights = tensors_in(args[: 2 if packet is aten._cudnn_rnn else 3])
+        steps = sequence.numel() // sequence.size(-1)
+        return 2 * steps * sum(weight.numel() for weight in weights if weight.dim() == 2)
+
+    from torch.utils.flop_counter import flop_registry  # no sooner: it imports Triton, in 0.3 s
+
+    if packet is aten._scaled_dot_product_flash_attention_for_cpu:
+        packet = aten._scaled_dot_product_flash_attention
+    if packet not in flop_registry:
+        return 0
+    names = (argument.name for argument in operator._schema.arguments)
+    is_causal = (dict(zip(names, args, strict=False)) | kwargs).get("is_causal")
+    return int(flop_registry[packet](*args, **kwargs, out_val=result)) // (2 if is_causal else 1)
+
+
 def _precision_of(operator: Any, operand: torch.Tensor) -> str | None:
-    """cuDNN convolves float32 in TF32 unless it is told not to."""
+    """cuDNN computes float32 in TF32 unless it is told not to."""
     backends: Any = torch.backends
-    library = backends.cudnn.conv if "conv" in operator.name() else backends.cuda.matmul
-    in_tf32 = operand.is_cuda and library.fp32_precision == "tf32"
+    libraries = [
+        getattr(backends.cudnn, kind) for kind in ("conv", "rnn") if kind in operator.name()
+    ]
+    in_tf32 = operand.is_cuda and [*libraries, backends.cuda.matmul][0].fp32_precision == "tf32"
     return "tf32" if in_tf32 and operand.dtype == torch.float32 else _PRECISIONS.get(operand.dtype)

@@ -1,7 +1,6 @@
 #include "worker/core/activity.hpp"
 
 #include <algorithm>
-#include <array>
 
 #include "base/text.hpp"
 
@@ -27,11 +26,30 @@ double busy_us(const Activity& activity) {
     return static_cast<double>(busy_ns) / 1e3;
 }
 
+bool has_any(std::string_view name, std::initializer_list<std::string_view> parts) {
+    return std::any_of(parts.begin(), parts.end(),
+                       [&](std::string_view part) { return contains(name, part); });
+}
+
+Author author_of(const DeviceWork& work) {
+    if (work.kind == WorkKind::pytorch_operator) {
+        return has_any(work.name,
+                       {"mm", "matmul", "linear", "einsum", "conv", "attention", "lstm", "gru"})
+                   ? Author::vendor
+                   : Author::pytorch;
+    }
+    if (work.kind != WorkKind::kernel) return Author::own;
+    if (is_vendor_kernel(work.name) || has_any(work.name, {"pytorch_flash", "fmha_"}))
+        return Author::vendor;
+    return work.name.starts_with("_ZN2at") ? Author::pytorch : Author::own;
+}
+
 Breakdown break_down(const Activity& activity) {
     std::map<std::string, Work> by_name;
     for (const size_t index : longest_of_each_name(activity)) {
         const DeviceWork& longest = activity[index];
-        by_name[longest.name] = {longest.name, longest.kind, 0, 0, longest.launch};
+        by_name[longest.name] = {longest.name,       longest.kind,  0, 0,
+                                 author_of(longest), longest.launch};
     }
     for (const DeviceWork& one : activity) {
         Work& all = by_name.at(one.name);
@@ -48,12 +66,9 @@ Breakdown break_down(const Activity& activity) {
 }  // namespace
 
 bool is_vendor_kernel(std::string_view name) {
-    constexpr std::array parts{
-        "cublas", "cudnn",  "cufft",       "cusolver",     "cusparse",
-        "nvjet",  "_xmma_", "cutlass_80_", "cutlass3x_sm", "ampere_",
-        "gemvx",  "gemv2",  "gemmSN_",     "splitKreduce", "implicit_convolve"};
-    return std::any_of(parts.begin(), parts.end(),
-                       [&](const char* part) { return contains(name, part); });
+    return has_any(name, {"cublas", "cudnn", "cufft", "cusolver", "cusparse", "nvjet", "_xmma_",
+                          "cutlass_80_", "cutlass3x_sm", "ampere_", "gemvx", "gemv2", "gemmSN_",
+                          "splitKreduce", "implicit_convolve"});
 }
 
 bool escapes_marks(const Activity& activity) {

@@ -79,13 +79,10 @@ class Oracle {
 
     LeastWork count_least_work(const CountLeastWork& request) {
         expected_.reset();
-        const python::Object count =
-            python::import("warpjudge._worker.limits").attr("count_operations");
-        const python::Object total_bytes =
-            python::import("warpjudge._worker.parameters").attr("total_bytes");
-        return {total_bytes(runner_.model).as<int64_t>(),
-                count(runner_.model, runner_.prepare(request.call))
-                    .as<std::map<std::string, int64_t>>()};
+        const python::Object count = python::import("warpjudge._worker.limits").attr("least_work");
+        auto work = count(runner_.model, runner_.prepare(request.call)).as<LeastWork>();
+        work.bytes += static_cast<int64_t>(tensor_bytes(runner_.inputs.values()));
+        return work;
     }
 
     Delivery send_parameters(const SendParameters& request) {
