@@ -11,7 +11,10 @@ constexpr size_t most_log_bytes = size_t{4} << 20;
 constexpr size_t most_output_bytes = size_t{256} << 20;
 
 // A process's pipe keeps only the end of its output, and the first errors are the ones that count.
-constexpr const char* run_with_log = R"(cd "$1" && log=$2 && shift 2 && exec "$@" >"$log" 2>&1)";
+// nvcc names its temporary files after its process id, which is the same in every sandbox, and
+// removes all of that name when it ends. So each job has its own folder for them.
+constexpr const char* run_with_log =
+    R"(cd "$1" && log=$2 && shift 2 && mkdir "$log.tmp" && TMPDIR="$log.tmp" exec "$@" >"$log" 2>&1)";
 
 }  // namespace
 

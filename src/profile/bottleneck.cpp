@@ -61,7 +61,7 @@ std::optional<Bottleneck> by_roofline(const Evidence& evidence) {
     if (!floor.is_known()) return std::nullopt;
     const bool is_memory = floor.memory_us >= floor.compute_us;
     const double share =
-        std::min(std::max(floor.memory_us, floor.compute_us) / evidence.busy_us(), 1.0);
+        std::min(std::max(floor.memory_us, floor.compute_us) / evidence.judged_us(), 1.0);
     const char* roof = is_memory ? "bandwidth" : "arithmetic rate";
     if (share < near_roof_share) {
         return {

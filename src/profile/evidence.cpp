@@ -51,7 +51,8 @@ bool Evidence::has_tiny_launches() const {
 
 bool Evidence::is_tiny_cpu_call() const {
     constexpr double most_ratio = 8;  // an operator of PyTorch's takes up to that many least calls
-    return !on_gpu() && floor.is_known() && floor.limit() == Limit::launch &&
+    return !on_gpu() && floor.is_known() &&
+           std::max(floor.memory_us, floor.compute_us) < floor.launch_us / 4 &&
            call_us <= most_ratio * floor.launch_us;
 }
 

@@ -20,6 +20,9 @@ struct Evidence {
     double busy_us() const;
     double host_us() const { return call_us - busy_us(); }
 
+    /// What is set beside the floor.
+    double judged_us() const { return on_gpu() ? busy_us() : call_us; }
+
     /// Of kernels, copies and memsets, or on the CPU of operators and native functions.
     double launches() const;
 

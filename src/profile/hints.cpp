@@ -112,12 +112,11 @@ Hint floor_hint(const Evidence& evidence, bool host_has_gains) {
         : host_has_gains    ? "Leave the kernel as it is."
         : evidence.on_gpu() ? "Stop: there is nothing left to gain on the device."
                             : "Stop: there is nothing left to gain.";
-    return {
-        "at_floor",
-        fmt::format("It is at the {} floor: {}, against {}.", limits.at(static_cast<size_t>(limit)),
-                    format_duration(evidence.on_gpu() ? evidence.busy_us() : evidence.call_us),
-                    format_duration(evidence.floor.time_us())),
-        advice, 0};
+    return {"at_floor",
+            fmt::format(
+                "It is at the {} floor: {}, against {}.", limits.at(static_cast<size_t>(limit)),
+                format_duration(evidence.judged_us()), format_duration(evidence.floor.time_us())),
+            advice, 0};
 }
 
 }  // namespace

@@ -10,6 +10,8 @@ namespace {
 std::optional<Evidence> evidence_in(const Observation& seen) {
     const Timing& timing = seen.timing;
     if (!timing.floor || !seen.candidate) return std::nullopt;
+    if (timing.floor->is_known() && !timing.speed_of_light)
+        return std::nullopt;  // it skips the work
     return Evidence{timing.call.candidate.median_us,
                     timing.device ? Figure(timing.device->candidate.median_us) : std::nullopt,
                     *timing.floor, *seen.candidate};

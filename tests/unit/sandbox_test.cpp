@@ -6,6 +6,7 @@
 #include <future>
 
 #include "base/text.hpp"
+#include "build/workshop.hpp"
 #include "sandbox/keeper.hpp"
 #include "sandbox/layers.hpp"
 #include "sandbox/process.hpp"
@@ -128,6 +129,14 @@ TEST(SandboxReport, NamesWhatIsMissingAndWhatFollows) {
               "The sandbox lacks namespaces. The other layers stand in.");
     EXPECT_EQ((SandboxReport{true, {true, true, true, true, 0, true}, {}}.shortfall()),
               "The sandbox lacks Landlock. A candidate can read the user's files.");
+}
+
+TEST_F(Sandbox, ToolsThatRunAtOnceShareNoTemporaryFolder) {
+    Budget budget{60};
+    Workshop workshop({{"PATH", "/usr/bin:/bin"}}, View::of_system(), budget);
+    const Arguments make_file{"/bin/sh", "-c", "mkdir \"$TMPDIR/same\""};
+    EXPECT_TRUE(workshop.run(make_file).succeeded);
+    EXPECT_TRUE(workshop.run(make_file).succeeded);
 }
 
 }  // namespace
