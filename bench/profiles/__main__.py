@@ -15,6 +15,7 @@ import warpjudge
 
 ROOT = Path(__file__).resolve().parents[2]
 SMALL = (ROOT / "problems/rank_mean_fixed.py", ROOT / "examples/mean_cuda.py")
+TINY_KERNEL = ROOT / "examples/mean_vrank.py"
 THINKING_S = 1  # between an author's attempts, in which the judge gets its next workers ready
 
 Files = tuple[Path, Path]
@@ -106,7 +107,7 @@ def main() -> None:
         if "latency" in arguments.parts:
             latency(judge)
         if "delta" in arguments.parts:
-            deltas(judge, SMALL, SMALL[1], arguments.runs)
+            deltas(judge, (SMALL[0], TINY_KERNEL), TINY_KERNEL, arguments.runs)
             _, earlier = multiply_adds("fma_bound", 1000).write(folder)
             deltas(judge, multiply_adds("fma_slower", 1100).write(folder), earlier, 3)
         if "ncu" in arguments.parts:

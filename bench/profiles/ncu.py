@@ -17,8 +17,9 @@ POSSIBLE_OCCUPANCY = "sm__maximum_warps_per_active_cycle_pct"
 
 
 def metrics_of(verdict: warpjudge.Verdict) -> Metrics:
+    """To the two decimals that ncu prints."""
     kernel = verdict.profile["candidate"]["work"][0]
-    return kernel["metrics"] | {
+    return {name: round(value, 2) for name, value in kernel["metrics"].items()} | {
         REGISTERS: kernel["launch"]["registers"],
         POSSIBLE_OCCUPANCY: 100 * kernel["residency"]["occupancy"],
     }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <vector>
@@ -50,6 +51,12 @@ struct Counters {
     Figure shared_wavefronts;
     Figure bank_conflicts;      ///< the wavefronts that they add
     std::vector<Stall> stalls;  ///< the five commonest
+
+    /// Of the shared-memory wavefronts.
+    Figure conflict_share() const {
+        if (!bank_conflicts || shared_wavefronts.value_or(0) <= 0) return std::nullopt;
+        return std::min(*bank_conflicts / *shared_wavefronts, 1.0);
+    }
 
     double dram_bytes_per_s() const {
         return dram_read_bytes_per_s.value_or(0) + dram_write_bytes_per_s.value_or(0);

@@ -78,16 +78,15 @@ class KernelAdviser {
     }
 
     void bank_conflicts() {
-        const double conflicts = counters_.bank_conflicts.value_or(0);
-        const double wavefronts = counters_.shared_wavefronts.value_or(0);
-        if (conflicts <= least_conflicting_share * wavefronts || wavefronts <= 0) return;
+        const double share = counters_.conflict_share().value_or(0);
+        if (share <= least_conflicting_share) return;
         if (!counters_.cycles || !kernel_.launch || !kernel_.residency) return;
         // A multiprocessor serves one wavefront a cycle.
         const double used =
             std::min<double>(kernel_.launch->blocks(), kernel_.residency->multiprocessors);
-        add("bank_conflicts", waiting_share(conflicts / used / *counters_.cycles),
+        add("bank_conflicts", waiting_share(*counters_.bank_conflicts / used / *counters_.cycles),
             fmt::format("loses {} of its shared-memory cycles to bank conflicts.",
-                        format_percent(std::min(conflicts / wavefronts, 1.0))),
+                        format_percent(share)),
             "Pad each row of the shared array by one access width, or swizzle its index.");
     }
 

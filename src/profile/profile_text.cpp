@@ -138,16 +138,14 @@ std::string memory_lines(const Counters& counters, const Launch& launch) {
             accesses.push_back(fmt::format("{} {:.2f}x", name, sectors->moved / sectors->needed));
     }
     if (!accesses.empty()) accesses.back() += " the sectors needed";
-    if (launch.shared_bytes > 0 && counters.bank_conflicts && counters.shared_wavefronts > 0)
-        add_share(accesses, "bank conflicts",
-                  std::min(*counters.bank_conflicts / *counters.shared_wavefronts, 1.0));
+    if (launch.shared_bytes > 0) add_share(accesses, "bank conflicts", counters.conflict_share());
     return labelled("memory", rates) + labelled("accesses", accesses);
 }
 
 std::string kernel_lines(const Work& kernel) {
     const Launch& launch = kernel.launch.value();
     std::string text =
-        fmt::format("\n{}: {} blocks of {}, {} registers, {} shared\n", short_name(kernel),
+        fmt::format("\n{}: grid {}, block {}, {} registers, {} shared\n", short_name(kernel),
                     dimensions(launch.grid), dimensions(launch.block), launch.registers,
                     format_bytes(launch.shared_bytes));
     const Counters counters = counters_from(kernel.metrics).value_or(Counters());
@@ -189,6 +187,32 @@ std::string code_line(const Work& kernel, const Disassembly& disassembly) {
     if (code.resources && code.resources->spill_store_bytes > 0)
         phrases.push_back(format_bytes(code.resources->spill_store_bytes) + " spilled");
     return labelled("code", phrases, "; ");
+}
+
+/// Those of the longest kernel that differ by more than two readings of one kernel do.
+std::string changed_counters(const std::optional<Breakdown>& earlier,
+                             const std::optional<Breakdown>& now) {
+    const auto longest = [](const std::optional<Breakdown>& side) {
+        return side && !side->work.empty() ? counters_from(side->work[0].metrics) : std::nullopt;
+    };
+    const std::optional<Counters> before = longest(earlier), after = longest(now);
+    if (!before || !after) return "";
+    Phrases phrases;
+    const auto add = [&](std::string_view name, auto figure) {
+        const Figure was = std::invoke(figure, *before), is = std::invoke(figure, *after);
+        if (was && is && std::abs(*is - *was) >= 0.1)
+            phrases.push_back(
+                fmt::format("{} {} to {}", name, format_percent(*was), format_percent(*is)));
+    };
+    add("useful load sectors", [](const Counters& counters) {
+        const auto& loads = counters.load_sectors;
+        return loads && loads->moved > 0 ? Figure(loads->needed / loads->moved) : Figure();
+    });
+    add("bank conflicts", &Counters::conflict_share);
+    add("occupancy", &Counters::achieved_occupancy);
+    add("FMA", &Counters::fma_share);
+    add("tensor", &Counters::tensor_share);
+    return labelled("counters", phrases);
 }
 
 std::string delta_lines(const Delta& delta) {
@@ -235,7 +259,9 @@ std::string in_detail(const Profile& profile, const Detail& detail) {
     const Observation& seen = profile.verdict.observation.value();
     std::string text = heading(profile, detail.message_bytes);
     if (profile.diagnosis) text += hint_lines(*profile.diagnosis, detail.hints);
-    if (profile.delta) text += delta_lines(*profile.delta);
+    if (profile.delta)
+        text += delta_lines(*profile.delta) +
+                changed_counters(profile.delta->earlier_breakdown, seen.candidate);
     text +=
         "\n" +
         side_lines("candidate", seen.timing, &Race::candidate, seen.candidate, detail.work_rows) +

@@ -172,6 +172,14 @@ TEST(Diagnosis, DeviceTimeDecidesADeltaOnlyWhereCallTimeCannot) {
     EXPECT_EQ(change(1.2, 0.9), Change::faster);
 }
 
+TEST(Diagnosis, ADeltaListsOnlyTheCountersThatMoved) {
+    Profile profile = profile_of(recorded("bank_conflicts"));
+    profile.delta->earlier_breakdown = profile.verdict.observation->candidate;
+    EXPECT_FALSE(contains(to_text(profile), "counters"));
+    profile.delta->earlier_breakdown = recorded("strided_loads").breakdown;
+    EXPECT_TRUE(contains(to_text(profile), "sectors 12% to 100%, bank conflicts 0% to 93%"));
+}
+
 TEST(Diagnosis, KernelsGoByTheirOwnNames) {
     EXPECT_EQ(short_name({"void at::native::(anonymous namespace)::fold<4, a::B<int> >(float*)"}),
               "fold");
