@@ -1,4 +1,4 @@
-"""Does a profile name the planted cause, agree with ncu, tell noise from change, and come quickly?"""
+"""Does a profile name the planted cause, agree with ncu, tell noise from change, and come soon?"""
 
 import argparse
 import collections
@@ -68,7 +68,8 @@ def latency(judge: warpjudge.Judge, runs: int = 5) -> None:
     stages = ", ".join(f"{stage['name']} {stage['elapsed_s']:.2f}" for stage in verdict.stages)
     print(
         f"a profile takes {statistics.median(times_s):.2f} s, {min(times_s):.2f} to "
-        f"{max(times_s):.2f} in {runs} runs ({stages}), and has {len(verdict.profile['text'])} characters"
+        f"{max(times_s):.2f} in {runs} runs ({stages}), "
+        f"and has {len(verdict.profile['text'])} characters"
     )
 
 

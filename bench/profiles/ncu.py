@@ -74,8 +74,7 @@ def compare(verdicts: list[warpjudge.Verdict]) -> None:
         ]
         pairs += [(name, value, theirs[1][name], 3) for name, value in percents.items()]
         misses = [pair for pair in pairs if abs(pair[1] - pair[2]) > pair[3]]
-        print(
-            f"{Path(verdict.candidate['path']).stem}: {len(pairs) - len(misses)} of {len(pairs)} agree"
-        )
+        kernel = Path(verdict.candidate["path"]).stem
+        print(f"{kernel}: {len(pairs) - len(misses)} of {len(pairs)} agree")
         for name, ours, ncus, _ in misses:
             print(f"    {name}: {ours:.4g}, and {ncus:.4g} by ncu")

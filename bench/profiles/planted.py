@@ -145,7 +145,8 @@ __global__ void transpose(const float* x, float* y, int side) {
         (64, 270336),
         "for _ in range(8):\n            x = (x + x.roll(-1, 0)) * 0.5\n        return x",
         """
-__global__ void __launch_bounds__(1024, 2) smooth(const float* x, float* y, int columns, int steps) {
+__global__ void __launch_bounds__(1024, 2)
+smooth(const float* x, float* y, int columns, int steps) {
     const int column = blockIdx.x * blockDim.x + threadIdx.x;
     float v[64];
 #pragma unroll

@@ -1,4 +1,4 @@
-"""What ncu runs: each built candidate once, from a cache that is made cold as the judge makes it."""
+"""What ncu runs: each built candidate once, with L2 flushed as the judge flushes it."""
 
 import importlib.machinery
 import importlib.util

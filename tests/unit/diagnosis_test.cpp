@@ -127,7 +127,7 @@ Evidence mixture(std::mt19937& random) {
     Evidence mixed = recorded("streaming");
     mixed.breakdown = {};
     for (size_t count = 1 + random() % 9; count > 0; --count) {
-        const auto record = std::next(recordings().begin(), random() % 8);
+        const auto record = std::next(recordings().begin(), static_cast<int>(random() % 8));
         Work work = recorded(record.key()).breakdown.work.at(0);
         work.name = std::string(1 + random() % 300, 'k');
         std::erase_if(work.metrics, [&](const auto&) { return random() % 10 == 0; });
