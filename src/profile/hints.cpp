@@ -31,14 +31,15 @@ void add_host_hint(const Evidence& evidence, std::vector<Hint>& hints) {
 void add_fusion_hint(const Evidence& evidence, std::vector<Hint>& hints) {
     if (evidence.launches() < 2) return;
     if (evidence.has_tiny_launches()) {
-        const Floor& floor = evidence.floor;
+        // One launch remains, with its part of the host's time.
+        const double kept_host_us = std::max(evidence.host_us() / evidence.launches(),
+                                             evidence.floor.ceilings.least_call_us);
         hints.push_back({"many_launches",
                          fmt::format("It makes {} launches, and the GPU idles for {} of the call.",
                                      evidence.launches(),
                                      format_percent(evidence.host_us() / evidence.call_us)),
                          "Fuse them into one kernel.",
-                         evidence.call_us - floor.ceilings.least_call_us -
-                             (floor.time_us() - floor.launch_us)});
+                         evidence.call_us - kept_host_us - evidence.floor.time_us()});
         return;
     }
     // At best the other steps vanish into the products, or else into the longest.

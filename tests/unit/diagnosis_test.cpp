@@ -91,6 +91,14 @@ TEST(Diagnosis, ASlowHostIsNamedBesideAKernelAtTheFloor) {
     EXPECT_FALSE(contains(diagnose(evidence).hints.back().advice, "Stop"));
 }
 
+TEST(Diagnosis, FusingTwoLaunchesDoesNotCureASlowHost) {
+    Evidence evidence = recorded("one_tiny_launch");
+    evidence.breakdown.work.push_back(evidence.breakdown.work.at(0));
+    evidence.breakdown.busy_us *= 2;
+    evidence.call_us += 1000;
+    EXPECT_EQ(summary_of(evidence), "host: host_overhead many_launches");
+}
+
 TEST(Diagnosis, WithoutCountersTheRooflineDecides) {
     for (const auto& [name, summary] : {std::pair("streaming", "memory: at_floor"),
                                         std::pair("small_grid", "latency: above_floor")}) {
