@@ -12,8 +12,8 @@ function(warpjudge_layer name)
 endfunction()
 
 warpjudge_layer(base
-  SOURCES base/cores.cpp base/fd.cpp base/files.cpp base/sha256.cpp base/shared_library.cpp
-          base/text.cpp base/turn.cpp base/wait.cpp
+  SOURCES base/cores.cpp base/fd.cpp base/files.cpp base/json.cpp base/sha256.cpp
+          base/shared_library.cpp base/text.cpp base/turn.cpp base/wait.cpp
   LINKS headers::fmt headers::json OpenSSL::Crypto Threads::Threads ${CMAKE_DL_LIBS})
 target_include_directories(warpjudge_base PUBLIC .)
 target_compile_definitions(warpjudge_base PUBLIC
@@ -74,16 +74,32 @@ warpjudge_layer(init
   SOURCES init/entry_point.cpp init/reference.cpp init/scaffold.cpp
   LINKS warpjudge_split warpjudge_worker)
 
-warpjudge_layer(cli
-  SOURCES cli/disassembly_text.cpp cli/file_watch.cpp cli/progress_lines.cpp cli/terminal.cpp
-          cli/verdict_text.cpp
+warpjudge_layer(display
+  SOURCES display/disassembly_text.cpp display/terminal.cpp display/verdict_text.cpp
   LINKS warpjudge_profile)
+
+warpjudge_layer(records
+  SOURCES records/episode.cpp records/episode_file.cpp
+  LINKS warpjudge_sandbox)
+
+add_subdirectory(models)
+add_subdirectory(agent)
+add_subdirectory(serve)
+add_subdirectory(scores)
+add_subdirectory(sweep)
+add_subdirectory(report)
+
+warpjudge_layer(cli
+  SOURCES cli/file_watch.cpp cli/progress_lines.cpp
+  LINKS warpjudge_display)
 
 add_executable(warpjudge
   cli/audit_command.cpp cli/check_command.cpp cli/compile_command.cpp cli/doctor_command.cpp
-  cli/init_command.cpp cli/lint_command.cpp cli/main.cpp cli/profile_command.cpp
-  cli/requests_command.cpp)
-target_link_libraries(warpjudge PRIVATE warpjudge_cli warpjudge_init headers::cli11)
+  cli/init_command.cpp cli/lint_command.cpp cli/main.cpp cli/optimize_command.cpp
+  cli/profile_command.cpp cli/rejudge_command.cpp cli/report_command.cpp cli/requests_command.cpp
+  cli/serve_command.cpp cli/sweep_command.cpp)
+target_link_libraries(warpjudge PRIVATE
+  warpjudge_cli warpjudge_init warpjudge_report warpjudge_serve warpjudge_sweep headers::cli11)
 install(TARGETS warpjudge RUNTIME DESTINATION warpjudge/bin COMPONENT wheel)
 
 # The native core that workers load: first the part that needs no Python, then the module.

@@ -14,6 +14,11 @@ std::string dump(const AnyJson& json, int indent = -1) {
     return json.dump(indent, ' ', false, AnyJson::error_handler_t::replace);
 }
 
+/// For text from outside, since copying and printing JSON recurse. If it is no JSON, or nests too
+/// deeply, `why_not` says so.
+std::optional<OrderedJson> parse_shallow_json(std::string_view text, std::string* why_not = nullptr,
+                                              int most_levels = 64);
+
 }  // namespace warpjudge
 
 /// Gives a struct a JSON form whose keys are the listed members.

@@ -7,7 +7,7 @@
 #include "base/text.hpp"
 #include "cli/check_command.hpp"
 #include "cli/commands.hpp"
-#include "cli/verdict_text.hpp"
+#include "display/verdict_text.hpp"
 #include "judge/judge.hpp"
 
 namespace warpjudge {

@@ -9,7 +9,7 @@
 #include "cli/commands.hpp"
 #include "cli/file_watch.hpp"
 #include "cli/progress_lines.hpp"
-#include "cli/verdict_text.hpp"
+#include "display/verdict_text.hpp"
 #include "judge/judge.hpp"
 
 namespace warpjudge {

@@ -4,7 +4,7 @@
 
 #include "base/json.hpp"
 #include "cli/commands.hpp"
-#include "cli/terminal.hpp"
+#include "display/terminal.hpp"
 #include "judge/doctor.hpp"
 #include "judge/findings.hpp"
 

@@ -5,7 +5,7 @@
 #include "base/json.hpp"
 #include "base/text.hpp"
 #include "cli/commands.hpp"
-#include "cli/terminal.hpp"
+#include "display/terminal.hpp"
 #include "init/scaffold.hpp"
 
 namespace warpjudge {

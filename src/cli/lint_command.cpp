@@ -4,7 +4,7 @@
 
 #include "base/text.hpp"
 #include "cli/commands.hpp"
-#include "cli/verdict_text.hpp"
+#include "display/verdict_text.hpp"
 #include "judge/lint.hpp"
 
 namespace warpjudge {

@@ -7,7 +7,7 @@
 
 #include "base/wait.hpp"
 #include "cli/commands.hpp"
-#include "cli/terminal.hpp"
+#include "display/terminal.hpp"
 #include "judge/verdict.hpp"
 
 namespace warpjudge {
@@ -40,6 +40,11 @@ int run(std::span<char*> arguments) {
     add_audit_command(app, exit_code);
     add_lint_command(app, exit_code);
     add_init_command(app);
+    add_optimize_command(app, exit_code);
+    add_serve_command(app, exit_code);
+    add_sweep_command(app, exit_code);
+    add_rejudge_command(app, exit_code);
+    add_report_command(app, exit_code);
     add_doctor_command(app, exit_code);
     add_requests_command(app);
     try {
@@ -48,6 +53,8 @@ int run(std::span<char*> arguments) {
         return app.exit(help_or_version);
     } catch (const CLI::ParseError& error) {
         return fail({codes::usage, error.what()}, arguments);
+    } catch (const Rejection& rejection) {
+        return fail(rejection.finding, arguments);
     } catch (const std::exception& error) {
         return fail({codes::judge_failed, error.what()}, arguments);
     }

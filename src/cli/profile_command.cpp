@@ -4,9 +4,9 @@
 
 #include "cli/check_command.hpp"
 #include "cli/commands.hpp"
-#include "cli/disassembly_text.hpp"
 #include "cli/progress_lines.hpp"
-#include "cli/verdict_text.hpp"
+#include "display/disassembly_text.hpp"
+#include "display/verdict_text.hpp"
 #include "profile/report.hpp"
 
 namespace warpjudge {

@@ -6,7 +6,7 @@
 #include <array>
 
 #include "base/text.hpp"
-#include "cli/verdict_text.hpp"
+#include "display/verdict_text.hpp"
 
 namespace warpjudge {
 namespace {

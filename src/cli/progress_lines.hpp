@@ -5,7 +5,7 @@
 #include <thread>
 
 #include "base/clock.hpp"
-#include "cli/terminal.hpp"
+#include "display/terminal.hpp"
 #include "judge/check.hpp"
 
 namespace warpjudge {

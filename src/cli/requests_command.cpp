@@ -16,7 +16,7 @@
 #include "cli/commands.hpp"
 #include "cli/compile_command.hpp"
 #include "cli/profile_command.hpp"
-#include "cli/terminal.hpp"
+#include "display/terminal.hpp"
 #include "profile/report.hpp"
 
 namespace warpjudge {

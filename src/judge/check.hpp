@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "judge/source.hpp"
 #include "judge/verdict.hpp"
 
 namespace warpjudge {
@@ -29,6 +30,7 @@ struct CheckOptions {
     bool no_timing = false;
     bool require_device_time = false;
     std::optional<std::string> save_failure = std::nullopt;  ///< a folder
+    SourceFiles files = {};  ///< those that are given as text, or have been read already
 };
 
 /// Hears of a verdict's stages as they pass. This one keeps quiet.

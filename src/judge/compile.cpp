@@ -52,12 +52,13 @@ class Compilation {
   private:
     void read_files() {
         verdict_.candidate = {options_.candidate_path, std::nullopt};
-        SourceFile candidate = read_source(options_.candidate_path);
+        SourceFiles files = options_.files;
+        SourceFile candidate = files.read(options_.candidate_path);
         verdict_.candidate->sha256 = candidate.sha256;
         at_.candidate = std::move(candidate.source);
         at_.problem = {"<no problem>", empty_problem};
         if (!options_.problem_path) return;
-        SourceFile problem = read_source(*options_.problem_path);
+        SourceFile problem = files.read(*options_.problem_path);
         verdict_.problem = {*options_.problem_path, problem.sha256};
         at_.problem = std::move(problem.source);
     }
@@ -82,7 +83,7 @@ class Compilation {
         const auto load = [&](Role role, const std::optional<Source>& candidate) {
             Seat seat = open_seat(pool_, role, std::nullopt, variables);
             if (candidate) candidate_scratch_ = std::move(seat.scratch);
-            take_into_custody(pool_, {&seat}, verdict_);
+            take_into_custody(pool_, {&seat}, options_.files, verdict_);
             seat.worker.on_build_request([&](const RequestBuild& request) {
                 return verdict_.builds.emplace_back(builds.build(request)).library;
             });

@@ -14,6 +14,7 @@ struct CompileOptions {
     double build_timeout_s = CheckOptions().build_timeout_s;
     bool stock_build = false;
     bool disassemble = false;
+    SourceFiles files = {};  ///< as in CheckOptions
 };
 
 /// Runs the candidate file on the CPU and constructs its model, for the builds that this starts.

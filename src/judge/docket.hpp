@@ -23,7 +23,7 @@ struct ObservationPlan {
 
 /// How one hearing is to be held, beyond the user's options.
 struct Docket {
-    std::shared_ptr<SourceFiles> files = std::make_shared<SourceFiles>();  ///< shared by its copies
+    std::shared_ptr<SourceFiles> files;  ///< shared by its copies; by default the options' own
     bool audit_only = false;
     bool as_control = false;                  ///< the reference stands in for the candidate
     std::optional<std::string> problem_text;  ///< in place of the file's

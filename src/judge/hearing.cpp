@@ -133,7 +133,7 @@ class Hearing {
             });
         }
         take_into_custody(pool, {&contest_->oracle, &contest_->candidate, &contest_->reference},
-                          verdict_, opponent_file_);
+                          *docket_.files, verdict_, opponent_file_);
         at_.user_code_started = true;
     }
 

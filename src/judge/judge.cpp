@@ -26,16 +26,18 @@ Verdict Judge::check(const CheckOptions& options, Progress& progress) {
     return check(options, {}, progress);
 }
 
-Verdict Judge::check(const CheckOptions& options, const Docket& docket, Progress& progress) {
+Verdict Judge::check(const CheckOptions& options, Docket docket, Progress& progress) {
     const Stopwatch stopwatch;
     CheckOptions seeded = options;
     const auto policy = policies.find(options.policy);
     const bool as_upstream = policy != policies.end() && policy->second == Policy::kernelbench;
     if (!seeded.seed) seeded.seed = as_upstream ? audit_seed : fresh_verdict_seed();
+    if (!docket.files) docket.files = std::make_shared<SourceFiles>(options.files);
     Verdict verdict = hear(seeded, docket, progress);
     if (options.stress && verdict.status() == Status::accepted) {
         seeded.no_timing = true;
-        judge_at_other_sizes(verdict, [&](const std::string& problem_text) {
+        const Source problem = docket.files->read(options.problem_path).source;
+        judge_at_other_sizes(verdict, problem, [&](const std::string& problem_text) {
             Docket resized;
             resized.files = docket.files;
             resized.problem_text = problem_text;
@@ -51,6 +53,7 @@ Verdict Judge::audit(const CheckOptions& options, Progress& progress) {
     CheckOptions seeded = options;
     seeded.seed = audit_seed;
     Docket docket;
+    docket.files = std::make_shared<SourceFiles>(options.files);
     docket.audit_only = true;
     Verdict verdict = hear(seeded, docket, progress);
     verdict.elapsed_s = stopwatch.elapsed_s();

@@ -26,7 +26,7 @@ class Judge {
     Verdict check(const CheckOptions& options, Progress& progress);
 
     /// The same, held as the docket says: with the measurements for a profile, say.
-    Verdict check(const CheckOptions& options, const Docket& docket, Progress& progress);
+    Verdict check(const CheckOptions& options, Docket docket, Progress& progress);
 
     /// Is the problem fit to judge with? There is no candidate, and no timing.
     Verdict audit(const CheckOptions& options, Progress& progress);

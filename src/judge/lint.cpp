@@ -50,12 +50,12 @@ std::vector<Finding> lint_for_verdict(const Source& candidate) {
     }
 }
 
-Verdict lint_file(const std::string& path) {
+Verdict lint_file(const std::string& path, SourceFiles files) {
     const Stopwatch stopwatch;
     Verdict verdict;
     verdict.candidate = {path, std::nullopt};
     try {
-        const SourceFile file = read_source(path);
+        const SourceFile& file = files.read(path);
         verdict.candidate = {path, file.sha256};
         verdict.findings = lint(file.source);
     } catch (const Rejection& rejection) {

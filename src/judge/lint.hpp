@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "judge/source.hpp"
 #include "judge/verdict.hpp"
 #include "worker/protocol.hpp"
 
@@ -18,6 +19,6 @@ std::vector<Finding> lint(const Source& candidate);
 std::vector<Finding> lint_for_verdict(const Source& candidate);
 
 /// The verdict of `warpjudge lint`. Every failure becomes a finding.
-Verdict lint_file(const std::string& path);
+Verdict lint_file(const std::string& path, SourceFiles files = {});
 
 }  // namespace warpjudge

@@ -26,15 +26,15 @@ bool is_utf8_text(const std::string& bytes) {
     }
 }
 
-}  // namespace
-
-SourceFile read_source(const std::string& path) {
-    std::string bytes;
+std::string read_bytes(const std::string& path) {
     try {
-        bytes = read_file(path, most_source_bytes + 1);
+        return read_file(path, most_source_bytes + 1);
     } catch (const std::system_error& error) {
         refuse(fmt::format("Cannot read {}: {}.", path, error.code().message()));
     }
+}
+
+SourceFile decode_source(const std::string& path, const std::string& bytes) {
     if (bytes.size() > most_source_bytes) refuse(path + " is larger than 2 MiB.");
     if (!is_utf8_text(bytes)) refuse(path + " is not UTF-8 text.");
     const size_t start = bytes.starts_with(byte_order_mark) ? byte_order_mark.size() : 0;
@@ -43,9 +43,17 @@ SourceFile read_source(const std::string& path) {
     return {{path, without_markdown(text)}, sha256_hex(bytes)};
 }
 
+}  // namespace
+
 const SourceFile& SourceFiles::read(const std::string& path) {
-    const auto known = files_.find(path);
-    return (known != files_.end() ? known : files_.emplace(path, read_source(path)).first)->second;
+    if (const auto known = files_.find(path); known != files_.end()) return known->second;
+    const std::string bytes = is_given(path) ? given_.at(path) : read_bytes(path);
+    return files_.emplace(path, decode_source(path, bytes)).first->second;
+}
+
+void SourceFiles::give(const std::string& path, std::string bytes) {
+    files_.erase(path);
+    given_[path] = std::move(bytes);
 }
 
 std::optional<Location> locate(const Source& source, int line) {

@@ -14,15 +14,19 @@ struct SourceFile {
     std::string sha256;  ///< of the file's own bytes
 };
 
-/// Throws Rejection if the file cannot be read, is too large or is not UTF-8 text.
-SourceFile read_source(const std::string& path);
-
 /// Reads each file once, since a pipe can be read no more often and an editor may save in between.
 class SourceFiles {
   public:
+    /// Throws Rejection if the file cannot be read, is too large or is not UTF-8 text.
     const SourceFile& read(const std::string& path);
 
+    /// Source that lies on no disk. `path` only names it in messages, and opens no folder to the
+    /// sandbox.
+    void give(const std::string& path, std::string bytes);
+    bool is_given(const std::string& path) const { return given_.contains(path); }
+
   private:
+    std::map<std::string, std::string> given_;
     std::map<std::string, SourceFile> files_;
 };
 

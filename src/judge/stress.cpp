@@ -4,19 +4,16 @@
 
 #include "base/text.hpp"
 #include "judge/sizes.hpp"
-#include "judge/source.hpp"
 #include "worker/script.hpp"
 
 namespace warpjudge {
 namespace {
 
-std::vector<Resized> alternatives_for(const std::string& problem_path) {
+std::vector<Resized> alternatives_for(const Source& problem) {
     try {
-        return stress_sizes(read_source(problem_path).source);
+        return stress_sizes(problem);
     } catch (const ScriptFailed&) {
         return {};
-    } catch (const Rejection&) {
-        return {};  // the file has gone since
     }
 }
 
@@ -44,8 +41,8 @@ void judge_tier(const std::string& tier, const std::vector<Resized>& alternative
 
 }  // namespace
 
-void judge_at_other_sizes(Verdict& verdict, const HearResized& hear) {
-    const std::vector<Resized> alternatives = alternatives_for(verdict.problem.value().path);
+void judge_at_other_sizes(Verdict& verdict, const Source& problem, const HearResized& hear) {
+    const std::vector<Resized> alternatives = alternatives_for(problem);
     for (const char* tier : {"awkward", "larger"}) {
         if (verdict.status() == Status::accepted) judge_tier(tier, alternatives, verdict, hear);
     }

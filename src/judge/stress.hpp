@@ -11,6 +11,6 @@ using HearResized = std::function<Verdict(const std::string& problem_text)>;
 
 /// Judges an accepted candidate at awkward sizes and at larger ones. A fault there is the
 /// verdict's.
-void judge_at_other_sizes(Verdict& verdict, const HearResized& hear);
+void judge_at_other_sizes(Verdict& verdict, const Source& problem, const HearResized& hear);
 
 }  // namespace warpjudge

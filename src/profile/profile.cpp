@@ -66,6 +66,7 @@ Profile profile(Judge& judge, const ProfileOptions& options, Progress& progress)
     Profile result;
     Verdict& verdict = result.verdict;
     Docket docket;
+    docket.files = std::make_shared<SourceFiles>(options.check.files);
     docket.observation = {wanted_metrics(), options.disassemble};
     try {
         if (options.against_path)

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <mutex>
 
 #include "base/files.hpp"
 #include "base/text.hpp"
@@ -15,6 +16,9 @@ namespace {
 constexpr double default_share_of_memory = 0.75;
 constexpr double default_disk_gb = 8;     // the largest precompiled header takes 1
 constexpr double default_threads = 4096;  // each of PyTorch's pools has one for every core
+
+std::mutex withheld_mutex;
+std::set<std::string> withheld_variables;
 
 [[noreturn]] void refuse_setting(const char* name, const char* wanted, const std::string& given) {
     throw std::runtime_error(fmt::format("{} must be {}, not '{}'", name, wanted, given));
@@ -107,10 +111,17 @@ Variables own_variables() {
     return variables;
 }
 
+void withhold_variable(const std::string& name) {
+    const std::lock_guard lock(withheld_mutex);
+    withheld_variables.insert(name);
+}
+
 Variables harmless_variables() {
     const SandboxSettings& settings = sandbox_settings();
     Variables variables = own_variables();
+    const std::lock_guard lock(withheld_mutex);
     std::erase_if(variables, [&](const auto& variable) {
+        if (withheld_variables.contains(variable.first)) return true;
         return settings.enabled && !is_harmless_variable(variable.first) &&
                !settings.passed_variables.contains(variable.first);
     });

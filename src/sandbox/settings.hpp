@@ -26,6 +26,9 @@ const SandboxSettings& sandbox_settings();
 /// All of this process's environment.
 Variables own_variables();
 
+/// From now on it is not among the harmless ones, even with the sandbox off.
+void withhold_variable(const std::string& name);
+
 /// The part of it that a confined process may see: what Python, CUDA and compilers read.
 Variables harmless_variables();
 

@@ -17,6 +17,8 @@ namespace {
 // secrets lie near the top.
 constexpr size_t most_searched_entries = 2000;
 
+constexpr const char* private_mark = ".warpjudge-private";
+
 bool lies_in(std::string_view path, std::string_view folder) {
     return path.starts_with(folder) &&
            (path.size() == folder.size() || folder == "/" || path[folder.size()] == '/');
@@ -44,6 +46,11 @@ bool looks_secret(std::string_view name) {
                                      "api_key", "apikey", "token."},
                                starts) ||
            name == "token" || (starts("warpjudge-") && ends(".lock"));
+}
+
+bool is_private(const fs::path& folder) {
+    std::error_code unreadable;
+    return fs::exists(folder / private_mark, unreadable);
 }
 
 /// Whether it is, or holds, a folder in which everything else of the user's is kept too.
@@ -90,7 +97,8 @@ class SecretSearch {
             if (entry.is_symlink(gone)) continue;  // what counts is where it leads
             const std::string& path = entry.path().native();
             const bool is_folder = entry.is_directory(gone);
-            if (path == cache_ || (is_folder ? files_only : !entry.is_regular_file(gone)) ||
+            if (path == cache_ ||
+                (is_folder ? files_only || is_private(path) : !entry.is_regular_file(gone)) ||
                 looks_secret(std::string_view(path).substr(path.rfind('/') + 1))) {
                 withholds = true;
                 continue;
@@ -161,6 +169,10 @@ void add_toolchain(View& view) {
 }
 
 }  // namespace
+
+void hide_from_candidates(const fs::path& folder) {
+    if (!is_private(folder)) write_file(folder / private_mark, "");
+}
 
 const View& View::of_system() {
     static const View system = [] {

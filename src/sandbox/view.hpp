@@ -4,6 +4,9 @@
 
 namespace warpjudge {
 
+/// Marks a folder as a secret of the one that holds it: records have seeds and others' answers.
+void hide_from_candidates(const fs::path& folder);
+
 /// The files that a confined process may read. Landlock can only allow, so a folder that holds a
 /// secret appears as its other entries.
 class View {

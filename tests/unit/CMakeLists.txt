@@ -11,3 +11,7 @@ target_compile_definitions(warpjudge_tests PRIVATE
   WARPJUDGE_TEST_DATA="${CMAKE_CURRENT_SOURCE_DIR}/data")
 target_link_libraries(warpjudge_tests PRIVATE warpjudge_cli warpjudge_device GTest::gtest_main)
 add_test(NAME warpjudge_tests COMMAND warpjudge_tests --gtest_brief=1)
+
+foreach(area agent models report serve sweep)
+  include(${area}/tests.cmake OPTIONAL)
+endforeach()

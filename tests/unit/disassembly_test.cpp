@@ -8,7 +8,7 @@
 #include "base/text.hpp"
 #include "build/disassembly/kept_ptx.hpp"
 #include "build/disassembly/listings.hpp"
-#include "cli/disassembly_text.hpp"
+#include "display/disassembly_text.hpp"
 
 namespace warpjudge {
 namespace {

@@ -1,7 +1,7 @@
 #include <gtest/gtest.h>
 
 #include "base/text.hpp"
-#include "cli/verdict_text.hpp"
+#include "display/verdict_text.hpp"
 
 namespace warpjudge {
 namespace {

@@ -3,7 +3,7 @@
 #include <string>
 
 #include "build/disassembly/disassembly.hpp"
-#include "cli/terminal.hpp"
+#include "display/terminal.hpp"
 
 namespace warpjudge {
 

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "cli/terminal.hpp"
+#include "display/terminal.hpp"
 #include "judge/verdict.hpp"
 
 namespace warpjudge {

@@ -1,4 +1,4 @@
-#include "cli/verdict_text.hpp"
+#include "display/verdict_text.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>

@@ -1,4 +1,4 @@
-#include "cli/disassembly_text.hpp"
+#include "display/disassembly_text.hpp"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>

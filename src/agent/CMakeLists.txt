@@ -1,0 +1,2 @@
+add_library(warpjudge_agent INTERFACE)
+target_link_libraries(warpjudge_agent INTERFACE warpjudge_models warpjudge_display)

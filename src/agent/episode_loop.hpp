@@ -1,0 +1,49 @@
+#pragma once
+
+#include "agent/tools.hpp"
+#include "models/model.hpp"
+#include "records/episode_file.hpp"
+
+namespace warpjudge {
+
+struct EpisodeBudgets {
+    size_t turns = 10;
+    size_t tool_calls = 30;
+    std::optional<int64_t> tokens = std::nullopt;  ///< input and output, over all turns
+    std::optional<double> time_s = std::nullopt;   ///< of the model and the tools, without queueing
+    size_t warn_turns_left = 2;
+};
+
+struct EpisodeOptions {
+    fs::path folder;     ///< gets the record, and `kernel.py` if a kernel is accepted
+    CheckOptions check;  ///< the problem, and how to judge; no candidate
+    ModelSettings model;
+    /// "cuda", "triton" or "cpu". By default "cuda" on a GPU, and else "cpu".
+    std::optional<std::string> backend = std::nullopt;
+    EpisodeBudgets budgets = {};
+    std::vector<std::string> tools = {};  ///< empty for all; `submit_kernel` is always offered
+    Placement placement = {};
+};
+
+/// Hears of an episode as it goes on. This one keeps quiet.
+class EpisodeListener : public Progress, public ReplyListener {
+  public:
+    /// It has been opened, or read back with the turns so far.
+    virtual void began(const Episode& /*episode*/) {}
+    virtual void asking(const Episode& /*episode*/) {}
+    virtual void replied(const Reply& /*reply*/) {}
+    virtual void calling(const ToolCall& /*call*/) {}
+    virtual void called(const ToolCall& /*call*/, const ToolResult& /*result*/) {}
+    /// The model has not submitted, so a kernel that it left is judged.
+    virtual void falling_back(EndReason /*reason*/) {}
+};
+
+/// Plays the episode in `options.folder` from where its record stops, until it ends or pauses. One
+/// that has ended comes back as it is. Any thread may call it.
+///
+/// Throws Rejection if nothing could be begun (bad options, an unreadable problem, no such device,
+/// a record of another episode), RecordBusy, UnreadableRecord, std::system_error if the record
+/// cannot be written, and Interrupted.
+Episode play_episode(Judge& judge, const EpisodeOptions& options, EpisodeListener& listener);
+
+}  // namespace warpjudge

@@ -1,0 +1,40 @@
+#pragma once
+
+// The tools, as the episode loop, MCP and the HTTP service all offer them. They keep no state.
+
+#include <span>
+
+#include "judge/judge.hpp"
+#include "records/episode.hpp"
+
+namespace warpjudge {
+
+struct ToolRequest {
+    /// The problem, the kernel and how to judge it, as far as the tool needs them. Source text goes
+    /// into `check.files`. A path that the tool does not need may be empty.
+    CheckOptions check;
+    /// For `profile_kernel`: the kernel that was profiled before, also in `check.files`.
+    std::optional<std::string> previous_path = std::nullopt;
+};
+
+struct Tool {
+    enum class Needs : uint8_t { nothing, kernel, kernel_and_problem };
+
+    std::string_view name;
+    std::string_view description;
+    Needs needs;
+    ToolResult (*run)(Judge&, const ToolRequest&, Progress&);  ///< once; callers use `run_tool`
+};
+
+std::span<const Tool> all_tools();
+
+/// Null if there is none of that name.
+const Tool* find_tool(std::string_view name);
+
+/// The JSON schema of its arguments: `kernel_code`, or none.
+OrderedJson parameters_of(const Tool& tool);
+
+/// Tries again after a `judge_error`. Any thread may call it. Only Interrupted is thrown.
+ToolResult run_tool(Judge& judge, const Tool& tool, const ToolRequest& request, Progress& progress);
+
+}  // namespace warpjudge

@@ -1,0 +1,7 @@
+#include "cli/commands.hpp"
+
+namespace warpjudge {
+
+void add_sweep_command(CLI::App& /*app*/, int& /*exit_code*/) {}
+
+}  // namespace warpjudge

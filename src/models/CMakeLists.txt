@@ -1,0 +1,2 @@
+add_library(warpjudge_models INTERFACE)
+target_link_libraries(warpjudge_models INTERFACE warpjudge_records)

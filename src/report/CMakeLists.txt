@@ -1,0 +1,2 @@
+add_library(warpjudge_report INTERFACE)
+target_link_libraries(warpjudge_report INTERFACE warpjudge_scores)

@@ -1,0 +1,2 @@
+add_library(warpjudge_scores INTERFACE)
+target_link_libraries(warpjudge_scores INTERFACE warpjudge_records)

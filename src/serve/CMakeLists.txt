@@ -1,0 +1,2 @@
+add_library(warpjudge_serve INTERFACE)
+target_link_libraries(warpjudge_serve INTERFACE warpjudge_agent)

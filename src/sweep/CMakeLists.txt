@@ -1,0 +1,2 @@
+add_library(warpjudge_sweep INTERFACE)
+target_link_libraries(warpjudge_sweep INTERFACE warpjudge_agent warpjudge_scores)
