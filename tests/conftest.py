@@ -13,7 +13,7 @@ import pytest
 
 import warpjudge
 
-ROOT = Path(__file__).resolve().parents[2]
+ROOT = Path(__file__).resolve().parents[1]
 SEARCH_PATH = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
 COMMAND = shutil.which("warpjudge", path=SEARCH_PATH)
 EXIT_CODES = {"accepted": 0, "bad_input": 2, "bad_problem": 3, "judge_error": 4}
