@@ -73,10 +73,12 @@ struct ModelError : std::runtime_error {
 Reply ask_model(const ModelSettings& settings, const Conversation& conversation, double limit_s,
                 ReplyListener& listener);
 
-/// The variable's value, or without a name that of the provider's usual variable, if it is set.
-/// Throws std::invalid_argument if a named one is unset or cannot be a key. From then on the
-/// variable reaches no worker, whatever the sandbox's settings.
-std::string take_api_key(const std::string& api, const std::optional<std::string>& variable);
+/// The variable's value. Without a name it is that of the provider's usual variable, if that is set
+/// and `base_url` is the provider's own: another server gets no key that was not named for it.
+/// Throws std::invalid_argument if a named one is unset or cannot be a key. From then on neither it
+/// nor the usual ones reach a worker, whatever the sandbox's settings.
+std::string take_api_key(const std::string& api, const std::optional<std::string>& variable,
+                         const std::string& base_url = "");
 
 /// Throws std::invalid_argument, naming the cause, for settings that no request could be made with.
 void validate(const ModelSettings& settings);
