@@ -1,2 +1,3 @@
-add_library(warpjudge_scores INTERFACE)
-target_link_libraries(warpjudge_scores INTERFACE warpjudge_records)
+warpjudge_layer(scores
+  SOURCES export.cpp field.cpp record.cpp run.cpp scores.cpp summary.cpp table.cpp trajectory.cpp
+  LINKS warpjudge_records)

@@ -1,0 +1,146 @@
+#include "scores/run.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <atomic>
+#include <future>
+#include <set>
+
+#include "base/cores.hpp"
+#include "base/text.hpp"
+#include "base/wait.hpp"
+
+namespace warpjudge {
+namespace {
+
+constexpr size_t most_reading_threads = 8;  // a login node has many cores, and other users
+
+std::string complaint_about(const fs::path& file, std::string_view cause) {
+    return printable(fmt::format("{} cannot be read: {}.", file.string(), shorten(cause, 200)));
+}
+
+/// Links are followed, so that runs can be compared by linking them into one folder.
+void search_folder(const fs::path& relative, std::set<fs::path>& seen, RunFiles& files) {
+    wait_readable({}, 0);  // for Ctrl-C
+    const fs::path folder = files.folder / relative;
+    std::vector<fs::path> subfolders;
+    try {
+        if (!seen.insert(fs::canonical(folder)).second) return;
+        for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
+            const fs::path name = entry.path().filename();
+            std::error_code broken_link;
+            if (entry.is_directory(broken_link)) {
+                if (!name.string().starts_with('.')) subfolders.push_back(relative / name);
+            } else if (has_record_name(name)) {
+                files.records.push_back(relative / name);
+            }
+        }
+    } catch (const fs::filesystem_error& error) {
+        files.skipped.push_back(complaint_about(folder, error.code().message()));
+    }
+    std::ranges::sort(subfolders);
+    for (const fs::path& subfolder : subfolders) search_folder(subfolder, seen, files);
+}
+
+void take_sweep_plan(RunFiles& files) {
+    const fs::path file = files.folder / "sweep.json";
+    if (std::error_code unreadable; !fs::is_regular_file(file, unreadable)) return;
+    try {
+        std::string why_not;
+        const std::optional<OrderedJson> json = parse_shallow_json(read_file(file), &why_not);
+        if (!json) throw std::runtime_error(why_not);
+        const Field plan(*json, "the plan");
+        if (plan["format"].integer() != 1) throw std::runtime_error("its format is not 1");
+        if (const auto items = plan["items"].integer(); items > 0) files.planned = *items;
+        if (!plan["name"].text().empty()) files.name = plan["name"].text();
+    } catch (const std::runtime_error& error) {
+        files.skipped.push_back(complaint_about(file, error.what()));
+    }
+}
+
+/// What came of one file. Both are empty if nothing is written in it yet.
+struct Reading {
+    std::optional<Summary> summary;
+    std::string complaint;
+};
+
+Reading read_one(const fs::path& folder, const fs::path& name, const RecordVisitor& visit) {
+    const fs::path file = folder / name;
+    bool visiting = false;
+    try {
+        // Opening a FIFO would never end.
+        if (!fs::is_regular_file(file)) throw std::runtime_error("it is not a file");
+        const std::optional<Record> record = read_record(file);
+        if (!record) return {};
+        Summary summary = summarize(*record, name);
+        visiting = true;
+        if (visit) visit(*record, summary);
+        return {std::move(summary), ""};
+    } catch (const UnreadableRecord& error) {
+        return {std::nullopt, printable(error.what())};
+    } catch (const std::system_error& error) {
+        if (visiting) throw;
+        return {std::nullopt, complaint_about(file, error.code().message())};
+    } catch (const std::exception& error) {
+        return {std::nullopt, complaint_about(file, error.what())};
+    }
+}
+
+std::vector<Reading> read_all(const RunFiles& files, const RecordVisitor& visit) {
+    std::vector<Reading> readings(files.records.size());
+    std::atomic<size_t> next = 0;
+    const auto read_until_none_is_left = [&] {
+        try {
+            for (size_t i = next++; i < readings.size(); i = next++) {
+                wait_readable({}, 0);
+                readings[i] = read_one(files.folder, files.records[i], visit);
+            }
+        } catch (...) {
+            next = readings.size();
+            throw;
+        }
+    };
+    const size_t threads = std::min({usable_cores().size(), most_reading_threads, readings.size()});
+    std::vector<std::future<void>> others;
+    for (size_t i = 1; i < threads; ++i)
+        others.push_back(std::async(std::launch::async, read_until_none_is_left));
+    read_until_none_is_left();
+    for (std::future<void>& other : others) other.get();
+    return readings;
+}
+
+auto place_in_run(const Summary& episode) {
+    return std::tie(episode.model, episode.judged, episode.level, episode.variant,
+                    episode.problem_id, episode.problem, episode.sample, episode.record);
+}
+
+}  // namespace
+
+RunFiles find_records(const fs::path& path) {
+    RunFiles files;
+    files.name = fs::canonical(path).filename();
+    if (!fs::is_directory(path)) {
+        files.folder = path.parent_path();
+        files.records = {path.filename()};
+        return files;
+    }
+    files.folder = path;
+    std::set<fs::path> seen;
+    search_folder({}, seen, files);
+    std::ranges::sort(files.records);
+    take_sweep_plan(files);
+    return files;
+}
+
+Run read_run(const RunFiles& files, const RecordVisitor& visit) {
+    Run run{files.name, files.planned, {}, files.skipped};
+    for (Reading& reading : read_all(files, visit)) {
+        if (reading.summary) run.episodes.push_back(std::move(*reading.summary));
+        if (!reading.complaint.empty()) run.skipped.push_back(std::move(reading.complaint));
+    }
+    std::ranges::sort(run.episodes, {}, place_in_run);
+    return run;
+}
+
+}  // namespace warpjudge

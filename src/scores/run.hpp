@@ -1,0 +1,39 @@
+#pragma once
+
+#include <functional>
+
+#include "scores/summary.hpp"
+
+namespace warpjudge {
+
+/// Where a run's records are.
+struct RunFiles {
+    std::string name;  ///< the sweep's, or else the folder's
+    fs::path folder;
+    std::vector<fs::path> records;  ///< from `folder`, sorted
+    std::optional<size_t> planned;  ///< the sweep's count of items
+    std::vector<std::string> skipped;
+};
+
+/// `path` is any tree of folders, or one record. Hidden folders are left out.
+RunFiles find_records(const fs::path& path);
+
+struct Run {
+    std::string name;
+    std::optional<size_t> planned;
+    std::vector<Summary> episodes;     ///< by model, level, problem and sample
+    std::vector<std::string> skipped;  ///< a sentence for each file that could not be read
+};
+
+/// Sees each whole record, on several threads at once. If it throws std::system_error the reading
+/// ends with that; for any other std::exception the record is skipped.
+using RecordVisitor = std::function<void(const Record&, const Summary&)>;
+
+/// Holds one record a thread, and keeps only summaries. The run may still be going.
+Run read_run(const RunFiles& files, const RecordVisitor& visit = {});
+
+inline Run read_run(const fs::path& path) {
+    return read_run(find_records(path));
+}
+
+}  // namespace warpjudge

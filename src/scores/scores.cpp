@@ -1,0 +1,155 @@
+#include "scores/scores.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+
+namespace warpjudge {
+namespace {
+
+class Mean {
+  public:
+    void add(double value) {
+        sum_ += value;
+        ++count_;
+    }
+    std::optional<double> value() const {
+        if (count_ == 0) return std::nullopt;
+        return sum_ / static_cast<double>(count_);
+    }
+
+  private:
+    double sum_ = 0;
+    size_t count_ = 0;
+};
+
+double ratio_of(size_t part, size_t whole) {
+    return static_cast<double>(part) / static_cast<double>(whole);
+}
+
+/// C(n - c, k) / C(n, k), as a product, since the coefficients overflow.
+double chance_that_all_fail(const Attempts& problem, size_t k) {
+    const size_t failed = problem.scored - problem.correct;
+    if (failed < k) return 0;
+    double chance = 1;
+    for (size_t i = 0; i < k; ++i) chance *= ratio_of(failed - i, problem.scored - i);
+    return chance;
+}
+
+Score score_of(const std::vector<const Summary*>& episodes, std::optional<ProblemSet> set) {
+    Score score{episodes.front()->model, episodes.front()->judged, std::move(set), {}, {}};
+    std::map<std::tuple<ProblemSet, std::optional<int>, std::string>, Attempts> problems;
+    for (const Summary* episode : episodes) {
+        score.tally.add(episode->standing);
+        const bool correct = episode->standing == Standing::correct;
+        if (!correct && episode->standing != Standing::failed) continue;
+        Attempts& attempts =
+            problems[{{episode->level, episode->variant}, episode->problem_id, episode->problem}];
+        ++attempts.scored;
+        if (!correct) continue;
+        ++attempts.correct;
+        if (episode->speedup) attempts.speedups.push_back(*episode->speedup);
+        if (episode->speed_of_light) attempts.speeds_of_light.push_back(*episode->speed_of_light);
+    }
+    for (auto& [problem, attempts] : problems) score.problems.push_back(std::move(attempts));
+    return score;
+}
+
+void rank_scores(std::vector<Score>& scores) {
+    std::ranges::stable_sort(scores, std::greater(), [](const Score& score) {
+        return std::tuple(fast_p(score.problems, 1), fast_p(score.problems, 0),
+                          geometric_mean_speedup(score.problems));
+    });
+    std::ranges::stable_sort(scores, {}, &Score::set);
+}
+
+std::vector<size_t> ks_for(const std::vector<Score>& scores) {
+    size_t most = 1;
+    for (const Score& score : scores) {
+        for (const Attempts& problem : score.problems) most = std::max(most, problem.scored);
+    }
+    std::vector<size_t> ks{1, 2, 5, 10, 20, 50, 100};
+    std::erase_if(ks, [&](size_t k) { return k >= most; });
+    ks.push_back(most);
+    return ks;
+}
+
+}  // namespace
+
+std::optional<double> fast_p(std::span<const Attempts> problems, double p) {
+    Mean share;
+    size_t correct = 0;
+    size_t timed = 0;
+    for (const Attempts& problem : problems) {
+        const size_t faster =
+            std::ranges::count_if(problem.speedups, [&](double speedup) { return speedup > p; });
+        share.add(ratio_of(p > 0 ? faster : problem.correct, problem.scored));
+        correct += problem.correct;
+        timed += problem.speedups.size();
+    }
+    return p > 0 && correct > 0 && timed == 0 ? std::nullopt : share.value();
+}
+
+std::optional<double> pass_at_k(std::span<const Attempts> problems, size_t k) {
+    Mean chance;
+    for (const Attempts& problem : problems) {
+        if (problem.scored >= k) chance.add(1 - chance_that_all_fail(problem, k));
+    }
+    return chance.value();
+}
+
+std::optional<double> geometric_mean_speedup(std::span<const Attempts> problems) {
+    Mean logarithm;
+    for (const Attempts& problem : problems) {
+        for (const double speedup : problem.speedups) logarithm.add(std::log(speedup));
+    }
+    const std::optional<double> mean = logarithm.value();
+    return mean ? std::optional(std::exp(*mean)) : std::nullopt;
+}
+
+std::optional<double> mean_speed_of_light(std::span<const Attempts> problems) {
+    Mean mean;
+    for (const Attempts& problem : problems) {
+        for (const double share : problem.speeds_of_light) mean.add(share);
+    }
+    return mean.value();
+}
+
+std::string ProblemSet::label() const {
+    if (!level) return variant.empty() ? "no level" : variant;
+    return "level " + std::to_string(*level) + (variant.empty() ? "" : ", " + variant);
+}
+
+std::string model_label(const std::string& model, Judged judged) {
+    return (model.empty() ? "no model" : model) +
+           (judged == Judged::by_popcornbench ? " (PopcornBench's verdicts)" : "");
+}
+
+std::string Score::label() const {
+    return model_label(model, judged);
+}
+
+bool Scores::has_several_levels() const {
+    return !levels.empty() && levels.front().set != levels.back().set;
+}
+
+Scores score(std::span<const Summary> episodes) {
+    using Entrant = std::pair<std::string, Judged>;
+    std::map<Entrant, std::vector<const Summary*>> by_model;
+    std::map<std::pair<ProblemSet, Entrant>, std::vector<const Summary*>> by_level;
+    Scores scores;
+    for (const Summary& episode : episodes) {
+        const Entrant entrant(episode.model, episode.judged);
+        by_model[entrant].push_back(&episode);
+        by_level[{{episode.level, episode.variant}, entrant}].push_back(&episode);
+        scores.tally.add(episode.standing);
+    }
+    for (const auto& [entrant, own] : by_model) scores.models.push_back(score_of(own, {}));
+    for (const auto& [key, own] : by_level) scores.levels.push_back(score_of(own, key.first));
+    rank_scores(scores.models);
+    rank_scores(scores.levels);
+    scores.ks = ks_for(scores.models);
+    return scores;
+}
+
+}  // namespace warpjudge

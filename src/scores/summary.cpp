@@ -1,0 +1,110 @@
+#include "scores/summary.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "base/text.hpp"
+#include "scores/trajectory.hpp"
+
+namespace warpjudge {
+namespace {
+
+constexpr size_t most_message_bytes = 200;
+
+std::string first_line_of(std::string_view message) {
+    return shorten(message.substr(0, message.find('\n')), most_message_bytes);
+}
+
+void take_own_ending(const Ending& ending, Field verdict, Summary& summary) {
+    const std::string& outcome = summary.outcome;
+    if (outcome == "accepted") {
+        const Field timing = verdict["timing"];
+        summary.standing = Standing::correct;
+        summary.speedup = timing["speedup"].positive();
+        summary.speed_of_light = timing["speed_of_light"].positive();
+        summary.call_us = timing["candidate"]["call_us"].positive();
+        summary.reference_call_us = timing["reference"]["call_us"].positive();
+        return;
+    }
+    const bool unfit = outcome == "bad_problem" || ending.reason == EndReason::bad_problem;
+    summary.standing = outcome == "judge_error" ? Standing::error
+                       : unfit                  ? Standing::unfit
+                                                : Standing::failed;
+    if (!verdict) summary.cause = name_of(ending.reason);
+    if (const auto findings = verdict["findings"].items(); !findings.empty()) {
+        summary.cause = findings.front()["code"].text();
+        summary.message = first_line_of(findings.front()["message"].text());
+    }
+}
+
+void take_popcorn_ending(Field verdict, Summary& summary) {
+    const Field result = verdict["result"];
+    if (summary.outcome != "correct") {
+        summary.standing = summary.outcome == "skipped" ? Standing::unfit : Standing::failed;
+        summary.message = first_line_of(verdict["note"].text());
+        for (const std::string key : {"correctness_issue", "runtime_error", "compilation_error"}) {
+            if (!result["metadata"][key]) continue;
+            summary.cause = key;
+            summary.message = first_line_of(result["metadata"][key].text());
+        }
+        return;
+    }
+    summary.standing = Standing::correct;
+    const auto time = result["runtime"].positive();
+    const auto reference_time = result["ref_runtime"].positive();
+    if (time) summary.call_us = *time * us_per_popcorn_time;
+    if (reference_time) summary.reference_call_us = *reference_time * us_per_popcorn_time;
+    if (time && reference_time && std::isnormal(*reference_time / *time))
+        summary.speedup = *reference_time / *time;
+    // Their "SOL score" is the busiest unit's load, and so no speed of light.
+}
+
+void take_effort(const Episode& episode, Summary& summary) {
+    summary.turns = episode.turns.size();
+    for (const EpisodeTurn& turn : episode.turns) summary.tool_calls += turn.reply.calls.size();
+    if (std::ranges::any_of(episode.turns, [](auto& turn) { return !!turn.reply.tokens; }))
+        summary.tokens = episode.tokens().total();
+    summary.model_s = episode.model_s();
+    summary.tool_s = episode.tool_s();
+}
+
+}  // namespace
+
+std::string_view name_of(Standing standing) {
+    constexpr std::array names{"correct", "failed", "unfit", "error", "unfinished"};
+    return names.at(static_cast<size_t>(standing));
+}
+
+std::string_view name_of(Judged judged) {
+    return judged == Judged::by_warpjudge ? "warpjudge" : "PopcornBench";
+}
+
+Summary summarize(const Record& record, std::string record_name) {
+    const Episode& episode = record.episode;
+    const Opening& opening = episode.opening;
+    const Placement& place = opening.placement;
+    Summary summary;
+    summary.record = std::move(record_name);
+    summary.model = place.model.value_or(opening.model.name);
+    if (record.kind == Record::Kind::trajectory) summary.judged = Judged::by_popcornbench;
+    summary.level = place.level;
+    summary.variant = place.variant.value_or("");
+    summary.problem_id = place.problem_id;
+    summary.problem = fs::path(opening.problem.path).filename();
+    summary.sample = place.sample;
+    summary.hardware = opening.hardware;
+    summary.outcome = episode.outcome();
+    if (episode.ending && summary.judged == Judged::by_popcornbench) {
+        take_popcorn_ending(record.verdict(), summary);
+    } else if (episode.ending) {
+        take_own_ending(*episode.ending, record.verdict(), summary);
+    } else if (episode.pause) {
+        summary.standing = Standing::error;
+        summary.message = first_line_of(episode.pause->message);
+    }
+    take_effort(episode, summary);
+    return summary;
+}
+
+}  // namespace warpjudge

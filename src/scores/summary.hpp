@@ -1,0 +1,56 @@
+#pragma once
+
+#include "scores/record.hpp"
+
+namespace warpjudge {
+
+/// How an episode counts. Only the first two are scored.
+enum class Standing : uint8_t {
+    correct,
+    failed,
+    unfit,  ///< the problem cannot judge a kernel
+    error,  ///< of the judge, or of the model's API
+    unfinished,
+};
+
+std::string_view name_of(Standing standing);
+
+/// Whose verdict it is. The two are never scored together.
+enum class Judged : uint8_t { by_warpjudge, by_popcornbench };
+
+std::string_view name_of(Judged judged);
+
+/// All that scores and tables need of an episode, so that a large run fits in memory.
+struct Summary {
+    std::string record;  ///< its file, from the run's folder
+    std::string model;   ///< empty if none was asked
+    Judged judged = Judged::by_warpjudge;
+    std::optional<int> level;
+    std::string variant;
+    std::optional<int> problem_id;
+    std::string problem;  ///< the file's name
+    std::optional<int> sample;
+    std::string hardware;
+
+    Standing standing = Standing::unfinished;
+    std::string outcome;  ///< as Episode::outcome
+    std::string cause;    ///< the first error's code, or why it ended without a kernel
+    std::string message;  ///< the start of that error
+
+    // Only of a correct kernel:
+    std::optional<double> speedup;
+    std::optional<double> speed_of_light;
+    std::optional<double> call_us;
+    std::optional<double> reference_call_us;
+
+    size_t turns = 0;
+    size_t tool_calls = 0;
+    std::optional<int64_t> tokens;
+    double model_s = 0;
+    double tool_s = 0;
+};
+
+/// Throws std::runtime_error for a field of the wrong type.
+Summary summarize(const Record& record, std::string record_name);
+
+}  // namespace warpjudge

@@ -1,0 +1,101 @@
+#include "scores/table.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <functional>
+
+#include "base/text.hpp"
+
+namespace warpjudge {
+namespace {
+
+using CellOfScore = std::function<std::string(const Score&)>;
+
+std::string percent_cell(std::optional<double> share) {
+    return share ? fmt::format("{:.1f}%", 100 * *share) : "";
+}
+
+size_t characters_in(std::string_view text) {
+    return std::ranges::count_if(text, [](char byte) { return (byte & 0xC0) != 0x80; });
+}
+
+std::string one_line(std::string_view text) {
+    return replace_all(replace_all(printable(text), "\n", " "), "\t", " ");
+}
+
+void append_column(const ScoreColumn& column, bool leftmost, std::vector<std::string>& lines) {
+    std::vector<std::string> cells{column.heading};
+    for (const std::string& cell : column.cells) cells.push_back(cell.empty() ? "-" : cell);
+    const size_t width = characters_in(std::ranges::max(cells, {}, characters_in));
+    for (size_t row = 0; row < cells.size(); ++row) {
+        const std::string padding(width - characters_in(cells[row]), ' ');
+        lines.at(row) += leftmost ? cells[row] + padding : "  " + padding + cells[row];
+    }
+}
+
+}  // namespace
+
+std::string format_speedup(double speedup) {
+    return (speedup < 0.1 ? fmt::format("{:.2g}", speedup) : three_digits(speedup)) + "x";
+}
+
+std::vector<ScoreColumn> score_columns(std::span<const Score> scores, size_t k) {
+    std::vector<ScoreColumn> columns;
+    const auto add = [&](std::string heading, std::string meaning, const CellOfScore& cell_of) {
+        ScoreColumn column{std::move(heading), std::move(meaning), {}};
+        for (const Score& score : scores) column.cells.push_back(cell_of(score));
+        if (!std::ranges::all_of(column.cells, &std::string::empty))
+            columns.push_back(std::move(column));
+    };
+    const auto fast = [](double p) {
+        return [p](const Score& score) { return percent_cell(fast_p(score.problems, p)); };
+    };
+    const auto count = [](Standing standing) {
+        return [standing](const Score& score) {
+            return score.tally.of(standing) > 0 ? std::to_string(score.tally.of(standing)) : "";
+        };
+    };
+    add("scored", "episodes that are correct or failed",
+        [](const Score& score) { return std::to_string(score.tally.scored()); });
+    add("correct", "fast_0, which is also pass@1", fast(0));
+    add("fast_1", "correct, and faster than the reference", fast(1));
+    add("fast_2", "correct, and more than twice as fast", fast(2));
+    if (k > 1) {
+        add(fmt::format("pass@{}", k), fmt::format("one of {} samples is correct", k),
+            [k](const Score& score) { return percent_cell(pass_at_k(score.problems, k)); });
+    }
+    add("speedup", "geometric mean over the correct kernels", [](const Score& score) {
+        const auto mean = geometric_mean_speedup(score.problems);
+        return mean ? format_speedup(*mean) : "";
+    });
+    add("of light", "mean share of the speed of light, over the correct kernels",
+        [](const Score& score) { return percent_cell(mean_speed_of_light(score.problems)); });
+    add("unfit", "not scored, as the problem cannot judge a kernel", count(Standing::unfit));
+    add("errors", "not scored, as the judge or the model's API failed", count(Standing::error));
+    add("unfinished", "not scored yet", count(Standing::unfinished));
+    return columns;
+}
+
+std::string to_text(const Scores& scores) {
+    if (scores.models.empty()) return "";
+    std::vector<Score> rows;
+    ScoreColumn names{"model", "", {}};
+    for (const Score& model : scores.models) {
+        rows.push_back(model);
+        names.cells.push_back(one_line(model.label()));
+        if (!scores.has_several_levels()) continue;
+        for (const Score& level : scores.levels) {
+            if (level.model != model.model || level.judged != model.judged) continue;
+            rows.push_back(level);
+            names.cells.push_back("  " + one_line(level.set.value_or(ProblemSet{}).label()));
+        }
+    }
+    std::vector<std::string> lines(rows.size() + 1);
+    append_column(names, true, lines);
+    for (const ScoreColumn& column : score_columns(rows, scores.ks.back()))
+        append_column(column, false, lines);
+    return fmt::format("{}\n", fmt::join(lines, "\n"));
+}
+
+}  // namespace warpjudge

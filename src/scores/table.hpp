@@ -1,0 +1,25 @@
+#pragma once
+
+#include "scores/scores.hpp"
+
+namespace warpjudge {
+
+/// Scores as people read them, in a terminal or on a page. A figure that is unknown is empty, and
+/// a column is left out if it would say nothing.
+struct ScoreColumn {
+    std::string heading;
+    std::string meaning;
+    std::vector<std::string> cells;  ///< one for each score
+};
+
+/// `k` is that of the pass@k column, which 1 leaves out.
+std::vector<ScoreColumn> score_columns(std::span<const Score> scores, size_t k);
+
+/// "1.41x".
+std::string format_speedup(double speedup);
+
+/// A row for each model, and under it one for each level if there are several. Empty with no
+/// episodes. For a whole run: `to_text(score(read_run(folder).episodes))`.
+std::string to_text(const Scores& scores);
+
+}  // namespace warpjudge

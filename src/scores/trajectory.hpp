@@ -1,0 +1,17 @@
+#pragma once
+
+#include "base/files.hpp"
+#include "records/episode.hpp"
+#include "scores/field.hpp"
+
+namespace warpjudge {
+
+/// PopcornBench stores milliseconds, though its comments and pages call them microseconds.
+constexpr double us_per_popcorn_time = 1e3;
+
+/// One of PopcornBench's `trajectory.json` files. Nothing is judged again, so the ending's verdict
+/// keeps their words: {"status": their `outcome`, "result": their `final_result`, "note": why it
+/// was skipped}. A turn's last result has the time of all its tools.
+Episode episode_of_trajectory(Field trajectory, const fs::path& file);
+
+}  // namespace warpjudge
