@@ -60,8 +60,8 @@ warpjudge_layer(judge
           judge/hearing.cpp judge/inspection.cpp judge/judge.cpp judge/lint.cpp judge/loader.cpp
           judge/markdown.cpp judge/observation.cpp judge/probes.cpp judge/reserve.cpp
           judge/seeds.cpp judge/sizes.cpp judge/source.cpp judge/speed_of_light.cpp
-          judge/statistics.cpp judge/stress.cpp judge/timing.cpp judge/timing_plan.cpp
-          judge/trials.cpp judge/verdict.cpp
+          judge/statistics.cpp judge/stress.cpp judge/survey.cpp judge/timing.cpp
+          judge/timing_plan.cpp judge/trials.cpp judge/verdict.cpp
   LINKS warpjudge_build warpjudge_hardware)
 
 warpjudge_layer(profile

@@ -1,2 +1,3 @@
-add_library(warpjudge_agent INTERFACE)
-target_link_libraries(warpjudge_agent INTERFACE warpjudge_models warpjudge_display)
+warpjudge_layer(agent
+  SOURCES device_text.cpp tools.cpp
+  LINKS warpjudge_display warpjudge_models)

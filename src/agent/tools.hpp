@@ -37,4 +37,9 @@ OrderedJson parameters_of(const Tool& tool);
 /// Tries again after a `judge_error`. Any thread may call it. Only Interrupted is thrown.
 ToolResult run_tool(Judge& judge, const Tool& tool, const ToolRequest& request, Progress& progress);
 
+bool is_judges_fault(const ToolResult& result);
+
+/// "run_correctness FAILED: " and the text, as every result begins.
+std::string tool_output(std::string_view name, bool success, std::string_view text);
+
 }  // namespace warpjudge

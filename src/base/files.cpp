@@ -10,6 +10,7 @@
 #include <chrono>
 #include <cstdlib>
 #include <fstream>
+#include <random>
 
 #include "base/text.hpp"
 #include "base/wait.hpp"
@@ -98,6 +99,22 @@ void replace_file(const fs::path& path, std::string_view contents) {
         const ssize_t count = write(file.get(), contents.data(), contents.size());
         if (count < 0) throw_errno("write " + path.string());
         contents.remove_prefix(count);
+    }
+}
+
+void publish_file(const fs::path& path, std::string_view contents) {
+    // Processes on other machines may share the folder, so no process id would be unique.
+    const fs::path draft = path.parent_path() / ("." + path.filename().string() + "." +
+                                                 std::to_string(std::random_device()()));
+    try {
+        write_file(draft, contents);
+        const Fd file(open(draft.c_str(), O_RDONLY | O_CLOEXEC));
+        if (fsync(file.get()) != 0) throw_errno("write " + path.string());
+        fs::rename(draft, path);
+    } catch (const std::system_error& error) {
+        std::error_code never_made;
+        fs::remove(draft, never_made);
+        throw std::system_error(error.code(), "cannot write " + path.string());
     }
 }
 

@@ -20,6 +20,9 @@ std::optional<std::string> read_left_file(const fs::path& path, size_t limit_byt
 
 void write_file(const fs::path& path, std::string_view contents);
 
+/// Readers, and whoever comes after a crash, see the old contents or the new, and never a part.
+void publish_file(const fs::path& path, std::string_view contents);
+
 /// Replaces whatever a confined process may have left at `path`, and never follows a link there.
 void replace_file(const fs::path& path, std::string_view contents);
 

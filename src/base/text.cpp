@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 
 namespace warpjudge {
 
@@ -70,6 +71,14 @@ std::string format_bytes(double bytes) {
         if (bytes < 1024) return three_digits(bytes) + unit;
     }
     return three_digits(bytes / 1024) + " GiB";
+}
+
+std::string with_prefix(double value, std::string_view unit) {
+    constexpr std::array prefixes{"", "k", "M", "G", "T", "P"};
+    if (value == 0) return fmt::format("0 {}", unit);
+    size_t prefix = 0;
+    for (; value >= 999.5 && prefix + 1 < prefixes.size(); ++prefix) value /= 1000;
+    return fmt::format("{} {}{}", three_digits(value), prefixes.at(prefix), unit);
 }
 
 std::string format_percent(double share) {

@@ -34,6 +34,9 @@ std::string format_duration(double microseconds);
 /// "768 B", "3.00 KiB", "64.0 MiB".
 std::string format_bytes(double bytes);
 
+/// "3.35 TB/s", for the unit "B/s".
+std::string with_prefix(double value, std::string_view unit);
+
 /// A share of 1: "87%", "0.4%".
 std::string format_percent(double share);
 

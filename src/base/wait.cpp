@@ -9,6 +9,7 @@
 #include <csignal>
 #include <vector>
 
+#include "base/clock.hpp"
 #include "base/fd.hpp"
 
 namespace warpjudge {
@@ -41,6 +42,11 @@ bool wait_readable(std::initializer_list<int> fds, double timeout_s) {
     if (readable < 0 && errno != EINTR) throw_errno("wait for a process");
     if (caught_signal != 0 || thread_stop.stop_requested()) throw Interrupted{caught_signal};
     return readable > 0;
+}
+
+void sleep_for(double seconds) {
+    for (const Stopwatch slept; slept.elapsed_s() < seconds;)
+        wait_readable({}, seconds - slept.elapsed_s());
 }
 
 }  // namespace warpjudge

@@ -20,4 +20,7 @@ void interrupt_this_thread_on(std::stop_token stop);
 /// Negative descriptors are skipped. Says whether any can be read.
 bool wait_readable(std::initializer_list<int> fds, double timeout_s);
 
+/// A wait that throws Interrupted like any other.
+void sleep_for(double seconds);
+
 }  // namespace warpjudge

@@ -189,9 +189,9 @@ class FastBuild {
     }
 
     void finish(Unit& unit) {
-        ToolResult result = workshop_.finish(std::move(unit.job.value()));
+        ToolRun result = workshop_.finish(std::move(unit.job.value()));
         if (&unit == &device_ && second_reading_ && result.succeeded) {
-            const ToolResult second = workshop_.finish(std::move(*second_reading_));
+            const ToolRun second = workshop_.finish(std::move(*second_reading_));
             if (!second.succeeded) result = second;
         }
         unit.log = std::move(result.log);
@@ -246,7 +246,7 @@ class FastBuild {
     }
 
     std::string run_tool(const Arguments& command) {
-        ToolResult result = workshop_.run(command);
+        ToolRun result = workshop_.run(command);
         if (!result.succeeded) throw NeedsStockBuild(shorten(trim(result.log), 200));
         return std::move(result.log);
     }
@@ -299,7 +299,7 @@ class FastBuild {
             workshop_.let_read(binder->folder);
         }
         if (const auto linker = fast_linker_flag()) command.push_back(*linker);
-        const ToolResult linked =
+        const ToolRun linked =
             workshop_.run(command + plan_.ldflags +
                           Arguments{"-Wl,--dependency-file=link.d", "-o", "library.so"});
         if (linked.succeeded) {

@@ -24,7 +24,7 @@ struct Incompatible : NeedsStockBuild {
 };
 
 void run_or_refuse(Workshop& workshop, const Arguments& command) {
-    const ToolResult result = workshop.run(command);
+    const ToolRun result = workshop.run(command);
     if (result.succeeded) return;
     const std::vector<CompileError> errors = parse_errors(result.log, workshop.path(""));
     const std::string why =

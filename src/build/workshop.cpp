@@ -41,7 +41,7 @@ Workshop::Job Workshop::start(const Arguments& command) {
     return {spawn_confined(shell + command, variables_, scratch_.path(), view_), log};
 }
 
-ToolResult Workshop::finish(Job job) {
+ToolRun Workshop::finish(Job job) {
     const Stopwatch waited;
     job.process.await_exit(budget_.left_s());
     budget_.spent_s += waited.elapsed_s();

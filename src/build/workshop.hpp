@@ -15,7 +15,7 @@ inline Arguments operator+(Arguments first, const Arguments& second) {
     return first;
 }
 
-struct ToolResult {
+struct ToolRun {
     bool succeeded = false;
     std::string log;
 };
@@ -44,9 +44,9 @@ class Workshop {
     Job start(const Arguments& command);
 
     /// Charges the wait to the budget. Throws WorkerError once that is spent, or a cap is passed.
-    ToolResult finish(Job job);
+    ToolRun finish(Job job);
 
-    ToolResult run(const Arguments& command) { return finish(start(command)); }
+    ToolRun run(const Arguments& command) { return finish(start(command)); }
 
     /// The files outside the cache that the tools have listed in `*.d` files here.
     std::set<std::string> files_read() const;

@@ -132,15 +132,7 @@ void add_problem_options(CLI::App& command, CheckOptions& options) {
     add_build_options(command, options.timeout_s, options.build_timeout_s, options.stock_build);
 }
 
-void add_verdict_options(CLI::App& command, CheckOptions& options) {
-    command
-        .add_option("PROBLEM", options.problem_path,
-                    "Defines Model, get_inputs and get_init_inputs")
-        ->type_name("FILE")
-        ->required();
-    command.add_option("CANDIDATE", options.candidate_path, "Defines ModelNew")
-        ->type_name("FILE")
-        ->required();
+void add_judging_options(CLI::App& command, CheckOptions& options) {
     add_problem_options(command, options);
     command
         .add_option_function<std::string>(
@@ -166,6 +158,18 @@ void add_verdict_options(CLI::App& command, CheckOptions& options) {
             [&options](const std::string& text) { options.trials = parse_trials(text); },
             "How often the inputs are drawn; 5 by default")
         ->type_name("NUMBER");
+}
+
+void add_verdict_options(CLI::App& command, CheckOptions& options) {
+    command
+        .add_option("PROBLEM", options.problem_path,
+                    "Defines Model, get_inputs and get_init_inputs")
+        ->type_name("FILE")
+        ->required();
+    command.add_option("CANDIDATE", options.candidate_path, "Defines ModelNew")
+        ->type_name("FILE")
+        ->required();
+    add_judging_options(command, options);
 }
 
 void add_check_options(CLI::App& command, CheckOptions& options) {

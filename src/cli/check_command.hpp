@@ -13,7 +13,10 @@ void add_build_options(CLI::App& command, double& timeout_s, double& build_timeo
 /// Those of every command that runs a problem.
 void add_problem_options(CLI::App& command, CheckOptions& options);
 
-/// The two files, and the options that decide a verdict. Parsing `command` fills in `options`.
+/// Those, and the others that decide a verdict.
+void add_judging_options(CLI::App& command, CheckOptions& options);
+
+/// The two files, and those options. Parsing `command` fills in `options`.
 void add_verdict_options(CLI::App& command, CheckOptions& options);
 
 /// Those, and the ones that only `check` has.

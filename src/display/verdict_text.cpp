@@ -22,22 +22,6 @@ std::string describe_speed(const Speedup& speedup) {
     }
 }
 
-std::string explain(const Verdict& verdict) {
-    switch (verdict.status()) {
-        case Status::accepted:
-            return verdict.timing ? describe_speed(verdict.timing->call.speedup.value())
-                                  : "it passed every check";
-        case Status::wrong: return "the output differs from the reference's";
-        case Status::unsound: return "the values are right, but it breaks a rule";
-        case Status::build_failed: return "the candidate could not be loaded";
-        case Status::crashed: return "the candidate failed while it ran";
-        case Status::timed_out: return "the candidate ran out of time";
-        case Status::bad_input: return "nothing was judged";
-        case Status::bad_problem: return "the problem cannot judge this candidate";
-        default: return "the fault is the judge's or the machine's";
-    }
-}
-
 std::string headline(const Verdict& verdict, const Terminal& terminal) {
     std::string status(name_of(verdict.status()));
     std::transform(status.begin(), status.end(), status.begin(),
@@ -45,7 +29,7 @@ std::string headline(const Verdict& verdict, const Terminal& terminal) {
     const int exit_code = exit_code_of(verdict.status());
     const Tone tone = exit_code == 0 ? Tone::good : exit_code == 1 ? Tone::bad : Tone::caution;
     return fmt::format("{}  {}\n", terminal.paint(tone, status),
-                       terminal.paint(Tone::strong, explain(verdict)));
+                       terminal.paint(Tone::strong, gist_of(verdict)));
 }
 
 std::string row(std::string_view label, std::string_view candidate, std::string_view reference,
@@ -173,6 +157,30 @@ std::string why_slow(const BuildRecord& build, const Terminal& terminal) {
 
 }  // namespace
 
+std::string gist_of(const Verdict& verdict) {
+    switch (verdict.status()) {
+        case Status::accepted:
+            return verdict.timing ? describe_speed(verdict.timing->call.speedup.value())
+                                  : "it passed every check";
+        case Status::wrong: return "the output differs from the reference's";
+        case Status::unsound: return "the values are right, but it breaks a rule";
+        case Status::build_failed: return "the candidate could not be loaded";
+        case Status::crashed: return "the candidate failed while it ran";
+        case Status::timed_out: return "the candidate ran out of time";
+        case Status::bad_input: return "nothing was judged";
+        case Status::bad_problem: return "the problem cannot judge this candidate";
+        default: return "the fault is the judge's or the machine's";
+    }
+}
+
+std::string figures_to_text(const Verdict& verdict, const Terminal& terminal) {
+    std::string table;
+    if (verdict.timing && verdict.memory)
+        table += figures(*verdict.timing, *verdict.memory, terminal);
+    if (verdict.correctness) table += accuracy(verdict.correctness->overall);
+    return table + further_rows(verdict);
+}
+
 std::string findings_to_text(const std::vector<Finding>& findings, const Terminal& terminal) {
     std::string text;
     for (const Finding& finding : findings) text += describe(finding, terminal);
@@ -209,12 +217,7 @@ std::string audit_to_text(const Verdict& verdict, const Terminal& terminal) {
 }
 
 std::string to_text(const Verdict& verdict, const Terminal& terminal) {
-    std::string table;
-    if (verdict.timing && verdict.memory)
-        table += figures(*verdict.timing, *verdict.memory, terminal);
-    if (verdict.correctness) table += accuracy(verdict.correctness->overall);
-    table += further_rows(verdict);
-
+    const std::string table = figures_to_text(verdict, terminal);
     std::string text =
         "\n" + headline(verdict, terminal) + "\n" + (table.empty() ? "" : table + "\n");
     for (const Finding& finding : verdict.findings) text += describe(finding, terminal);

@@ -11,6 +11,8 @@
 namespace warpjudge {
 namespace {
 
+constexpr const char* driver_library = "libcuda.so.1";
+
 /// The driver's functions are declared by their use here, so that a build without the CUDA toolkit
 /// can still tell its user that there is a GPU.
 struct Driver {
@@ -84,7 +86,7 @@ std::optional<std::string> cpu_info_field(std::string_view name) {
 
 GpuSurvey survey_gpus() {
     GpuSurvey survey;
-    const auto library = SharedLibrary::open("libcuda.so.1");
+    const auto library = SharedLibrary::open(driver_library);
     survey.why_none = library ? "the NVIDIA driver finds no GPU" : "no NVIDIA driver is installed";
     if (!library) return survey;
     try {
@@ -101,6 +103,25 @@ GpuSurvey survey_gpus() {
         survey.why_none = error.what();
     }
     return survey;
+}
+
+GpuResources resources_of(const Gpu& gpu) {
+    const Driver driver{SharedLibrary::open(driver_library).value()};
+    int device = 0;
+    driver.call("cuDeviceGet", &device, gpu.index);
+    const auto attribute = [&](int number_in_cuda_h) {
+        int value = 0;
+        driver.call("cuDeviceGetAttribute", &value, number_in_cuda_h, device);
+        return value;
+    };
+    return {.multiprocessors = attribute(16),
+            .threads_per_block = attribute(1),
+            .threads_per_multiprocessor = attribute(39),
+            .registers_per_multiprocessor = attribute(82),
+            .shared_bytes_per_block = attribute(8),
+            .opt_in_shared_bytes_per_block = attribute(97),
+            .shared_bytes_per_multiprocessor = attribute(81),
+            .l2_bytes = attribute(38)};
 }
 
 std::optional<int> timing_core_for(const Gpu& gpu) {

@@ -28,6 +28,21 @@ struct GpuSurvey {
 /// Asks the driver, if there is one, without making a context.
 GpuSurvey survey_gpus();
 
+/// What a kernel's author must fit into.
+struct GpuResources {
+    int multiprocessors = 0;
+    int threads_per_block = 0;
+    int threads_per_multiprocessor = 0;
+    int registers_per_multiprocessor = 0;
+    int shared_bytes_per_block = 0;
+    int opt_in_shared_bytes_per_block = 0;
+    int shared_bytes_per_multiprocessor = 0;
+    int l2_bytes = 0;
+};
+
+/// Of a GPU that `survey_gpus` has found. Throws std::runtime_error if the driver fails.
+GpuResources resources_of(const Gpu& gpu);
+
 /// The CPU core that both sides' calls to this GPU are timed on.
 std::optional<int> timing_core_for(const Gpu& gpu);
 

@@ -33,6 +33,9 @@ struct CheckOptions {
     SourceFiles files = {};  ///< those that are given as text, or have been read already
 };
 
+/// The activity of a stage that is in a queue.
+constexpr const char* waiting_activity = "waiting for its turn";
+
 /// Hears of a verdict's stages as they pass. This one keeps quiet.
 class Progress {
   public:

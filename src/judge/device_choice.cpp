@@ -49,4 +49,15 @@ std::optional<Gpu> choose_gpu(const DeviceRequest& request, const GpuSurvey& sur
         {codes::no_gpu, fmt::format("There is no GPU to use as cuda:{}: {}.", request.index, why)}};
 }
 
+DeviceChoice choose_device(const DeviceRequest& request, Pool& pool, Verdict& verdict) {
+    const bool wants_cpu = request.kind == DeviceRequest::Kind::cpu;
+    const GpuSurvey survey = wants_cpu ? GpuSurvey{} : survey_gpus();
+    const auto obstacle = survey.gpus.empty() ? std::nullopt : gpu_obstacle(pool.software());
+    DeviceChoice choice{choose_gpu(request, survey, obstacle, verdict), survey.gpus, std::nullopt};
+    if (!choice.gpu && !wants_cpu) choice.why_no_gpu = obstacle.value_or(survey.why_none);
+    verdict.hardware = {choice.gpu, survey.driver_cuda, cpu_name(), cpu_core_count()};
+    verdict.software = pool.software();
+    return choice;
+}
+
 }  // namespace warpjudge

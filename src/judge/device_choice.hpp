@@ -4,6 +4,7 @@
 #include <string>
 
 #include "judge/verdict.hpp"
+#include "worker/pool.hpp"
 
 namespace warpjudge {
 
@@ -23,5 +24,14 @@ std::optional<std::string> gpu_obstacle(const Software& software);
 /// had, and adds a warning if `auto` has to pass one over.
 std::optional<Gpu> choose_gpu(const DeviceRequest& request, const GpuSurvey& survey,
                               const std::optional<std::string>& obstacle, Verdict& verdict);
+
+struct DeviceChoice {
+    std::optional<Gpu> gpu;
+    std::vector<Gpu> all_gpus;
+    std::optional<std::string> why_no_gpu;  ///< unset if the CPU was asked for
+};
+
+/// `choose_gpu` on this machine. Fills in the verdict's hardware and software.
+DeviceChoice choose_device(const DeviceRequest& request, Pool& pool, Verdict& verdict);
 
 }  // namespace warpjudge

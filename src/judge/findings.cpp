@@ -1,13 +1,22 @@
 #include "judge/findings.hpp"
 
+#include <algorithm>
 #include <array>
 
 namespace warpjudge {
 
+constexpr std::array<std::string_view, 9> status_names{
+    "accepted",  "wrong",     "unsound",     "build_failed", "crashed",
+    "timed_out", "bad_input", "bad_problem", "judge_error"};
+
 std::string_view name_of(Status status) {
-    constexpr std::array names{"accepted",  "wrong",     "unsound",     "build_failed", "crashed",
-                               "timed_out", "bad_input", "bad_problem", "judge_error"};
-    return names.at(static_cast<size_t>(status));
+    return status_names.at(static_cast<size_t>(status));
+}
+
+std::optional<Status> status_named(std::string_view name) {
+    const auto* found = std::ranges::find(status_names, name);
+    if (found == status_names.end()) return std::nullopt;
+    return static_cast<Status>(found - status_names.begin());
 }
 
 int exit_code_of(Status status) {

@@ -20,6 +20,7 @@ enum class Status : uint8_t {
 };
 
 std::string_view name_of(Status status);
+std::optional<Status> status_named(std::string_view name);
 int exit_code_of(Status status);
 
 enum class Severity : uint8_t { error, warning, note };
@@ -186,6 +187,8 @@ constexpr Code judge_out_of_memory =
 constexpr Code no_device_time =
     error("no_device_time", Status::judge_error,
           "Run `warpjudge doctor`, or leave out --require-device-time.");
+constexpr Code model_unavailable =
+    error("model_unavailable", Status::judge_error, "Run the same command again to go on.");
 constexpr Code judge_failed =
     error("judge_failed", Status::judge_error,
           "Run `warpjudge doctor`. This says nothing about the candidate.");

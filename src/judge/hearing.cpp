@@ -106,7 +106,7 @@ class Hearing {
 
     void start() {
         Pool& pool = court_.pool();  // it imports torch while the driver starts
-        const std::optional<Gpu> gpu = choose_device(pool);
+        const std::optional<Gpu> gpu = take_device(pool);
         if (options_.require_device_time && !gpu) {
             throw Rejection{
                 {codes::no_device_time, "Device time was asked for, and the CPU has none."}};
@@ -137,18 +137,12 @@ class Hearing {
         at_.user_code_started = true;
     }
 
-    std::optional<Gpu> choose_device(Pool& pool) {
-        const GpuSurvey survey =
-            device_.kind == DeviceRequest::Kind::cpu ? GpuSurvey{} : survey_gpus();
-        const auto obstacle = survey.gpus.empty() ? std::nullopt : gpu_obstacle(pool.software());
-        std::optional<Gpu> gpu = choose_gpu(device_, survey, obstacle, verdict_);
-        if (!gpu && device_.kind != DeviceRequest::Kind::cpu)
-            why_no_gpu_ = obstacle.value_or(survey.why_none);
-        verdict_.hardware = {gpu, survey.driver_cuda, cpu_name(), cpu_core_count()};
-        verdict_.software = pool.software();
+    std::optional<Gpu> take_device(Pool& pool) {
+        const DeviceChoice choice = choose_device(device_, pool, verdict_);
+        why_no_gpu_ = choice.why_no_gpu;
         // Workers and compilers inherit this thread's cores.
-        if (gpu) cores_.emplace(cores_beside_timing(*gpu, survey.gpus));
-        return gpu;
+        if (choice.gpu) cores_.emplace(cores_beside_timing(*choice.gpu, choice.all_gpus));
+        return choice.gpu;
     }
 
     std::string problem_key() const {
@@ -166,7 +160,7 @@ class Hearing {
     }
 
     /// Before any user's code has run, since every later verdict relies on the result.
-    void survey_device() {
+    void learn_ceilings() {
         contest_->ceilings = find_ceilings(court_, verdict_, [this] {
             use_device(DeviceUse::timing);
             progress_.working(at_.stage, "measuring the device's ceilings");
@@ -176,7 +170,7 @@ class Hearing {
 
     void audit() {
         Contest& contest = *contest_;
-        if (!docket_.audit_only && !options_.no_timing) survey_device();
+        if (!docket_.audit_only && !options_.no_timing) learn_ceilings();
         const Hardware& hardware = verdict_.hardware.value();
         loader_->audit(
             {verdict_.software->torch, hardware.gpu ? hardware.gpu->name : hardware.cpu});
@@ -333,7 +327,7 @@ class Hearing {
     /// No budget runs while this waits, and no worker does.
     void use_device(DeviceUse use) {
         for (Seat* seat : contest_->seats()) seat->worker.freeze();
-        station_->change_to(use, [this] { progress_.working(at_.stage, "waiting for its turn"); });
+        station_->change_to(use, [this] { progress_.working(at_.stage, waiting_activity); });
         progress_.working(at_.stage, activity_);
     }
 

@@ -62,14 +62,14 @@ Verdict Judge::audit(const CheckOptions& options, Progress& progress) {
 
 Verdict Judge::hear(const CheckOptions& options, Docket docket, Progress& progress) {
     Ruling ruling = [&] {
-        const Slots::Held one = slots_.take(1);
+        const Slots::Held one = take_slots(1, progress);
         return hold_hearing(court_, options, docket, progress);
     }();
     const bool was_shared = court_.warm_jobs() > 0;
     if (!ruling.contested && !(ruling.doubtful && was_shared)) return std::move(ruling.verdict);
 
     // Heard again alone, and with new workers.
-    const Slots::Held all = slots_.take(jobs_);
+    const Slots::Held all = take_slots(jobs_, progress);
     court_.clear_reserves();
     ruling = hold_hearing(court_, options, docket, progress);
     if (!ruling.contested) return std::move(ruling.verdict);
@@ -80,13 +80,22 @@ Verdict Judge::hear(const CheckOptions& options, Docket docket, Progress& progre
 }
 
 Verdict Judge::compile(const CompileOptions& options, Progress& progress) {
-    const Slots::Held one = slots_.take(1);
+    const Slots::Held one = take_slots(1, progress);
     // Its compilers keep out of the way of timed blocks, as a verdict's do.
     const std::vector<Gpu> gpus = survey_gpus().gpus;
     const CorePin cores(gpus.empty() ? Cores() : cores_beside_timing(gpus.front(), gpus));
     Station cpu(std::nullopt);
-    cpu.change_to(DeviceUse::building, [&] { progress.working("build", "waiting for its turn"); });
+    cpu.change_to(DeviceUse::building, [&] { progress.working("build", waiting_activity); });
     return warpjudge::compile(options, court_.pool(), progress);
+}
+
+Survey Judge::survey(const std::string& device, bool with_ceilings, Progress& progress) {
+    return survey_device(court_, device, with_ceilings, progress);
+}
+
+Slots::Held Judge::take_slots(size_t count, Progress& progress) {
+    progress.working("start", waiting_activity);
+    return slots_.take(count);
 }
 
 Verdict check(const CheckOptions& options, Progress& progress) {

@@ -4,6 +4,7 @@
 #include "judge/check.hpp"
 #include "judge/compile.hpp"
 #include "judge/court.hpp"
+#include "judge/survey.hpp"
 
 namespace warpjudge {
 
@@ -34,7 +35,11 @@ class Judge {
     /// Only the candidate's builds, as one of the `jobs`.
     Verdict compile(const CompileOptions& options, Progress& progress);
 
+    /// What "auto", "cpu" or "cuda:N" stands for here.
+    Survey survey(const std::string& device, bool with_ceilings, Progress& progress);
+
   private:
+    Slots::Held take_slots(size_t count, Progress& progress);
     Verdict hear(const CheckOptions& options, Docket docket, Progress& progress);
 
     const size_t jobs_;

@@ -88,10 +88,14 @@ OrderedJson profile_json(const Profile& profile) {
 
 }  // namespace
 
-std::string to_json_text(const Profile& profile) {
+OrderedJson to_json(const Profile& profile) {
     OrderedJson json = to_json(profile.verdict);
     json["profile"] = profile.verdict.observation ? profile_json(profile) : OrderedJson();
-    return dump(json);
+    return json;
+}
+
+std::string to_json_text(const Profile& profile) {
+    return dump(to_json(profile));
 }
 
 }  // namespace warpjudge

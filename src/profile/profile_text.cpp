@@ -38,14 +38,6 @@ void add_share(Phrases& phrases, std::string_view name, Figure share, double lea
         phrases.push_back(fmt::format("{} {}", name, format_percent(*share)));
 }
 
-std::string with_prefix(double value, std::string_view unit) {
-    constexpr std::array prefixes{"", "k", "M", "G", "T", "P"};
-    if (value == 0) return fmt::format("0 {}", unit);
-    size_t prefix = 0;
-    for (; value >= 999.5 && prefix + 1 < prefixes.size(); ++prefix) value /= 1000;
-    return fmt::format("{} {}{}", three_digits(value), prefixes.at(prefix), unit);
-}
-
 std::string dimensions(const std::array<int, 3>& sizes) {
     const auto end = sizes.begin() + (sizes[2] > 1 ? 3 : sizes[1] > 1 ? 2 : 1);
     return fmt::to_string(fmt::join(sizes.begin(), end, "x"));

@@ -11,6 +11,7 @@ constexpr size_t most_profile_text_bytes = 2000;
 std::string to_text(const Profile& profile);
 
 /// The verdict with a `profile` field, as docs/profile.md describes it.
+OrderedJson to_json(const Profile& profile);
 std::string to_json_text(const Profile& profile);
 
 }  // namespace warpjudge

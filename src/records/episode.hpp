@@ -121,6 +121,7 @@ struct Pause {
     std::string at;
     std::string cause;  ///< "model_error" or "judge_error"
     std::string message;
+    bool needs_user = false;  ///< to mend a key, a quota or a name; waiting would not help
 };
 
 struct Episode {

@@ -163,7 +163,8 @@ void take_line(std::string_view text, std::optional<Episode>& episode) {
     } else if (type == "result") {
         add_result_in(line, *episode);
     } else if (type == "pause") {
-        episode->pause = {line.at("at"), line.at("cause"), line.at("message")};
+        episode->pause = {line.at("at"), line.at("cause"), line.at("message"),
+                          line.at("needs_user")};
     } else if (type == "ending") {
         episode->ending = ending_in(line);
     } else {
@@ -255,8 +256,11 @@ void EpisodeFile::add_result(const ToolResult& result) {
 }
 
 void EpisodeFile::pause(const Pause& pause) {
-    append(
-        {{"type", "pause"}, {"at", pause.at}, {"cause", pause.cause}, {"message", pause.message}});
+    append({{"type", "pause"},
+            {"at", pause.at},
+            {"cause", pause.cause},
+            {"message", pause.message},
+            {"needs_user", pause.needs_user}});
 }
 
 void EpisodeFile::end(const Ending& ending) {

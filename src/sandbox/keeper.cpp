@@ -70,7 +70,7 @@ class CapWatch {
 struct Family {
     pid_t child;
     bool child_ended = false;
-    Ending ending{};
+    ProcessEnd ending{};
 
     /// Reaps whoever has ended, and says whether any descendant is left.
     bool reap(int options = WNOHANG) {
@@ -128,7 +128,7 @@ pid_t enter_namespaces_or_exit(const Layers& layers, int lifeline) {
     try {
         return enter_namespaces(layers);
     } catch (...) {
-        const Ending ending{W_EXITCODE(unconfinable_exit_code, 0), std::nullopt};
+        const ProcessEnd ending{W_EXITCODE(unconfinable_exit_code, 0), std::nullopt};
         send(lifeline, &ending, sizeof ending, MSG_NOSIGNAL);
         _exit(0);
     }

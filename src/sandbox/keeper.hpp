@@ -6,7 +6,7 @@
 //
 // Each byte that arrives on the lifeline is a signal for the child's process group. When the
 // child ends, or the lifeline closes (as the kernel does even after kill -9), the keeper kills
-// every descendant, writes an Ending to the lifeline, and exits. Orphans are handed to the
+// every descendant, writes a ProcessEnd to the lifeline, and exits. Orphans are handed to the
 // keeper rather than to init, so neither setsid nor a double fork escapes it. The keeper of a
 // confined child also ends it for passing a cap.
 
@@ -17,7 +17,7 @@
 
 namespace warpjudge {
 
-struct Ending {
+struct ProcessEnd {
     int wait_status = 0;
     std::optional<Excess> excess;
 };

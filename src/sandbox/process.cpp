@@ -113,7 +113,7 @@ void Process::read_output() {
 
 void Process::read_exit_status(int flags) {
     if (exit_status_) return;
-    Ending ending;
+    ProcessEnd ending;
     const ssize_t count = recv(lifeline_.get(), &ending, sizeof ending, flags);
     if (count < 0 && (errno == EAGAIN || errno == EINTR)) return;
     const int status = ending.wait_status;

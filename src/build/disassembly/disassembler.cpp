@@ -117,7 +117,7 @@ std::unique_ptr<Workshop> Disassembler::workshop_for(const Tool& tool) {
 bool Disassembler::succeeds(const Tool& tool, Workshop& workshop, Workshop::Job job) {
     std::string complaint;
     try {
-        const ToolResult result = workshop.finish(std::move(job));
+        const ToolRun result = workshop.finish(std::move(job));
         if (result.succeeded) return true;
         const std::vector<std::string> lines = split(trim(result.log), '\n');
         complaint = lines.empty() ? "it gave no message" : lines.back();

@@ -1,0 +1,270 @@
+#include "agent/tools.hpp"
+
+#include <fmt/format.h>
+
+#include "agent/device_text.hpp"
+#include "base/text.hpp"
+#include "base/wait.hpp"
+#include "display/disassembly_text.hpp"
+#include "display/verdict_text.hpp"
+#include "judge/lint.hpp"
+#include "profile/report.hpp"
+
+// A tool's own function leaves out the "name PASSED: " that `run_tool` puts before its output.
+
+namespace warpjudge {
+namespace {
+
+constexpr size_t most_judge_attempts = 3;
+constexpr double retry_pause_s = 0.5;
+constexpr size_t most_disassembly_bytes = 12000;
+
+/// Plain, and too wide to break a sentence.
+constexpr Terminal model_screen{.columns = 400};
+
+/// Errors and warnings that a change to the kernel could mend.
+std::string findings_for_model(std::vector<Finding> findings) {
+    std::erase_if(findings, [](const Finding& finding) {
+        const std::string_view name = finding.code.name;
+        return finding.code.severity == Severity::note || name == codes::sandbox_incomplete.name ||
+               name == codes::gpu_unused.name;
+    });
+    return findings_to_text(findings, model_screen);
+}
+
+ToolResult result_of(const Verdict& verdict, const std::string& output) {
+    return {verdict.status() == Status::accepted, output, to_json(verdict)};
+}
+
+ToolResult failure_of(const Verdict& verdict) {
+    return result_of(verdict,
+                     fmt::format("{} ({}).\n{}", gist_of(verdict), name_of(verdict.status()),
+                                 findings_for_model(verdict.findings)));
+}
+
+Verdict build_kernel(Judge& judge, const CheckOptions& check, bool disassemble,
+                     Progress& progress) {
+    CompileOptions options{check.candidate_path,  std::nullopt,      std::nullopt, check.timeout_s,
+                           check.build_timeout_s, check.stock_build, disassemble,  check.files};
+    if (!check.problem_path.empty()) {
+        CompileOptions with_problem = options;
+        with_problem.problem_path = check.problem_path;
+        Verdict verdict = judge.compile(with_problem, progress);
+        // Builds run on the CPU, where a problem that is fit for a GPU need not load.
+        if (verdict.status() != Status::bad_problem) return verdict;
+    }
+    return judge.compile(options, progress);
+}
+
+ToolResult compile_kernel(Judge& judge, const ToolRequest& request, Progress& progress) {
+    const Verdict verdict = build_kernel(judge, request.check, false, progress);
+    if (verdict.status() != Status::accepted) return failure_of(verdict);
+    return result_of(verdict,
+                     "it loads. It was not run.\n" + builds_to_text(verdict, model_screen));
+}
+
+ToolResult run_correctness(Judge& judge, const ToolRequest& request, Progress& progress) {
+    CheckOptions untimed = request.check;
+    untimed.no_timing = true;
+    const Verdict verdict = judge.check(untimed, progress);
+    if (verdict.status() != Status::accepted) return failure_of(verdict);
+    return result_of(verdict, fmt::format("all {} matched the reference.\n{}{}",
+                                          count_of(verdict.correctness.value().trials, "trial"),
+                                          figures_to_text(verdict, model_screen),
+                                          findings_for_model(verdict.findings)));
+}
+
+ToolResult profile_kernel(Judge& judge, const ToolRequest& request, Progress& progress) {
+    ProfileOptions options{request.check, request.previous_path};
+    options.check.no_timing = options.check.stress = false;
+    const Profile profiled = profile(judge, options, progress);
+    const Verdict& verdict = profiled.verdict;
+    ToolResult result = failure_of(verdict);
+    if (verdict.observation) result.output = to_text(profiled);
+    result.verdict = to_json(profiled);
+    return result;
+}
+
+ToolResult static_check(Judge& /*judge*/, const ToolRequest& request, Progress& progress) {
+    progress.working("lint", "reading the syntax tree");
+    const Verdict verdict = lint_file(request.check.candidate_path, request.check.files);
+    if (verdict.findings.empty()) return result_of(verdict, "nothing was found. It was not run.");
+    return result_of(verdict, count_of(verdict.findings.size(), "finding") + ".\n" +
+                                  findings_for_model(verdict.findings));
+}
+
+ToolResult submit_kernel(Judge& judge, const ToolRequest& request, Progress& progress) {
+    const Verdict verdict = judge.check(request.check, progress);
+    if (verdict.status() != Status::accepted) return failure_of(verdict);
+    return result_of(verdict, fmt::format("accepted; {}.\n{}{}", gist_of(verdict),
+                                          figures_to_text(verdict, model_screen),
+                                          findings_for_model(verdict.findings)));
+}
+
+/// Every listing is cut to the same length, so that a long one does not crowd out the others.
+std::string code_to_text(Disassembly code) {
+    const size_t each_bytes = most_disassembly_bytes / std::max<size_t>(2 * code.kernels.size(), 1);
+    for (KernelCode& kernel : code.kernels) {
+        for (std::optional<std::string>* listing : {&kernel.sass, &kernel.ptx}) {
+            if (!*listing || (*listing)->size() <= each_bytes) continue;
+            std::string& text = **listing;
+            const size_t kept_bytes = text.rfind('\n', each_bytes) + 1;
+            const auto cut_lines =
+                std::ranges::count(std::string_view(text).substr(kept_bytes), '\n');
+            text = fmt::format("{}... and {} more\n", text.substr(0, kept_bytes),
+                               count_of(cut_lines, "line"));
+        }
+    }
+    return shorten(
+        disassembly_summary(code, model_screen) + disassembly_listings(code, model_screen),
+        2 * most_disassembly_bytes);
+}
+
+ToolResult disassemble_kernel(Judge& judge, const ToolRequest& request, Progress& progress) {
+    Verdict verdict = build_kernel(judge, request.check, true, progress);
+    // Triton compiles a kernel only when it is called.
+    if (verdict.has(codes::nothing_built) && !request.check.problem_path.empty() &&
+        judge.survey(request.check.device, false, progress).gpu_resources) {
+        verdict = profile(judge, {request.check, std::nullopt, true}, progress).verdict;
+    }
+    const bool has_kernels = verdict.disassembly && !verdict.disassembly->kernels.empty();
+    if (verdict.status() != Status::accepted && !has_kernels) return failure_of(verdict);
+    const Disassembly code = verdict.disassembly.value_or(Disassembly());
+    ToolResult result = result_of(verdict, code_to_text(code));
+    result.success = has_kernels || code.missing.empty();
+    return result;
+}
+
+ToolResult get_gpu_specs(Judge& judge, const ToolRequest& request, Progress& progress) {
+    const Survey survey = judge.survey(request.check.device, false, progress);
+    if (survey.verdict.status() != Status::accepted) return failure_of(survey.verdict);
+    return result_of(survey.verdict,
+                     fmt::format("{} specs for {}:\n{}", survey.gpu_resources ? "GPU" : "CPU",
+                                 device_name(survey), specs_to_text(survey)));
+}
+
+ToolResult ert_roofline(Judge& judge, const ToolRequest& request, Progress& progress) {
+    Survey survey = judge.survey(request.check.device, true, progress);
+    Verdict& verdict = survey.verdict;
+    if (!survey.ceilings && verdict.status() == Status::accepted)
+        verdict.add({codes::judge_failed, verdict.findings.back().message});
+    if (!survey.ceilings) return failure_of(verdict);
+    return result_of(verdict, fmt::format("measured on {}.\n{}", device_name(survey),
+                                          ceilings_to_text(*survey.ceilings)));
+}
+
+using enum Tool::Needs;
+
+constexpr std::array<Tool, 8> tool_table{{
+    {"compile_kernel",
+     "Builds the kernel without running it. Gives the compiler's errors at your file's lines, or "
+     "each GPU kernel's registers, shared memory and spills. The other tools build too.",
+     kernel, compile_kernel},
+    {"run_correctness",
+     "Runs every check of the final verdict against the reference, on new inputs, without timing. "
+     "Gives the errors' size, or the fault and how to mend it.",
+     kernel_and_problem, run_correctness},
+    {"profile_kernel",
+     "Checks and times the kernel. Gives both sides' times, what bounds it, the hardware's floor, "
+     "ranked hints, and whether it is better than the kernel that was profiled before.",
+     kernel_and_problem, profile_kernel},
+    {"static_check", "Looks for mistakes and broken rules in the source, at once, running nothing.",
+     kernel, static_check},
+    {"submit_kernel",
+     "The final verdict: every check on inputs that you have not seen, and the speedup over the "
+     "reference.",
+     kernel_and_problem, submit_kernel},
+    {"disassemble_kernel",
+     "Gives each GPU kernel's instruction mix, load widths and spills, and the start of its SASS "
+     "and PTX.",
+     kernel, disassemble_kernel},
+    {"get_gpu_specs", "Describes the device that kernels run on, and the software.", nothing,
+     get_gpu_specs},
+    {"ert_roofline",
+     "Gives the device's measured ceilings: bandwidth, peak rate by precision, and the least time "
+     "of a call.",
+     nothing, ert_roofline},
+}};
+
+/// Passes progress on, and keeps the time that was not spent in a queue.
+class WorkClock final : public Progress {
+  public:
+    explicit WorkClock(Progress& listener) : listener_(listener) {}
+
+    void working(const std::string& stage, const std::string& activity) override {
+        worked_s_ = worked_s();
+        since_change_ = {};
+        waiting_ = activity == waiting_activity;
+        listener_.working(stage, activity);
+    }
+    void finished(const Verdict& verdict) override { listener_.finished(verdict); }
+
+    double worked_s() const { return worked_s_ + (waiting_ ? 0 : since_change_.elapsed_s()); }
+
+  private:
+    Progress& listener_;
+    Stopwatch since_change_;
+    double worked_s_ = 0;
+    bool waiting_ = false;
+};
+
+ToolResult attempt_tool(Judge& judge, const Tool& tool, const ToolRequest& request,
+                        Progress& progress) {
+    WorkClock clock(progress);
+    ToolResult result;
+    try {
+        result = tool.run(judge, request, clock);
+    } catch (const std::exception& error) {
+        Verdict verdict;
+        verdict.add({codes::judge_failed, std::string("The tool failed: ") + error.what()});
+        result = failure_of(verdict);
+    }
+    result.elapsed_s = clock.worked_s();
+    return result;
+}
+
+}  // namespace
+
+std::span<const Tool> all_tools() {
+    return tool_table;
+}
+
+const Tool* find_tool(std::string_view name) {
+    const auto* found = std::ranges::find(tool_table, name, &Tool::name);
+    return found == tool_table.end() ? nullptr : found;
+}
+
+OrderedJson parameters_of(const Tool& tool) {
+    OrderedJson schema{{"type", "object"},
+                       {"properties", OrderedJson::object()},
+                       {"required", OrderedJson::array()},
+                       {"additionalProperties", false}};
+    if (tool.needs == nothing) return schema;
+    schema["properties"]["kernel_code"] = {
+        {"type", "string"}, {"description", "The whole Python file, which defines ModelNew."}};
+    schema["required"].push_back("kernel_code");
+    return schema;
+}
+
+std::string tool_output(std::string_view name, bool success, std::string_view text) {
+    return fmt::format("{} {}: {}", name, success ? "PASSED" : "FAILED", trim(text));
+}
+
+ToolResult run_tool(Judge& judge, const Tool& tool, const ToolRequest& request,
+                    Progress& progress) {
+    ToolResult result = attempt_tool(judge, tool, request, progress);
+    for (size_t attempts = 1; attempts < most_judge_attempts && is_judges_fault(result);
+         ++attempts) {
+        progress.working("start", "trying again after a judge error");
+        sleep_for(retry_pause_s);
+        result = attempt_tool(judge, tool, request, progress);
+    }
+    result.output = tool_output(tool.name, result.success, result.output);
+    return result;
+}
+
+bool is_judges_fault(const ToolResult& result) {
+    return result.status() == name_of(Status::judge_error);
+}
+
+}  // namespace warpjudge
