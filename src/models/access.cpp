@@ -68,8 +68,12 @@ bool can_be_key(std::string_view text) {
     return std::ranges::all_of(text, [](char c) { return c > ' ' && c <= '~'; });
 }
 
-bool is_variable_name(std::string_view text) {
-    return std::ranges::all_of(text, [](unsigned char c) { return std::isalnum(c) || c == '_'; });
+/// Someone may give the key in place of its variable's name, and an error must not repeat it.
+bool looks_like_variable(std::string_view text) {
+    const auto fits = [](unsigned char c) {
+        return std::isupper(c) || std::isdigit(c) || c == '_';
+    };
+    return !text.empty() && std::ranges::all_of(text, fits);
 }
 
 std::string key_in(const std::string& variable) {
@@ -116,15 +120,13 @@ std::string take_api_key(const std::string& api, const std::optional<std::string
         return endpoint_of(api, base_url).is_providers_own ? key_in(dialect_of(api).key_variable)
                                                            : "";
     }
-    if (variable->empty() || !is_variable_name(*variable)) {  // so it is not repeated
-        throw std::invalid_argument(
-            "give the name of the environment variable that holds the API key, and not the key");
-    }
     withhold_variable(*variable);
     std::string key = key_in(*variable);
     if (!key.empty()) return key;
     throw std::invalid_argument(
-        fmt::format("{}, which is to hold the API key, is not set", shorten(*variable, 24)));
+        looks_like_variable(*variable)
+            ? *variable + ", which is to hold the API key, is not set"
+            : "the API key's variable is not set: give its name, and not the key");
 }
 
 void validate(const ModelSettings& settings) {
