@@ -38,7 +38,7 @@ OrderedJson score_json(const Score& score, std::span<const size_t> ks) {
     return row;
 }
 
-OrderedJson summary_json(const Summary& episode) {
+OrderedJson summary_json(const EpisodeSummary& episode) {
     return {{"model", episode.model},           {"judge", name_of(episode.judged)},
             {"level", episode.level},           {"variant", episode.variant},
             {"problem_id", episode.problem_id}, {"problem", episode.problem},
@@ -85,7 +85,10 @@ OrderedJson to_json(const Run& run, const Scores& scores) {
         for (const Score& score : some) all.push_back(score_json(score, scores.ks));
         return all;
     };
-    OrderedJson json = {{"schema", scores_schema}, {"name", run.name}, {"planned", run.planned}};
+    OrderedJson json = {{"schema", scores_schema},
+                        {"kind", "scores"},
+                        {"name", run.name},
+                        {"planned", run.planned}};
     json.update(tally_json(scores.tally));
     json["models"] = rows(scores.models);
     json["levels"] = rows(scores.levels);
@@ -101,9 +104,9 @@ std::string scores_csv(const Scores& scores) {
     return csv;
 }
 
-std::string episodes_csv(std::span<const Summary> episodes) {
+std::string episodes_csv(std::span<const EpisodeSummary> episodes) {
     std::string csv = csv_heading(summary_json({}));
-    for (const Summary& episode : episodes) csv += csv_row(summary_json(episode));
+    for (const EpisodeSummary& episode : episodes) csv += csv_row(summary_json(episode));
     return csv;
 }
 

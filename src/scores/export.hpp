@@ -12,7 +12,7 @@ OrderedJson to_json(const Run& run, const Scores& scores);
 /// A row for each model, and then one for each model and level.
 std::string scores_csv(const Scores& scores);
 
-std::string episodes_csv(std::span<const Summary> episodes);
+std::string episodes_csv(std::span<const EpisodeSummary> episodes);
 
 /// Quoted where RFC 4180 asks, and behind an apostrophe if a spreadsheet would take it for a
 /// formula.

@@ -56,19 +56,24 @@ bool has_record_name(const fs::path& file) {
     return name == episode_file_name || name.ends_with("trajectory.json");
 }
 
+OrderedJson read_python_json(const fs::path& file) {
+    std::string why_not;
+    std::optional<OrderedJson> json =
+        parse_shallow_json(with_null_for_nan(read_file(file)), &why_not);
+    if (!json) throw std::runtime_error(why_not);
+    return std::move(*json);
+}
+
 std::optional<Record> read_record(const fs::path& file) {
     if (file.extension() == ".jsonl") {
         std::optional<Episode> episode = read_episode(file);
         if (!episode) return std::nullopt;
         return Record{Record::Kind::episode, std::move(*episode)};
     }
-    std::string why_not;
-    std::optional<OrderedJson> json =
-        parse_shallow_json(with_null_for_nan(read_file(file)), &why_not);
-    if (!json) throw std::runtime_error(why_not);
-    const Field top(*json, "the record");
+    OrderedJson json = read_python_json(file);
+    const Field top(json, "the record");
     if (top["schema"] && !top["status"].text().empty())
-        return Record{Record::Kind::verdict, episode_of_verdict(std::move(*json))};
+        return Record{Record::Kind::verdict, episode_of_verdict(std::move(json))};
     if (top["outcome"] && top["model_name"])
         return Record{Record::Kind::trajectory, episode_of_trajectory(top, file)};
     throw std::runtime_error("it is neither a verdict nor a PopcornBench trajectory");

@@ -22,6 +22,10 @@ struct Record {
 /// Whether a search of a folder takes it: `episode.jsonl`, or `*trajectory.json`.
 bool has_record_name(const fs::path& file);
 
+/// A file from Python's `json.dump`, with null for its NaN and Infinity. Throws std::runtime_error
+/// with only the cause.
+OrderedJson read_python_json(const fs::path& file);
+
 /// Empty for an episode of which nothing is written yet. Throws UnreadableRecord, and
 /// std::runtime_error with only the cause.
 std::optional<Record> read_record(const fs::path& file);

@@ -61,7 +61,7 @@ void take_sweep_plan(RunFiles& files) {
 
 /// What came of one file. Both are empty if nothing is written in it yet.
 struct Reading {
-    std::optional<Summary> summary;
+    std::optional<EpisodeSummary> summary;
     std::string complaint;
 };
 
@@ -73,7 +73,7 @@ Reading read_one(const fs::path& folder, const fs::path& name, const RecordVisit
         if (!fs::is_regular_file(file)) throw std::runtime_error("it is not a file");
         const std::optional<Record> record = read_record(file);
         if (!record) return {};
-        Summary summary = summarize(*record, name);
+        EpisodeSummary summary = summarize(*record, name);
         visiting = true;
         if (visit) visit(*record, summary);
         return {std::move(summary), ""};
@@ -110,7 +110,7 @@ std::vector<Reading> read_all(const RunFiles& files, const RecordVisitor& visit)
     return readings;
 }
 
-auto place_in_run(const Summary& episode) {
+auto place_in_run(const EpisodeSummary& episode) {
     return std::tie(episode.model, episode.judged, episode.level, episode.variant,
                     episode.problem_id, episode.problem, episode.sample, episode.record);
 }

@@ -21,13 +21,13 @@ RunFiles find_records(const fs::path& path);
 struct Run {
     std::string name;
     std::optional<size_t> planned;
-    std::vector<Summary> episodes;     ///< by model, level, problem and sample
-    std::vector<std::string> skipped;  ///< a sentence for each file that could not be read
+    std::vector<EpisodeSummary> episodes;  ///< by model, level, problem and sample
+    std::vector<std::string> skipped;      ///< a sentence for each file that could not be read
 };
 
 /// Sees each whole record, on several threads at once. If it throws std::system_error the reading
 /// ends with that; for any other std::exception the record is skipped.
-using RecordVisitor = std::function<void(const Record&, const Summary&)>;
+using RecordVisitor = std::function<void(const Record&, const EpisodeSummary&)>;
 
 /// Holds one record a thread, and keeps only summaries. The run may still be going.
 Run read_run(const RunFiles& files, const RecordVisitor& visit = {});

@@ -36,10 +36,10 @@ double chance_that_all_fail(const Attempts& problem, size_t k) {
     return chance;
 }
 
-Score score_of(const std::vector<const Summary*>& episodes, std::optional<ProblemSet> set) {
+Score score_of(const std::vector<const EpisodeSummary*>& episodes, std::optional<ProblemSet> set) {
     Score score{episodes.front()->model, episodes.front()->judged, std::move(set), {}, {}};
     std::map<std::tuple<ProblemSet, std::optional<int>, std::string>, Attempts> problems;
-    for (const Summary* episode : episodes) {
+    for (const EpisodeSummary* episode : episodes) {
         score.tally.add(episode->standing);
         const bool correct = episode->standing == Standing::correct;
         if (!correct && episode->standing != Standing::failed) continue;
@@ -133,12 +133,12 @@ bool Scores::has_several_levels() const {
     return !levels.empty() && levels.front().set != levels.back().set;
 }
 
-Scores score(std::span<const Summary> episodes) {
+Scores score(std::span<const EpisodeSummary> episodes) {
     using Entrant = std::pair<std::string, Judged>;
-    std::map<Entrant, std::vector<const Summary*>> by_model;
-    std::map<std::pair<ProblemSet, Entrant>, std::vector<const Summary*>> by_level;
+    std::map<Entrant, std::vector<const EpisodeSummary*>> by_model;
+    std::map<std::pair<ProblemSet, Entrant>, std::vector<const EpisodeSummary*>> by_level;
     Scores scores;
-    for (const Summary& episode : episodes) {
+    for (const EpisodeSummary& episode : episodes) {
         const Entrant entrant(episode.model, episode.judged);
         by_model[entrant].push_back(&episode);
         by_level[{{episode.level, episode.variant}, entrant}].push_back(&episode);

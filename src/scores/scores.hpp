@@ -10,7 +10,7 @@
 namespace warpjudge {
 
 /// The thresholds that KernelBench reports.
-constexpr std::array usual_fast_p{0.0, 0.5, 0.8, 1.0, 1.5, 2.0};
+inline constexpr std::array usual_fast_p{0.0, 0.5, 0.8, 1.0, 1.5, 2.0};
 
 /// The scored episodes of one model on one problem.
 struct Attempts {
@@ -77,7 +77,7 @@ struct Scores {
     bool has_several_levels() const;
 };
 
-Scores score(std::span<const Summary> episodes);
+Scores score(std::span<const EpisodeSummary> episodes);
 
 /// As Score::label.
 std::string model_label(const std::string& model, Judged judged);

@@ -16,7 +16,7 @@ std::string first_line_of(std::string_view message) {
     return shorten(message.substr(0, message.find('\n')), most_message_bytes);
 }
 
-void take_own_ending(const Ending& ending, Field verdict, Summary& summary) {
+void take_own_ending(const Ending& ending, Field verdict, EpisodeSummary& summary) {
     const std::string& outcome = summary.outcome;
     if (outcome == "accepted") {
         const Field timing = verdict["timing"];
@@ -38,7 +38,7 @@ void take_own_ending(const Ending& ending, Field verdict, Summary& summary) {
     }
 }
 
-void take_popcorn_ending(Field verdict, Summary& summary) {
+void take_popcorn_ending(Field verdict, EpisodeSummary& summary) {
     const Field result = verdict["result"];
     if (summary.outcome != "correct") {
         summary.standing = summary.outcome == "skipped" ? Standing::unfit : Standing::failed;
@@ -60,7 +60,7 @@ void take_popcorn_ending(Field verdict, Summary& summary) {
     // Their "SOL score" is the busiest unit's load, and so no speed of light.
 }
 
-void take_effort(const Episode& episode, Summary& summary) {
+void take_effort(const Episode& episode, EpisodeSummary& summary) {
     summary.turns = episode.turns.size();
     for (const EpisodeTurn& turn : episode.turns) summary.tool_calls += turn.reply.calls.size();
     if (std::ranges::any_of(episode.turns, [](auto& turn) { return !!turn.reply.tokens; }))
@@ -80,11 +80,11 @@ std::string_view name_of(Judged judged) {
     return judged == Judged::by_warpjudge ? "warpjudge" : "PopcornBench";
 }
 
-Summary summarize(const Record& record, std::string record_name) {
+EpisodeSummary summarize(const Record& record, std::string record_name) {
     const Episode& episode = record.episode;
     const Opening& opening = episode.opening;
     const Placement& place = opening.placement;
-    Summary summary;
+    EpisodeSummary summary;
     summary.record = std::move(record_name);
     summary.model = place.model.value_or(opening.model.name);
     if (record.kind == Record::Kind::trajectory) summary.judged = Judged::by_popcornbench;

@@ -21,7 +21,7 @@ enum class Judged : uint8_t { by_warpjudge, by_popcornbench };
 std::string_view name_of(Judged judged);
 
 /// All that scores and tables need of an episode, so that a large run fits in memory.
-struct Summary {
+struct EpisodeSummary {
     std::string record;  ///< its file, from the run's folder
     std::string model;   ///< empty if none was asked
     Judged judged = Judged::by_warpjudge;
@@ -51,6 +51,6 @@ struct Summary {
 };
 
 /// Throws std::runtime_error for a field of the wrong type.
-Summary summarize(const Record& record, std::string record_name);
+EpisodeSummary summarize(const Record& record, std::string record_name);
 
 }  // namespace warpjudge

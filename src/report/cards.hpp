@@ -1,0 +1,25 @@
+#pragma once
+
+// From stored measurements to cards. Each throws std::runtime_error for a field of the wrong type.
+
+#include "report/card.hpp"
+#include "scores/field.hpp"
+
+namespace warpjudge {
+
+/// Timing, precision, memory and the rest of docs/verdict.md.
+std::vector<Card> verdict_cards(Field verdict);
+
+/// Diagnosis, roofline, occupancy, stalls and the rest of docs/profile.md.
+std::vector<Card> profile_cards(Field profile);
+
+/// Of a PopcornBench trajectory's `final_result`.
+std::vector<Card> trajectory_cards(Field result);
+
+/// "1.36x to 1.46x", or empty.
+std::string interval_text(Field interval);
+
+/// The two columns of most tables.
+inline const std::vector<std::string> side_headings{"candidate", "reference"};
+
+}  // namespace warpjudge

@@ -1,0 +1,262 @@
+#include "report/charts.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/text.hpp"
+#include "report/card.hpp"
+#include "scores/table.hpp"
+
+namespace warpjudge {
+namespace {
+
+constexpr size_t curve_colours = 8;  // c0 to c7 in style.css
+constexpr size_t most_curve_steps = 200;
+constexpr size_t histogram_bins = 48;
+constexpr int roof_steps = 96;
+
+std::string times_label(double ratio) {
+    return fmt::format("{:g}x", ratio);
+}
+
+/// Of an axis, where round values need no more digits: "20 µs", "1.5 ms".
+std::string duration_label(double time_us) {
+    if (time_us < 1e3) return fmt::format("{:.4g} µs", time_us);
+    return time_us < 1e6 ? fmt::format("{:.4g} ms", time_us / 1e3)
+                         : fmt::format("{:.4g} s", time_us / 1e6);
+}
+
+Formatter scaled_label(std::string unit) {
+    return [unit = std::move(unit)](double value) { return format_scaled(value, unit); };
+}
+
+// ---- fast_p ----
+
+std::vector<double> sorted_speedups(std::span<const Score> models) {
+    std::vector<double> all;
+    for (const Score& model : models) {
+        for (const Attempts& problem : model.problems)
+            all.insert(all.end(), problem.speedups.begin(), problem.speedups.end());
+    }
+    std::ranges::sort(all);
+    return all;
+}
+
+/// It steps down at each speedup, or at so many as the eye can tell apart.
+std::vector<Point> fast_p_curve(const Score& model, const Axis& x) {
+    const std::optional<double> first = fast_p(model.problems, x.low);
+    if (!first) return {};
+    const std::vector<double> speedups = sorted_speedups({&model, 1});
+    std::vector<double> steps;
+    if (speedups.size() <= most_curve_steps) {
+        std::ranges::copy_if(speedups, std::back_inserter(steps),
+                             [&](double speedup) { return speedup > x.low && speedup < x.high; });
+    } else {
+        for (size_t i = 1; i < most_curve_steps; ++i)
+            steps.push_back(x.value_at(static_cast<double>(i) / most_curve_steps));
+    }
+    std::vector<Point> curve{{x.low, *first}};
+    for (const double p : steps) {
+        curve.push_back({p, curve.back().y});
+        curve.push_back({p, fast_p(model.problems, p).value_or(0)});
+    }
+    curve.push_back({x.high, curve.back().y});
+    return curve;
+}
+
+// ---- Speed by turn ----
+
+std::optional<Mark> speed_mark(Field verdict, size_t turn, const std::string& when) {
+    const Field timing = verdict["timing"];
+    const std::optional<double> speedup = timing["speedup"].positive();
+    if (!speedup) return std::nullopt;
+    Mark mark{{static_cast<double>(turn), *speedup}, when + ": " + format_speedup(*speedup)};
+    for (const Field& end : timing["speedup_interval"].items()) {
+        if (!mark.y_interval) mark.y_interval = {*speedup, *speedup};
+        mark.y_interval->add(end.positive().value_or(*speedup));
+    }
+    return mark;
+}
+
+Axis turn_axis(size_t turns) {
+    const auto last = static_cast<double>(turns);
+    Axis axis{"turn", 0.5, last + 0.5,
+              false,  {},  [](double turn) { return fmt::format("{:g}", turn); }};
+    for (size_t turn = 1; turn <= turns; turn += (turns + 11) / 12)
+        axis.ticks.push_back(static_cast<double>(turn));
+    return axis;
+}
+
+// ---- Distributions ----
+
+std::vector<double> block_times(Field side, const std::string& clock) {
+    std::vector<double> times_us;
+    for (const Field& block : side[clock + "_blocks_us"].items()) {
+        if (const auto time_us = block.positive()) times_us.push_back(*time_us);
+    }
+    return times_us;
+}
+
+std::vector<Point> histogram_outline(std::span<const double> values, const Axis& x) {
+    std::array<double, histogram_bins> counts{};
+    for (const double value : values)
+        ++counts.at(std::min<size_t>(histogram_bins * x.share_of(value), histogram_bins - 1));
+    std::vector<Point> outline;
+    double height = 0;
+    for (size_t bin = 0; bin <= histogram_bins; ++bin) {
+        const double next = bin < histogram_bins ? counts.at(bin) : 0;
+        if (next == height) continue;
+        const double edge = x.value_at(static_cast<double>(bin) / histogram_bins);
+        outline.push_back({edge, height});
+        outline.push_back({edge, height = next});
+    }
+    return outline;
+}
+
+// ---- Rooflines ----
+
+/// `amount` is what each side did, in `unit`. `knee` is where the roof turns flat.
+Plot roofline_plot(double x, double knee, double amount, const std::string& unit,
+                   const std::function<double(double)>& roof_at, std::span<const Timed> sides) {
+    Extent across;
+    for (const double value : {x / 4, x * 4, knee / 10, knee * 10}) across.add(value);
+    Plot plot{"Roofline", Axis::logarithmic("", across, {}), {}, {{"ceiling", "roof"}}};
+    Extent rates;
+    for (int i = 0; i <= roof_steps; ++i) {
+        const double at = plot.x.value_at(static_cast<double>(i) / roof_steps);
+        plot.series[0].line.push_back({at, roof_at(at)});
+        rates.add(roof_at(at));
+    }
+    for (const Timed& side : sides) {
+        const double rate = amount / side.time_us * 1e6;
+        const std::string tip = side.label + ", " + format_scaled(rate, unit);
+        plot.series.push_back({tip, side.style, {}, {{{x, rate}, tip}}});
+        plot.description += ". " + tip;
+        rates.add(rate);
+    }
+    plot.y = Axis::logarithmic(unit, rates, scaled_label(""));
+    return plot;
+}
+
+}  // namespace
+
+std::string fast_p_chart(std::span<const Score> models) {
+    models = models.first(std::min(models.size(), 2 * curve_colours));
+    const std::vector<double> speedups = sorted_speedups(models);
+    if (speedups.empty()) return "";
+    const size_t outliers = speedups.size() / 100;  // at each end, which would squeeze the rest
+    Extent thresholds{0.5, 2};
+    thresholds.add(speedups[outliers]);
+    thresholds.add(speedups[speedups.size() - 1 - outliers]);
+    Plot plot{
+        "For each speedup p, the share of attempts that are correct and faster than that",
+        Axis::logarithmic("p, the speedup over the reference", thresholds, times_label),
+        {"correct, and faster than p", 0, 1.02, false, {0, 0.25, 0.5, 0.75, 1}, format_percent},
+        {{"", "guide dashed", {{1, 0}, {1, 2}}}}};
+    for (size_t i = 0; i < models.size(); ++i) {
+        const std::string style =
+            fmt::format("c{}{}", i % curve_colours, i < curve_colours ? "" : " dashed");
+        plot.series.push_back({models[i].label(), style, fast_p_curve(models[i], plot.x)});
+    }
+    return plot_html(plot);
+}
+
+std::string speed_by_turn_chart(const Episode& episode) {
+    const size_t turns = episode.turns.size();
+    const OrderedJson* last = episode.ending ? &episode.ending->verdict : nullptr;
+    Series timed{"accepted, with its interval", "c0"};
+    Series rejected{"rejected", "bad hollow"};
+    Series final{"final verdict", "c2"};
+    for (size_t turn = 1; turn <= turns; ++turn) {
+        for (const ToolResult& result : episode.turns[turn - 1].results) {
+            const std::string when = fmt::format("Turn {}", turn);
+            const std::string status = result.status();
+            if (const auto mark = speed_mark({result.verdict, "verdict"}, turn, when)) {
+                if (turn == turns && last != nullptr && result.verdict == *last) continue;
+                timed.line.push_back(mark->at);
+                timed.marks.push_back(*mark);
+            } else if (!status.empty() && status != "accepted" && status != "judge_error") {
+                rejected.marks.push_back(
+                    {{static_cast<double>(turn), 0}, fmt::format("{}: {}", when, status)});
+            }
+        }
+    }
+    if (last != nullptr) {
+        if (const auto mark = speed_mark({*last, "verdict"}, turns, "Final")) final.marks = {*mark};
+    }
+    if (timed.marks.empty() && (final.marks.empty() || rejected.marks.empty())) return "";
+    Extent speedups{0.9, 1.1};
+    for (const Series* series : {&timed, &final}) {
+        for (const Mark& mark : series->marks) {
+            const Extent interval = mark.y_interval.value_or(Extent{mark.at.y, mark.at.y});
+            speedups.add(interval.low);
+            speedups.add(interval.high);
+        }
+    }
+    speedups.low /= std::pow(speedups.high / speedups.low, 0.1);  // room for the rejected
+    const Axis x = turn_axis(turns);
+    return plot_html(
+        {"The speedup of each turn's kernel",
+         x,
+         Axis::logarithmic("speedup", speedups, times_label),
+         {{"reference", "c1 dashed", {{x.low, 1}, {x.high, 1}}}, timed, final, rejected}});
+}
+
+std::string distributions_chart(Field timing, const std::string& clock) {
+    const std::vector<double> candidate_us = block_times(timing["candidate"], clock);
+    const std::vector<double> reference_us = block_times(timing["reference"], clock);
+    if (candidate_us.empty() || reference_us.empty()) return "";
+    Extent times;
+    for (const double time_us : candidate_us) times.add(time_us);
+    for (const double time_us : reference_us) times.add(time_us);
+    const Axis x = Axis::logarithmic(clock + " time", times, duration_label);
+    const std::vector<Series> series{
+        {"candidate", "c0 filled", histogram_outline(candidate_us, x)},
+        {"reference", "c1 filled", histogram_outline(reference_us, x)}};
+    Extent counts{0, 5};
+    for (const Series& side : series) {
+        for (const Point& corner : side.line) counts.add(corner.y);
+    }
+    return plot_html({"Histograms of both sides' " + clock + " times", x,
+                      Axis::linear("blocks of calls", counts, scaled_label("")), series});
+}
+
+std::string roofline_chart(const ArithmeticRoofline& roofline, std::span<const Timed> sides) {
+    if (sides.empty()) return "";
+    const auto roof_at = [&](double intensity) {
+        return std::min(intensity * roofline.peak_bytes_per_s, roofline.peak_operations_per_s);
+    };
+    Plot plot = roofline_plot(roofline.operations / roofline.bytes,
+                              roofline.peak_operations_per_s / roofline.peak_bytes_per_s,
+                              roofline.operations, "FLOP/s", roof_at, sides);
+    plot.x.title = "operations a byte";
+    plot.x.label = scaled_label("");
+    if (roofline.launch_us) {
+        const double rate = roofline.operations / *roofline.launch_us * 1e6;
+        plot.series.push_back({"this work in one least launch",
+                               "guide dashed",
+                               {{plot.x.low, rate}, {plot.x.high, rate}}});
+    }
+    return plot_html(plot);
+}
+
+std::string roofline_chart(const MemoryRoofline& roofline, std::span<const Timed> sides) {
+    if (sides.empty() || roofline.bandwidths.empty()) return "";
+    const auto roof_at = [&](double bytes) {
+        double bytes_per_s = roofline.bandwidths.front().y;
+        for (const Point& bandwidth : roofline.bandwidths) {
+            if (bandwidth.x <= bytes) bytes_per_s = bandwidth.y;
+        }
+        return std::min(bytes / roofline.launch_us * 1e6, bytes_per_s);
+    };
+    const double knee_bytes = roofline.bandwidths.front().y * roofline.launch_us / 1e6;
+    Plot plot = roofline_plot(roofline.bytes, knee_bytes, roofline.bytes, "B/s", roof_at, sides);
+    plot.x.title = "bytes that the problem must move";
+    plot.x.label = scaled_label("B");
+    plot.series[0].label = "ceiling: a launch, then memory";
+    return plot_html(plot);
+}
+
+}  // namespace warpjudge

@@ -1,0 +1,178 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "base/text.hpp"
+#include "report/card.hpp"
+#include "report/charts.hpp"
+#include "report/html.hpp"
+#include "report/pages.hpp"
+#include "scores/table.hpp"
+
+namespace warpjudge {
+namespace {
+
+std::string counted(size_t count) {
+    return format_count(static_cast<double>(count));
+}
+
+ProblemSet set_of(const EpisodeSummary& episode) {
+    return {episode.level, episode.variant};
+}
+
+Json run_tiles(const Scores& scores) {
+    Json tiles = Json::array();
+    const auto add = [&](std::string_view label, size_t count, std::string_view detail) {
+        if (count > 0)
+            tiles.push_back({{"label", label}, {"value", counted(count)}, {"detail", detail}});
+    };
+    const Tally& tally = scores.tally;
+    const auto of_scored = [&](Standing standing) {
+        const auto scored = static_cast<double>(std::max<size_t>(tally.scored(), 1));
+        return format_percent(static_cast<double>(tally.of(standing)) / scored) + " of the scored";
+    };
+    add("episodes", tally.all(), count_of(scores.models.size(), "model"));
+    add("correct", tally.of(Standing::correct), of_scored(Standing::correct));
+    add("failed", tally.of(Standing::failed), of_scored(Standing::failed));
+    add("unfit problem", tally.of(Standing::unfit), "not scored");
+    add("judge or API error", tally.of(Standing::error), "not scored");
+    add("unfinished", tally.of(Standing::unfinished), "not scored");
+    return tiles;
+}
+
+Json board_view(std::span<const Score> scores, size_t k) {
+    const std::vector<ScoreColumn> columns = score_columns(scores, k);
+    Json view = {{"columns", Json::array()}, {"rows", Json::array()}};
+    for (const ScoreColumn& column : columns)
+        view["columns"].push_back({{"heading", column.heading}, {"meaning", column.meaning}});
+    for (size_t row = 0; row < scores.size(); ++row) {
+        Json cells = Json::array();
+        for (const ScoreColumn& column : columns) {
+            const std::string& cell = column.cells[row];
+            cells.push_back(
+                {{"text", cell.empty() ? "–" : cell}, {"ranks", column.heading == "fast_1"}});
+        }
+        const std::optional<ProblemSet>& set = scores[row].set;
+        const bool starts_set = set && (row == 0 || set != scores[row - 1].set);
+        view["rows"].push_back({{"model", scores[row].label()},
+                                {"set", starts_set ? set->label() : ""},
+                                {"cells", std::move(cells)}});
+    }
+    view["width"] = columns.size() + 1;
+    return view;
+}
+
+/// The episodes of some standings by outcome and cause, the commonest first.
+Json causes_view(std::span<const EpisodeSummary> episodes,
+                 std::initializer_list<Standing> standings) {
+    using Cause = std::tuple<std::string, std::string, Standing>;
+    std::map<Cause, size_t> counts;
+    for (const EpisodeSummary& episode : episodes) {
+        if (std::ranges::count(standings, episode.standing) > 0)
+            ++counts[{episode.outcome, episode.cause, episode.standing}];
+    }
+    if (counts.empty()) return nullptr;
+    std::vector<std::pair<Cause, size_t>> sorted(counts.begin(), counts.end());
+    std::ranges::stable_sort(sorted, std::greater(),
+                             [](const auto& entry) { return entry.second; });
+    Json causes = Json::array();
+    for (const auto& [key, count] : sorted) {
+        const auto& [outcome, cause, standing] = key;
+        causes.push_back({{"outcome", spaced(outcome)},
+                          {"cause", cause},
+                          {"tone", tone_of(standing)},
+                          {"count", counted(count)},
+                          {"percent", std::max<size_t>(100 * count / sorted.front().second, 1)}});
+    }
+    return render("causes.html", {{"causes", std::move(causes)}});
+}
+
+/// Which of the table's columns any episode fills.
+Json table_columns(std::span<const EpisodeSummary> episodes) {
+    const auto any = [&](auto has) { return std::ranges::any_of(episodes, has); };
+    return {
+        {"level", any([](const EpisodeSummary& one) { return set_of(one) != ProblemSet{}; })},
+        {"sample", any([](const EpisodeSummary& one) { return one.sample > 0; })},
+        {"cause", any([](const EpisodeSummary& one) { return !one.cause.empty(); })},
+        {"speedup", any([](const EpisodeSummary& one) { return one.speedup.has_value(); })},
+        {"call", any([](const EpisodeSummary& one) { return one.call_us.has_value(); })},
+        {"light", any([](const EpisodeSummary& one) { return one.speed_of_light.has_value(); })},
+        {"turns", any([](const EpisodeSummary& one) { return one.turns > 0; })},
+        {"tokens", any([](const EpisodeSummary& one) { return one.tokens.has_value(); })}};
+}
+
+Json figure_cell(std::optional<double> value, const Formatter& format) {
+    return {{"key", value ? fmt::format("{:.6g}", *value) : ""}, {"text", shown(value, format)}};
+}
+
+std::string row_html(const EpisodeSummary& episode, const Json& columns) {
+    Json figures = Json::array();
+    const auto add = [&](const char* column, std::optional<double> value, const Formatter& format) {
+        if (columns.at(column)) figures.push_back(figure_cell(value, format));
+    };
+    add("sample", episode.sample, format_count);
+    add("speedup", episode.speedup, format_speedup);
+    add("call", episode.call_us, format_duration);
+    add("light", episode.speed_of_light, format_percent);
+    add("turns", static_cast<double>(episode.turns), format_count);
+    add("tokens", episode.tokens, format_count);
+    return render("row.html",
+                  {{"page", page_name_of(episode.record)},
+                   {"problem", episode.problem.empty() ? episode.record : episode.problem},
+                   {"model", model_label(episode.model, episode.judged)},
+                   {"level", columns.at("level") ? set_of(episode).label() : ""},
+                   {"tone", tone_of(episode.standing)},
+                   {"outcome", spaced(episode.outcome)},
+                   {"has_cause", columns.at("cause")},
+                   {"cause", episode.cause},
+                   {"message", episode.message},
+                   {"figures", std::move(figures)}});
+}
+
+std::string hardware_of(std::span<const EpisodeSummary> episodes) {
+    std::set<std::string> names;
+    for (const EpisodeSummary& episode : episodes) names.insert(episode.hardware);
+    return joined({names.begin(), names.end()}, " · ");
+}
+
+Json progress_view(const Run& run, const Tally& tally) {
+    if (!run.planned || tally.done() >= *run.planned) return nullptr;
+    return {{"done", counted(tally.done())},
+            {"planned", counted(*run.planned)},
+            {"percent", 100 * tally.done() / *run.planned}};
+}
+
+}  // namespace
+
+std::string overview_page(const Run& run, const Scores& scores) {
+    const std::span<const EpisodeSummary> episodes = run.episodes;
+    const size_t k = scores.ks.back();
+    const Json leaderboard = board_view(scores.models, k);
+    const Json columns = table_columns(episodes);
+    Json view = {{"name", run.name},
+                 {"hardware", hardware_of(episodes)},
+                 {"progress", progress_view(run, scores.tally)},
+                 {"has_episodes", !episodes.empty()},
+                 {"tiles", run_tiles(scores)},
+                 {"leaderboard_html", render("board.html", leaderboard)},
+                 {"meanings", leaderboard.at("columns")},
+                 {"curves_html", fast_p_chart(scores.models)},
+                 {"failures_html", causes_view(episodes, {Standing::failed})},
+                 {"unscored_html", causes_view(episodes, {Standing::unfit, Standing::error})},
+                 {"has", columns},
+                 {"skipped_count", run.skipped.empty() ? "" : count_of(run.skipped.size(), "file")},
+                 {"skipped", run.skipped}};
+    if (scores.has_several_levels())
+        view["levels_html"] = render("board.html", board_view(scores.levels, k));
+    // The rows go in last, as the template would hold several copies of them.
+    constexpr std::string_view rows_place = "<!-- rows -->";
+    const std::string frame = render("overview.html", view);
+    const size_t rows_at = std::min(frame.find(rows_place), frame.size());
+    std::string body = frame.substr(0, rows_at);
+    for (const EpisodeSummary& episode : episodes) body += row_html(episode, columns);
+    return whole_page(run.name, std::move(body.append(frame, rows_at)), "overview.js");
+}
+
+}  // namespace warpjudge

@@ -1,0 +1,139 @@
+#include "report/plot.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "report/html.hpp"
+
+namespace warpjudge {
+namespace {
+
+constexpr double largest_plotted = 1e30;
+constexpr double most_ticks = 5;  // their labels must fit side by side on a phone
+constexpr double margin_share = 0.05;
+
+/// 1, 2 or 5 times a power of ten.
+double round_step(double least) {
+    const double power = std::pow(10, std::floor(std::log10(least)));
+    for (const double factor : {1, 2, 5}) {
+        if (factor * power >= least) return factor * power;
+    }
+    return 10 * power;
+}
+
+std::vector<double> multiples_between(double low, double high, double step) {
+    std::vector<double> values;
+    const double first = std::ceil(low / step);
+    for (int i = 0; i <= most_ticks && (first + i) * step <= high; ++i)
+        values.push_back((first + i) * step + 0.0);  // never -0
+    return values;
+}
+
+std::vector<double> logarithmic_ticks(double low, double high) {
+    if (high < 5 * low) return multiples_between(low, high, round_step((high - low) / most_ticks));
+    const double decades = std::log10(high / low);
+    const bool has_room = decades < 2;
+    std::vector<double> ticks;
+    const double step = std::ceil(decades / most_ticks);
+    for (const double power :
+         multiples_between(std::log10(low) - (has_room ? 1 : 0), std::log10(high), step)) {
+        for (const double factor : {1, 2, 5}) {
+            const double tick = factor * std::pow(10, power);
+            if (tick >= low && tick <= high && (has_room || factor == 1)) ticks.push_back(tick);
+        }
+    }
+    return ticks;
+}
+
+std::string across(const Axis& x, double value) {
+    return fmt::format("{:.2f}", 100 * x.share_of(value));
+}
+
+std::string down(const Axis& y, double value) {
+    return fmt::format("{:.2f}", 100 - 100 * y.share_of(value));
+}
+
+Json ticks_view(const Axis& axis, std::string (*place)(const Axis&, double)) {
+    Json ticks = Json::array();
+    for (const double tick : axis.ticks)
+        ticks.push_back({{"at", place(axis, tick)}, {"label", axis.label(tick)}});
+    return ticks;
+}
+
+Json series_view(const Plot& plot, const Series& series) {
+    std::string points;
+    for (const Point& point : series.line)
+        points += across(plot.x, point.x) + "," + down(plot.y, point.y) + " ";
+    Json marks = Json::array();
+    for (const Mark& mark : series.marks) {
+        const auto& interval = mark.y_interval;
+        marks.push_back({{"x", across(plot.x, mark.at.x)},
+                         {"y", down(plot.y, mark.at.y)},
+                         {"tip", mark.tip},
+                         {"low", interval ? down(plot.y, interval->low) : ""},
+                         {"high", interval ? down(plot.y, interval->high) : ""}});
+    }
+    return {{"label", series.label},
+            {"style", series.style},
+            {"points", points},
+            {"has_marks", !marks.empty()},
+            {"marks", std::move(marks)}};
+}
+
+}  // namespace
+
+void Extent::add(double value) {
+    if (std::isnan(value)) return;
+    value = std::clamp(value, -largest_plotted, largest_plotted);
+    low = std::min(low, value);
+    high = std::max(high, value);
+}
+
+Axis Axis::linear(std::string title, Extent extent, Formatter label) {
+    const double width = std::max({extent.high - extent.low, 0.01 * std::abs(extent.high), 1e-9});
+    const double low = extent.low == 0 ? 0 : extent.low - margin_share * width;
+    const double high = std::max(extent.high, extent.low) + margin_share * width;
+    return {std::move(title),
+            low,
+            high,
+            false,
+            multiples_between(low, high, round_step((high - low) / most_ticks)),
+            std::move(label)};
+}
+
+Axis Axis::logarithmic(std::string title, Extent extent, Formatter label) {
+    const double least = std::max(extent.low, 1 / largest_plotted);
+    const double greatest = std::max(extent.high, least);
+    const double margin = std::max(std::pow(greatest / least, margin_share), 1.03);
+    const double low = least / margin;
+    const double high = greatest * margin;
+    return {std::move(title), low, high, true, logarithmic_ticks(low, high), std::move(label)};
+}
+
+double Axis::share_of(double value) const {
+    if (!(value > low)) return 0;
+    if (value >= high) return 1;
+    return is_logarithmic ? std::log(value / low) / std::log(high / low)
+                          : (value - low) / (high - low);
+}
+
+double Axis::value_at(double share) const {
+    return is_logarithmic ? low * std::pow(high / low, share) : std::lerp(low, high, share);
+}
+
+std::string plot_html(const Plot& plot) {
+    Json series = Json::array();
+    for (const Series& one : plot.series) {
+        if (!one.line.empty() || !one.marks.empty()) series.push_back(series_view(plot, one));
+    }
+    return render("plot.html", {{"description", plot.description},
+                                {"x_title", plot.x.title},
+                                {"y_title", plot.y.title},
+                                {"x_ticks", ticks_view(plot.x, across)},
+                                {"y_ticks", ticks_view(plot.y, down)},
+                                {"series", std::move(series)}});
+}
+
+}  // namespace warpjudge

@@ -1,0 +1,170 @@
+#include <fmt/format.h>
+
+#include "base/text.hpp"
+#include "report/cards.hpp"
+#include "report/charts.hpp"
+#include "scores/table.hpp"
+
+namespace warpjudge {
+namespace {
+
+std::string texts_of(Field list) {
+    std::vector<std::string> texts;
+    for (const Field& item : list.items()) texts.push_back(item.text());
+    return joined(texts);
+}
+
+std::string time_with_spread(Field side, const std::string& clock) {
+    const auto median_us = side[clock + "_us"].positive();
+    const auto iqr_us = side[clock + "_iqr_us"].number();
+    if (!median_us) return "";
+    return format_duration(*median_us) + (iqr_us ? " ± " + format_duration(*iqr_us / 2) : "");
+}
+
+std::string speedup_with_interval(Field timing, const std::string& key) {
+    const std::string speedup = shown(timing[key].positive(), format_speedup);
+    if (speedup.empty()) return "";
+    return speedup + within(" ({})", interval_text(timing[key + "_interval"]));
+}
+
+Card timing_card(Field timing) {
+    Card card("Timing", "Medians, ± half the interquartile range. Intervals are of 99%.");
+    const Field candidate = timing["candidate"];
+    const Field reference = timing["reference"];
+    card.set_headings(side_headings);
+    for (const std::string clock : {"call", "device"}) {
+        card.add_row(clock + " time",
+                     {time_with_spread(candidate, clock), time_with_spread(reference, clock)});
+        card.add_figure(distributions_chart(timing, clock));
+    }
+    card.add_row("calls", {shown(candidate["calls"].number(), format_count),
+                           shown(reference["calls"].number(), format_count)});
+    card.add_fact("speedup", speedup_with_interval(timing, "speedup"));
+    card.add_fact("on the device", speedup_with_interval(timing, "device_speedup"));
+    card.add_fact("inputs", texts_of(timing["inputs"]));
+    card.add_fact("cache", timing["cache"].text());
+    return card;
+}
+
+Card speed_of_light_card(Field timing) {
+    const bool on_device = timing["candidate"]["device_us"].positive().has_value();
+    const std::string clock = on_device ? "device" : "call";
+    Card card("Speed of light",
+              "The floor is the least time that this hardware needs for the problem.");
+    const auto share = timing["speed_of_light"].positive();
+    const auto floor_us = timing["floor_us"].positive();
+    if (!share) return card;
+    card.add_bar("candidate", format_percent(*share), *share);
+    const auto reference_us = timing["reference"][clock + "_us"].positive();
+    if (floor_us && reference_us) {
+        const double reference_share = std::min(*floor_us / *reference_us, 1.0);
+        card.add_bar("reference", format_percent(reference_share), reference_share, "c1");
+    }
+    card.add_fact("floor", within("{} of " + clock + " time", shown(floor_us, format_duration)));
+    return card;
+}
+
+std::string worst_element_text(Field worst) {
+    if (!worst) return "";
+    std::vector<std::string> index;
+    for (const Field& along : worst["index"].items()) index.push_back(dump(along.json()));
+    return fmt::format("{}{} is {}, for {}", worst["output"].text(), within("[{}]", joined(index)),
+                       worst["actual"].text(), worst["expected"].text());
+}
+
+std::string count_among(Field part, Field whole) {
+    if (!part || !whole) return "";
+    return shown(part.number(), format_count) + " of " + shown(whole.number(), format_count);
+}
+
+Card precision_card(Field correctness) {
+    Card card("Precision");
+    card.set_headings({"largest", "mean"});
+    for (const auto& [label, kind] :
+         {std::pair("absolute error", "abs"), {"relative error", "rel"}}) {
+        card.add_row(
+            label,
+            {shown(correctness[fmt::format("max_{}_error", kind)].number(), format_figure),
+             shown(correctness[fmt::format("mean_{}_error", kind)].number(), format_figure)});
+    }
+    const Field worst = correctness["worst"];
+    card.add_fact("trials passed",
+                  count_among(correctness["trials_passed"], correctness["trials"]));
+    card.add_fact("wrong elements",
+                  count_among(correctness["wrong_elements"], correctness["elements"]));
+    card.add_fact("worst element", worst_element_text(worst));
+    card.add_fact("its error", within("{} times what is allowed",
+                                      shown(worst["share_of_allowed"].number(), format_figure)));
+    if (correctness["used_float64"].flag()) card.add_fact("compared with", "a float64 reference");
+    return card;
+}
+
+Card memory_card(Field memory) {
+    Card card("Peak memory", "The most that one call borrows, outputs included and inputs not.");
+    const auto candidate = memory["candidate"]["peak_bytes"].number();
+    const auto reference = memory["reference"]["peak_bytes"].number();
+    if (!candidate || !reference) return card;
+    const double most = std::max({*candidate, *reference, 1.0});
+    card.add_bar("candidate", format_bytes(*candidate), *candidate / most);
+    card.add_bar("reference", format_bytes(*reference), *reference / most, "c1");
+    return card;
+}
+
+Card authors_card(Field shares) {
+    Card card("Whose kernels", "Shares of the candidate's kernel time.");
+    for (const auto& [key, label] :
+         {std::pair("own", "its own"), {"vendor", "a vendor's"}, {"pytorch", "PyTorch's"}}) {
+        if (const auto share = shares[key].positive())
+            card.add_bar(label, format_percent(*share), *share);
+    }
+    return card;
+}
+
+Card stress_card(Field stress) {
+    Card card("Other sizes");
+    for (const Field& tier : stress.items()) {
+        const OrderedJson& changes = tier["changes"].json();
+        card.add_fact(tier["tier"].text(),
+                      spaced(tier["status"].text()) +
+                          within(" ({})", changes.is_array() ? texts_of(tier["changes"])
+                                                             : tier["changes"].text()));
+    }
+    return card;
+}
+
+Card resources_card(Field builds) {
+    Card card("Compiled kernels");
+    card.set_headings({"registers", "shared", "spills"});
+    for (const Field& build : builds.items()) {
+        for (const Field& kernel : build["kernels"].items()) {
+            card.add_row(shorten(kernel["name"].text(), 120),
+                         {shown(kernel["registers"].number(), format_count),
+                          shown(kernel["shared_bytes"].number(), format_bytes),
+                          shown(kernel["spill_store_bytes"].number(), format_bytes)});
+        }
+    }
+    return card;
+}
+
+}  // namespace
+
+std::string interval_text(Field interval) {
+    const std::vector<Field> ends = interval.items();
+    if (ends.size() != 2) return "";
+    return joined(
+        {shown(ends[0].number(), format_speedup), shown(ends[1].number(), format_speedup)}, " to ");
+}
+
+std::vector<Card> verdict_cards(Field verdict) {
+    std::vector<Card> cards;
+    cards.push_back(timing_card(verdict["timing"]));
+    cards.push_back(speed_of_light_card(verdict["timing"]));
+    cards.push_back(precision_card(verdict["correctness"]));
+    cards.push_back(memory_card(verdict["memory"]));
+    cards.push_back(authors_card(verdict["time_shares"]));
+    cards.push_back(stress_card(verdict["stress"]));
+    cards.push_back(resources_card(verdict["builds"]));
+    return cards;
+}
+
+}  // namespace warpjudge
