@@ -90,8 +90,8 @@ add_subdirectory(sweep)
 add_subdirectory(report)
 
 warpjudge_layer(cli
-  SOURCES cli/file_watch.cpp cli/progress_lines.cpp
-  LINKS warpjudge_display)
+  SOURCES cli/episode_lines.cpp cli/file_watch.cpp cli/progress_lines.cpp cli/running_line.cpp
+  LINKS warpjudge_agent)
 
 add_executable(warpjudge
   cli/audit_command.cpp cli/check_command.cpp cli/compile_command.cpp cli/doctor_command.cpp

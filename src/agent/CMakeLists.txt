@@ -1,3 +1,4 @@
 warpjudge_layer(agent
-  SOURCES device_text.cpp tools.cpp
+  SOURCES budgets.cpp calls.cpp device_text.cpp episode_loop.cpp kernels.cpp opening.cpp prompts.cpp
+          tools.cpp
   LINKS warpjudge_display warpjudge_models)

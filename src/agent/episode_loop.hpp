@@ -1,18 +1,14 @@
 #pragma once
 
+#include "agent/budgets.hpp"
 #include "agent/tools.hpp"
 #include "models/model.hpp"
 #include "records/episode_file.hpp"
 
 namespace warpjudge {
 
-struct EpisodeBudgets {
-    size_t turns = 10;
-    size_t tool_calls = 30;
-    std::optional<int64_t> tokens = std::nullopt;  ///< input and output, over all turns
-    std::optional<double> time_s = std::nullopt;   ///< of the model and the tools, without queueing
-    size_t warn_turns_left = 2;
-};
+/// In the episode's folder, if a kernel has been accepted.
+constexpr const char* kernel_file_name = "kernel.py";
 
 struct EpisodeOptions {
     fs::path folder;     ///< gets the record, and `kernel.py` if a kernel is accepted

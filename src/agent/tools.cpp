@@ -170,7 +170,7 @@ constexpr std::array<Tool, 8> tool_table{{
      kernel_and_problem, profile_kernel},
     {"static_check", "Looks for mistakes and broken rules in the source, at once, running nothing.",
      kernel, static_check},
-    {"submit_kernel",
+    {submit_tool_name,
      "The final verdict: every check on inputs that you have not seen, and the speedup over the "
      "reference.",
      kernel_and_problem, submit_kernel},

@@ -26,6 +26,8 @@ struct Tool {
     ToolResult (*run)(Judge&, const ToolRequest&, Progress&);  ///< once; callers use `run_tool`
 };
 
+constexpr std::string_view submit_tool_name = "submit_kernel";
+
 std::span<const Tool> all_tools();
 
 /// Null if there is none of that name.

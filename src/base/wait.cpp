@@ -34,6 +34,14 @@ void interrupt_this_thread_on(std::stop_token stop) {
     thread_stop = std::move(stop);
 }
 
+StopDeferral::StopDeferral() {
+    deferred_.swap(thread_stop);
+}
+
+StopDeferral::~StopDeferral() {
+    deferred_.swap(thread_stop);
+}
+
 bool wait_readable(std::initializer_list<int> fds, double timeout_s) {
     std::vector<pollfd> watched;
     for (const int fd : fds) watched.push_back({fd, POLLIN, 0});

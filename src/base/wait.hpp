@@ -16,6 +16,17 @@ void turn_signals_into_exceptions();
 /// From now on the calling thread's waits also throw Interrupted once a stop is requested.
 void interrupt_this_thread_on(std::stop_token stop);
 
+/// While it lives, a stop request waits: for an exchange that others depend on. Signals do not.
+class StopDeferral {
+  public:
+    StopDeferral();
+    StopDeferral(const StopDeferral&) = delete;
+    ~StopDeferral();
+
+  private:
+    std::stop_token deferred_;
+};
+
 /// Returns once one of `fds` can be read or `timeout_s` has passed, and may return earlier.
 /// Negative descriptors are skipped. Says whether any can be read.
 bool wait_readable(std::initializer_list<int> fds, double timeout_s);

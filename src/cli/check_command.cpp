@@ -3,11 +3,11 @@
 #include <fmt/format.h>
 
 #include <CLI/CLI.hpp>
-#include <charconv>
 
 #include "base/text.hpp"
 #include "cli/commands.hpp"
 #include "cli/file_watch.hpp"
+#include "cli/number_options.hpp"
 #include "cli/progress_lines.hpp"
 #include "display/verdict_text.hpp"
 #include "judge/judge.hpp"
@@ -20,20 +20,6 @@ struct CheckArguments {
     bool json = false;
     bool watch = false;
 };
-
-// CLI11's own conversions let "-1" wrap round, read "010" as octal and accept "nan".
-template <class Number>
-std::optional<Number> parse_number(const std::string& text) {
-    Number number{};
-    const char* end = text.data() + text.size();
-    const auto parsed = std::from_chars(text.data(), end, number);
-    return parsed.ec == std::errc() && parsed.ptr == end ? std::optional(number) : std::nullopt;
-}
-
-std::string check_seconds(const std::string& text) {
-    const double seconds = parse_number<double>(text).value_or(0);
-    return seconds > 0 ? "" : "must be a positive number of seconds, not '" + text + "'";
-}
 
 std::string check_tolerance(const std::string& text) {
     const double tolerance = parse_number<double>(text).value_or(-1);
@@ -108,13 +94,9 @@ Status watch(const CheckArguments& arguments) {
 
 void add_build_options(CLI::App& command, double& timeout_s, double& build_timeout_s,
                        bool& stock_build) {
-    command.add_option("--timeout", timeout_s, "For each stage that runs the candidate")
-        ->type_name("SECONDS")
-        ->check(check_seconds)
+    add_seconds_option(command, "--timeout", timeout_s, "For each stage that runs the candidate")
         ->capture_default_str();
-    command.add_option("--build-timeout", build_timeout_s, "For all its builds together")
-        ->type_name("SECONDS")
-        ->check(check_seconds)
+    add_seconds_option(command, "--build-timeout", build_timeout_s, "For all its builds together")
         ->capture_default_str();
     command.add_flag("--stock-build", stock_build,
                      "Build load_inline as PyTorch does, without the fast path");
@@ -139,11 +121,8 @@ void add_judging_options(CLI::App& command, CheckOptions& options) {
             "--seed", [&options](const std::string& text) { options.seed = parse_seed(text); },
             "Repeats an earlier verdict's inputs; fresh by default")
         ->type_name("NUMBER");
-    command
-        .add_option("--timing-budget", options.timing_budget_s,
-                    "For measuring call time; less gives a wider interval sooner")
-        ->type_name("SECONDS")
-        ->check(check_seconds)
+    add_seconds_option(command, "--timing-budget", options.timing_budget_s,
+                       "For measuring call time; less gives a wider interval sooner")
         ->capture_default_str();
     command.add_flag("--allow-pytorch", options.allow_pytorch,
                      "Do not ask for a kernel of its own");

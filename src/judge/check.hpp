@@ -33,6 +33,14 @@ struct CheckOptions {
     SourceFiles files = {};  ///< those that are given as text, or have been read already
 };
 
+inline Bound bound_for(const CheckOptions& options) {
+    // TF32 has float16's mantissa.
+    Bound bound(options.precision == "tf32" ? DType::float16 : precisions.at(options.precision));
+    bound.tolerance = options.tolerance;
+    bound.as_upstream = policies.at(options.policy) == Policy::kernelbench;
+    return bound;
+}
+
 /// The activity of a stage that is in a queue.
 constexpr const char* waiting_activity = "waiting for its turn";
 

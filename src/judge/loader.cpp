@@ -21,8 +21,8 @@ std::vector<std::string> files_read_by(const Seat& seat) {
 }
 
 void Loader::audit(const Json& machine) {
-    const Memo<Audit> memo(
-        {"audit", audit_format, sha256_hex(problem_.text), options_.precision, bound(), machine});
+    const Memo<Audit> memo({"audit", audit_format, sha256_hex(problem_.text), options_.precision,
+                            bound_for(options_), machine});
     std::optional<Audit> known = contest_.docket.audit;
     if (!known && !contest_.docket.audit_only) known = memo.find();
     if (known) {
@@ -52,19 +52,11 @@ bool Loader::problem_stands_alone() const {
     return !oracle_has_built_ && files_read_by(contest_.oracle).empty();
 }
 
-Bound Loader::bound() const {
-    // TF32 has float16's mantissa.
-    Bound bound(options_.precision == "tf32" ? DType::float16 : precisions.at(options_.precision));
-    bound.tolerance = options_.tolerance;
-    bound.as_upstream = !contest_.follows_our_rules();
-    return bound;
-}
-
 void Loader::load(Seat& seat, const std::optional<Source>& candidate, uint64_t seed) {
     const bool logs_reads = &seat == &contest_.oracle || options_.on_file_read;
     seat.ask(LoadModel{problem_, candidate, precisions.at(options_.precision), seed,
                        logs_reads ? std::optional(read_log_of(seat).string()) : std::nullopt,
-                       options_.precision == "tf32", bound()});
+                       options_.precision == "tf32", bound_for(options_)});
 }
 
 }  // namespace warpjudge

@@ -32,7 +32,6 @@ class Loader {
     bool problem_stands_alone() const;
 
   private:
-    Bound bound() const;
     void load(Seat& seat, const std::optional<Source>& candidate, uint64_t seed);
 
     Contest& contest_;

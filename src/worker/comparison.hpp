@@ -9,6 +9,11 @@
 
 namespace warpjudge {
 
+constexpr double usual_tolerance(DType dtype) {
+    if (dtype == DType::bfloat16) return 3e-2;
+    return dtype == DType::float16 ? 1e-2 : 1e-3;
+}
+
 /// How far an element may be from the reference's; compare.hpp has the formula.
 struct Bound {
     Bound(DType precision = DType::float32) : precision(precision) {}

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "base/wait.hpp"
+
 namespace warpjudge {
 namespace {
 
@@ -30,6 +32,14 @@ Worker start_zygote() {
     return {Role::zygote, std::move(process), std::move(channel.near)};
 }
 
+/// If a cancelled verdict left the reply unread, the next one would take it for its own.
+template <class Request>
+auto ask_to_the_end(Worker& zygote, const Request& request) {
+    const StopDeferral deferral;
+    Budget budget{fork_patience_s};
+    return zygote.ask(request, budget);
+}
+
 }  // namespace
 
 fs::path find_python() {
@@ -52,8 +62,7 @@ const View& Pool::installed_view() {
     const std::lock_guard lock(mutex_);
     if (installed_view_) return *installed_view_;
     View view = View::of_system();
-    Budget budget{fork_patience_s};
-    const PythonFolders python = ready_zygote().ask(FindPythonFolders{}, budget);
+    const PythonFolders python = ask_to_the_end(ready_zygote(), FindPythonFolders{});
     for (const std::string& folder : python.installed) view.add_installed(folder);
     for (const std::string& folder : python.import_path) view.add_without_secrets(folder);
     return installed_view_.emplace(std::move(view));
@@ -116,8 +125,7 @@ Worker Pool::fork_once(Fork request, const ScratchFolder& scratch) {
     for (FdPair* pair : {&channel, &lifeline, &output}) {
         request.fds.push_back(std::make_shared<Fd>(std::move(pair->far)));
     }
-    Budget budget{fork_patience_s};
-    ready_zygote().ask(request, budget);
+    ask_to_the_end(ready_zygote(), request);
     return {request.role,
             Process(std::move(lifeline.near), std::move(output.near)),
             std::move(channel.near),

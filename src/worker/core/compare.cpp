@@ -9,11 +9,6 @@
 namespace warpjudge {
 namespace {
 
-double usual_tolerance(DType dtype) {
-    if (dtype == DType::bfloat16) return 3e-2;
-    return dtype == DType::float16 ? 1e-2 : 1e-3;
-}
-
 bool is_complex(DType dtype) {
     return dtype == DType::complex64 || dtype == DType::complex128;
 }

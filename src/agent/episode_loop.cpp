@@ -1,0 +1,236 @@
+#include "agent/episode_loop.hpp"
+
+#include <algorithm>
+
+#include "agent/calls.hpp"
+#include "agent/kernels.hpp"
+#include "agent/opening.hpp"
+#include "agent/prompts.hpp"
+#include "base/text.hpp"
+
+namespace warpjudge {
+namespace {
+
+/// Each has been retried already. Short of a limit, turns that cost nothing would never end.
+constexpr size_t most_judge_errors = 3;
+
+// As the model sees them in messages.
+constexpr const char* kernel_name = "kernel.py";
+constexpr const char* previous_kernel_name = "previous_kernel.py";
+
+std::string first_message_in(const OrderedJson& verdict) {
+    return verdict.at("findings").at(0).at("message");
+}
+
+/// A verdict on the kernel itself, rather than a mistaken call or another's fault.
+bool judges_kernel(const ToolResult& result) {
+    const std::optional<Status> status = status_named(result.status());
+    return status && exit_code_of(*status) <= 1;
+}
+
+/// Takes one step at a time, each chosen from the record alone and then added to it. So there is no
+/// other state to lose, and going on after a crash is no special case.
+class Player {
+  public:
+    Player(Judge& judge, const EpisodeOptions& options, EpisodeListener& listener)
+        : judge_(judge), options_(options), check_(options.check), listener_(listener) {}
+
+    Episode play() {
+        Opening opening = draft_opening(options_, read_problem());
+        if (fs::exists(options_.folder / episode_file_name)) file_.emplace(options_.folder);
+        if (is_open()) require_same_episode(episode().opening, opening, options_.folder);
+        if (is_open() && episode().ending) return episode();
+        begin(opening);
+        while (!episode().ending && !paused_) take_step();
+        return episode();
+    }
+
+  private:
+    bool is_open() const { return file_ && file_->episode(); }
+    const Episode& episode() const { return *file_->episode(); }
+    fs::path kernel_path() const { return options_.folder / kernel_file_name; }
+
+    /// Once, so that an edit in mid-episode changes nothing.
+    Source read_problem() {
+        std::string& path = check_.problem_path;  // must not be taken for a kernel's
+        if (path == kernel_name || path == previous_kernel_name) path = "./" + path;
+        return check_.files.read(path).source;
+    }
+
+    void begin(Opening& opening) {
+        if (!is_open() && fs::exists(fs::symlink_status(kernel_path()))) {
+            Finding finding(codes::usage,
+                            kernel_path().string() + " is there already, and would be replaced.");
+            finding.fix = "Move it, or name another folder.";
+            throw Rejection{finding};
+        }
+        if (opening.backend == "cpu" && check_.device == "auto") check_.device = "cpu";
+        const Survey survey = judge_.survey(check_.device, false, listener_);
+        require_fault_free(survey.verdict);
+        complete_opening(opening, survey, check_);
+        check_.device = survey.verdict.hardware->device();
+
+        const bool has_turns = is_open() && !episode().turns.empty();
+        const Verdict audit = has_turns ? Verdict() : judge_.audit(check_, listener_);
+        require_fault_free(audit);
+        if (!file_) file_.emplace(options_.folder);
+        if (!is_open()) file_->open(opening);
+        require_same_episode(episode().opening, opening, options_.folder);
+        listener_.began(episode());
+        if (audit.status() == Status::bad_problem && !episode().ending)
+            end(EndReason::bad_problem, std::nullopt, to_json(audit));
+    }
+
+    static void require_fault_free(const Verdict& verdict) {
+        if (verdict.status() == Status::bad_input || verdict.status() == Status::judge_error)
+            throw Rejection{verdict.findings.front()};
+    }
+
+    void take_step() {
+        keep_best_kernel();
+        if (ends_with_last_result()) return;
+        if (const ToolCall* call = next_call(episode())) return answer(ToolCall(*call));
+        const Reply* last = episode().turns.empty() ? nullptr : &episode().turns.back().reply;
+        if (last != nullptr && last->end == ReplyEnd::refused)
+            return fall_back(EndReason::model_refused);
+        if (const auto spent = spent_budget(episode(), options_.budgets)) return fall_back(*spent);
+        ask();
+    }
+
+    bool ends_with_last_result() {
+        if (episode().turns.empty() || episode().turns.back().results.empty()) return false;
+        const EpisodeTurn& turn = episode().turns.back();
+        const ToolResult& result = turn.results.back();
+        const ToolCall& call = turn.reply.calls.at(turn.results.size() - 1);
+        if (result.status() == name_of(Status::bad_problem)) {
+            end(EndReason::bad_problem, std::nullopt, result.verdict);
+        } else if (call.name == submit_tool_name && judges_kernel(result)) {
+            end(EndReason::submitted, kernel_of(call), result.verdict);
+        }
+        return episode().ending.has_value();
+    }
+
+    void ask() {
+        Conversation conversation{episode().opening.system_prompt,
+                                  {},
+                                  episode().turns,
+                                  next_prompt(episode(), options_.budgets)};
+        for (const Tool& tool : all_tools()) {
+            if (std::ranges::count(episode().opening.tools, tool.name) == 0) continue;
+            conversation.tools.push_back(
+                {std::string(tool.name), std::string(tool.description), parameters_of(tool)});
+        }
+        const double left_s =
+            options_.budgets.time_s.value_or(std::numeric_limits<double>::infinity()) -
+            spending_in(episode().opening, episode().turns).time_s;
+        listener_.asking(episode());
+        try {
+            file_->add_reply(conversation.prompt,
+                             ask_model(options_.model, conversation, left_s, listener_));
+            listener_.replied(episode().turns.back().reply);
+        } catch (const ModelError& error) {
+            using enum ModelError::Kind;
+            // If not even the task fits, the model never had a chance.
+            if (error.kind == context_full && !episode().turns.empty())
+                return fall_back(EndReason::context_full);
+            if (error.kind == out_of_time) return fall_back(EndReason::out_of_time);
+            pause("model_error", error.what(), error.kind != unavailable);
+        }
+    }
+
+    void answer(const ToolCall& call) {
+        listener_.calling(call);
+        ToolResult result;
+        if (const auto objection = objection_to_next_call(episode(), options_.budgets)) {
+            result.output = tool_output(printable(shorten(call.name, 60)), false, *objection);
+        } else {
+            result = run(*find_tool(call.name), kernel_of(call).value_or(""));
+        }
+        if (is_judges_fault(result)) result.output += "\nThis call and this turn were not counted.";
+        file_->add_result(result);
+        listener_.called(call, result);
+        if (is_judges_fault(result) && ++judge_errors_ == most_judge_errors)
+            pause("judge_error", first_message_in(result.verdict), false);
+    }
+
+    ToolResult run(const Tool& tool, const std::string& code) {
+        ToolRequest request{check_};
+        request.check.candidate_path = kernel_name;
+        request.check.files.give(kernel_name, code);
+        if (const auto previous = last_profiled_kernel(episode()); previous && *previous != code) {
+            request.previous_path = previous_kernel_name;
+            request.check.files.give(previous_kernel_name, *previous);
+        }
+        if (check_.seed) request.check.seed = seed_for(tool);
+        return run_tool(judge_, tool, request, listener_);
+    }
+
+    /// No call before the submission has its seed, or any other call's.
+    uint64_t seed_for(const Tool& tool) const {
+        const Seeds seeds(check_.seed.value());
+        if (tool.name == submit_tool_name) return seeds.derive("submission");
+        size_t calls = 0;
+        for (const EpisodeTurn& turn : episode().turns) calls += turn.results.size();
+        return seeds.derive("tool call", calls);
+    }
+
+    /// Submits for the model each kernel that could be its best.
+    void fall_back(EndReason reason) {
+        const std::vector<SeenKernel> contenders = contenders_in(episode());
+        if (!contenders.empty()) listener_.falling_back(reason);
+        std::optional<std::string> best;
+        OrderedJson best_verdict;
+        for (const SeenKernel& kernel : contenders) {
+            const ToolResult result = run(*find_tool(submit_tool_name), kernel.code);
+            if (is_judges_fault(result))
+                return pause("judge_error", first_message_in(result.verdict), false);
+            if (result.status() == name_of(Status::bad_problem))
+                return end(EndReason::bad_problem, std::nullopt, result.verdict);
+            if (!judges_kernel(result)) continue;
+            if (!best || least_speedup_in(result.verdict) > least_speedup_in(best_verdict)) {
+                best = kernel.code;
+                best_verdict = result.verdict;
+            }
+            if (result.success && kernel.least_speedup) break;  // the rest were timed slower
+        }
+        // Each that had been accepted has now been rejected.
+        if (!least_speedup_in(best_verdict)) fs::remove(kernel_path());
+        end(reason, best, best_verdict);
+    }
+
+    void keep_best_kernel() {
+        const std::optional<SeenKernel> best = best_kernel(episode());
+        if (best && best->code != kept_code_) publish_file(kernel_path(), best->code);
+        if (!best) fs::remove(kernel_path());
+        kept_code_ = best ? std::optional(best->code) : std::nullopt;
+    }
+
+    void end(EndReason reason, const std::optional<std::string>& kernel,
+             const OrderedJson& verdict) {
+        if (kernel && verdict.at("status") == name_of(Status::accepted))
+            publish_file(kernel_path(), *kernel);
+        file_->end({utc_now(), reason, kernel, verdict});
+    }
+
+    void pause(const std::string& cause, const std::string& message, bool needs_user) {
+        file_->pause({utc_now(), cause, message, needs_user});
+        paused_ = true;
+    }
+
+    Judge& judge_;
+    const EpisodeOptions& options_;
+    CheckOptions check_;
+    EpisodeListener& listener_;
+    std::optional<EpisodeFile> file_;
+    std::optional<std::string> kept_code_;  ///< saves writing it again
+    size_t judge_errors_ = 0;               ///< since it was last taken up
+    bool paused_ = false;
+};
+
+}  // namespace
+
+Episode play_episode(Judge& judge, const EpisodeOptions& options, EpisodeListener& listener) {
+    return Player(judge, options, listener).play();
+}
+
+}  // namespace warpjudge

@@ -1,0 +1,106 @@
+#include "agent/kernels.hpp"
+
+#include <algorithm>
+
+#include "agent/tools.hpp"
+#include "base/text.hpp"
+#include "judge/markdown.hpp"
+
+namespace warpjudge {
+namespace {
+
+using Standing = SeenKernel::Standing;
+
+/// Moves it to the end.
+SeenKernel& see_kernel(std::vector<SeenKernel>& seen, const std::string& code) {
+    const auto known = std::ranges::find(seen, code, &SeenKernel::code);
+    if (known == seen.end()) return seen.emplace_back(SeenKernel{code});
+    std::rotate(known, known + 1, seen.end());
+    return seen.back();
+}
+
+void note_result(SeenKernel& kernel, const Tool* tool, const ToolResult& result) {
+    const std::optional<Status> status = status_named(result.status());
+    if (tool == nullptr || !status || kernel.standing == Standing::rejected) return;
+    // The other tools do not run it as a verdict would.
+    const bool was_heard = tool->needs == Tool::Needs::kernel_and_problem;
+    if (was_heard && status == Status::accepted) {
+        kernel.standing = Standing::accepted;
+        if (const auto speedup = least_speedup_in(result.verdict)) kernel.least_speedup = speedup;
+    } else if (was_heard && exit_code_of(*status) == 1) {
+        kernel.standing = Standing::rejected;
+    }
+}
+
+/// The untimed ones, and then from the fastest down. Among equals, the latest first.
+std::vector<SeenKernel> accepted_in_order(std::vector<SeenKernel> kernels) {
+    std::erase_if(kernels,
+                  [](const auto& kernel) { return kernel.standing != Standing::accepted; });
+    std::ranges::reverse(kernels);
+    std::ranges::stable_sort(kernels, std::greater(), [](const SeenKernel& kernel) {
+        return kernel.least_speedup.value_or(std::numeric_limits<double>::infinity());
+    });
+    return kernels;
+}
+
+}  // namespace
+
+std::vector<SeenKernel> kernels_in(const Episode& episode) {
+    std::vector<SeenKernel> seen;
+    for (const EpisodeTurn& turn : episode.turns) {
+        const Reply& reply = turn.reply;
+        if (reply.calls.empty() && reply.end == ReplyEnd::complete) {
+            if (const auto code = kernel_in_text(reply.text)) see_kernel(seen, *code);
+        }
+        for (size_t i = 0; i < turn.results.size(); ++i) {
+            const std::optional<std::string> code = kernel_of(reply.calls[i]);
+            if (!code || turn.results[i].status() == name_of(Status::bad_input)) continue;
+            note_result(see_kernel(seen, *code), find_tool(reply.calls[i].name), turn.results[i]);
+        }
+    }
+    return seen;
+}
+
+std::optional<SeenKernel> best_kernel(const Episode& episode) {
+    const std::vector<SeenKernel> accepted = accepted_in_order(kernels_in(episode));
+    if (accepted.empty()) return std::nullopt;
+    const auto is_timed = [](const SeenKernel& kernel) { return kernel.least_speedup.has_value(); };
+    const auto fastest = std::ranges::find_if(accepted, is_timed);
+    return fastest != accepted.end() ? *fastest : accepted.front();
+}
+
+std::vector<SeenKernel> contenders_in(const Episode& episode) {
+    const std::vector<SeenKernel> seen = kernels_in(episode);
+    std::vector<SeenKernel> contenders = accepted_in_order(seen);
+    if (!seen.empty() && (contenders.empty() || seen.back().standing == Standing::untried))
+        contenders.insert(contenders.begin(), seen.back());
+    return contenders;
+}
+
+std::optional<std::string> last_profiled_kernel(const Episode& episode) {
+    std::optional<std::string> last;
+    for (const EpisodeTurn& turn : episode.turns) {
+        for (size_t i = 0; i < turn.results.size(); ++i) {
+            const OrderedJson& verdict = turn.results[i].verdict;
+            if (verdict.contains("profile") && !verdict.at("profile").is_null())
+                last = kernel_of(turn.reply.calls[i]);
+        }
+    }
+    return last;
+}
+
+std::optional<std::string> kernel_in_text(const std::string& text) {
+    std::string code = without_markdown(replace_all(text, "\r\n", "\n"));
+    code.erase(0, code.find_first_not_of('\n'));
+    if (!code.starts_with("class ModelNew") && !contains(code, "\nclass ModelNew"))
+        return std::nullopt;
+    return code;
+}
+
+std::optional<double> least_speedup_in(const OrderedJson& verdict) {
+    const OrderedJson::json_pointer low_end("/timing/speedup_interval/0");
+    if (!verdict.contains(low_end) || !verdict.at(low_end).is_number()) return std::nullopt;
+    return verdict.at(low_end).get<double>();
+}
+
+}  // namespace warpjudge

@@ -1,0 +1,37 @@
+#pragma once
+
+// The kernels that an episode has seen so far.
+
+#include "records/episode.hpp"
+
+namespace warpjudge {
+
+struct SeenKernel {
+    enum class Standing : uint8_t { untried, accepted, rejected };
+
+    std::string code;
+    Standing standing = Standing::untried;  ///< one rejection outweighs any number of passes
+    std::optional<double> least_speedup = std::nullopt;  ///< the low end of its last interval
+};
+
+/// Each kernel once, by when it was last seen. Those in the text of a reply without calls count.
+std::vector<SeenKernel> kernels_in(const Episode& episode);
+
+/// The fastest accepted one; or if none was timed, the last accepted one.
+std::optional<SeenKernel> best_kernel(const Episode& episode);
+
+/// Those that might be the best, in the order to judge them in: the last kernel if it is untried,
+/// the accepted ones that were never timed, and then the timed ones from the fastest down. If
+/// there is none of these, the last kernel.
+std::vector<SeenKernel> contenders_in(const Episode& episode);
+
+/// The kernel of the last profile that gave figures.
+std::optional<std::string> last_profiled_kernel(const Episode& episode);
+
+/// The block of Markdown that defines ModelNew, or the whole text if that is such a file.
+std::optional<std::string> kernel_in_text(const std::string& text);
+
+/// Unset unless the verdict was timed.
+std::optional<double> least_speedup_in(const OrderedJson& verdict);
+
+}  // namespace warpjudge
