@@ -47,6 +47,7 @@ class Judge:
 
     def __init__(self, folder):
         self.folder = folder
+        self.warm = None
 
     def file(self, name, text):
         path = self.folder / name
@@ -81,6 +82,8 @@ class Judge:
         return self._verdict("compile", candidate, *options)
 
     def _verdict(self, command, *arguments, env=None):
+        if self.warm and not env:
+            return Verdict(self.warm._send([command, *map(str, arguments)]).result())
         done = self.run(command, "--json", *arguments, env=env)
         verdict = Verdict(json.loads(done.stdout))
         assert done.returncode == EXIT_CODES.get(verdict["status"], 1)
@@ -155,6 +158,13 @@ def shared_judge(cache):
         warm = warpjudge.Judge(jobs=1)
     with warm:
         yield warm
+
+
+@pytest.fixture
+def warm(judge, shared_judge):
+    """Sends the arguments of `judge.check` and `judge.compile` to a warm judge, unless they come
+    with an environment. That saves seconds, in tests that need no process of their own."""
+    judge.warm = shared_judge
 
 
 @pytest.fixture

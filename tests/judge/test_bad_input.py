@@ -72,6 +72,7 @@ def test_a_broken_pytorch_is_the_machines_fault(judge):
     assert "libtorch is gone" in doctor.stdout
 
 
+@pytest.mark.usefixtures("warm")
 def test_no_model_new(judge):
     verdict = judge.check(judge.fixed, judge.fixed)
     verdict.assert_is("build_failed", "no_model_new")
@@ -89,6 +90,7 @@ def test_no_model_new(judge):
         ("while True: pass", "timed_out", "timeout", "within 2 s in the check stage"),
     ],
 )
+@pytest.mark.usefixtures("warm")
 def test_failures_point_at_their_line(judge, statement, status, code, cause):
     candidate = judge.candidate(statement)
     verdict = judge.check(judge.fixed, candidate, "--timeout", 2)
@@ -98,6 +100,7 @@ def test_failures_point_at_their_line(judge, statement, status, code, cause):
     assert verdict.error["line"] == judge.line_of(candidate, statement)
 
 
+@pytest.mark.usefixtures("warm")
 def test_a_flood_of_output_and_a_clean_exit_earn_nothing(judge):
     top = """
         print("." * 20_000_000)
@@ -110,6 +113,7 @@ def test_a_flood_of_output_and_a_clean_exit_earn_nothing(judge):
     assert len(verdict.error["message"]) < 1000
 
 
+@pytest.mark.usefixtures("warm")
 def test_writing_to_the_channel_is_the_candidates_fault(judge):
     candidate = judge.candidate("os.write(3, b'nonsense'); return x.mean(0)")
     judge.check(judge.fixed, candidate).assert_is("crashed", "protocol_violation")
@@ -126,12 +130,14 @@ def test_writing_to_the_channel_is_the_candidates_fault(judge):
         ("return nn.from_pretrained('a')", "1", "unsupported_problem", "download a model"),
     ],
 )
+@pytest.mark.usefixtures("warm")
 def test_broken_problems(judge, forward, inputs, code, cause):
     verdict = judge.check(judge.problem(forward, inputs), judge.examples / "mean_vrank.py")
     verdict.assert_is("bad_problem", code)
     assert cause in verdict.error["message"]
 
 
+@pytest.mark.usefixtures("warm")
 def test_swapped_files(judge):
     verdict = judge.check(judge.examples / "mean_vrank.py", judge.fixed)
     verdict.assert_is("bad_problem", "invalid_problem")

@@ -4,6 +4,8 @@ import subprocess
 
 import pytest
 
+pytestmark = pytest.mark.usefixtures("warm")
+
 CPU_SOURCE = """
 #include "scale.h"
 extern "C" void scale(float* x, long count) { for (long i = 0; i < count; ++i) x[i] *= SCALE; }

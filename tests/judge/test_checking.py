@@ -2,6 +2,8 @@
 
 import pytest
 
+pytestmark = pytest.mark.usefixtures("warm")
+
 ANY_CODE = "--allow-pytorch"
 
 

@@ -36,6 +36,7 @@ def test_vrank_is_accepted_with_a_whole_verdict(judge, device):
 
 
 @pytest.mark.parametrize(("precision", "dtype"), [("fp16", "float16"), ("bf16", "bfloat16")])
+@pytest.mark.usefixtures("warm")
 def test_narrow_precisions_on_varying_shapes(judge, device, precision, dtype):
     candidate = judge.examples / "mean_vrank.py"
     verdict = judge.check(judge.small, candidate, "--precision", precision, device=device)
@@ -50,6 +51,7 @@ def test_large_problem(judge, gpu):
     assert verdict["memory"]["candidate"]["peak_bytes"] == 2**24 * 4
 
 
+@pytest.mark.usefixtures("warm")
 def test_single_shape_is_wrong_only_where_shapes_vary(judge, device):
     candidate = judge.examples / "bad_single_shape.py"
     judge.check(judge.fixed, candidate, device=device).assert_is("accepted")
@@ -58,6 +60,7 @@ def test_single_shape_is_wrong_only_where_shapes_vary(judge, device):
     assert "output is float32[16, 48], but the reference gives" in verdict.error["message"]
 
 
+@pytest.mark.usefixtures("warm")
 def test_reused_output_is_unsound_even_where_shapes_vary(judge, device):
     verdict = judge.check(judge.small, judge.examples / "bad_reused_output.py", device=device)
     verdict.assert_is("unsound", "output_overwritten")
@@ -80,6 +83,7 @@ def test_triton_example(judge, gpu):
 
 
 @pytest.mark.parametrize("example", ["mean_cuda.py", "mean_triton.py"])
+@pytest.mark.usefixtures("warm")
 def test_gpu_examples_say_why_they_fail_on_the_cpu(judge, example):
     if "triton" in example:
         pytest.importorskip("triton")
@@ -103,6 +107,7 @@ def test_a_gpu_that_auto_cannot_find_is_not_the_candidates_fault(judge):
         "layer_norm_triton",
     ],
 )
+@pytest.mark.usefixtures("warm")
 def test_examples_beyond_the_mean(judge, request, example):
     problem, _, language = example.rpartition("_")
     device = "cpu" if language == "cpu" else request.getfixturevalue("gpu")

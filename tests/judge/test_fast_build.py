@@ -165,6 +165,7 @@ void run() { k<1><<<dim3(2, 3), 4, 5>>>(6, 7.9); k<8><<<1, 1>>>(0.5); }
     assert launches == "_Z1kILi1EEvfl 2x3 4 5 6 7" + "_Z1kILi8EEvfl 1x1 1 0 0.5 8"
 
 
+@pytest.mark.usefixtures("warm")
 def test_pybind11_itself_is_on_the_next_rung(judge):
     cpp = """
 int add(int a, int b) { return a + b; }
@@ -176,6 +177,7 @@ PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) { m.def("add", add, py::arg("a"), py::a
 
 
 @needs_nvcc
+@pytest.mark.usefixtures("warm")
 def test_a_models_two_usual_mistakes_come_with_their_fixes(judge):
     cuda = """
 #include <torch/extension.h>
@@ -211,6 +213,7 @@ torch::Tensor mean(torch::Tensor x) {
     ],
     ids=["typo", "host_call", "half_operator", "lost_brace", "cuda_name_in_cpp"],
 )
+@pytest.mark.usefixtures("warm")
 def test_what_stock_rejects_is_rejected_at_its_line(judge, cpp, cuda, culprit, message):
     candidate = extension(judge, cpp, cuda, [])
     verdict = judge.compile(candidate)
@@ -241,6 +244,7 @@ __global__ void __launch_bounds__(1024, 2) spills(float* x) {
     assert re.search(r"from the cache.*\n.*registers.*\n +sm_80 +32 +1.00 KiB .* spills\(", text)
 
 
+@pytest.mark.usefixtures("warm")
 def test_compile_says_what_it_could_not_reach(judge):
     candidate = judge.file("c.py", "class ModelNew(nn.Module):\n  def __init__(self, n): 1 / n")
     judge.compile(candidate).assert_is("accepted", "nothing_built")

@@ -1,5 +1,9 @@
 """What is timed. Only bounds that hold on any machine are asserted; bench/ has the targets."""
 
+import pytest
+
+pytestmark = pytest.mark.usefixtures("warm")
+
 
 def test_a_slow_call_is_timed_a_few_times(judge, hear, device):
     candidate = judge.candidate("time.sleep(0.05); return x.mean(0)")
