@@ -7,7 +7,8 @@ export PATH := $(abspath $(BIN)):$(PATH)
 
 BUILD_PACKAGES := g++ cmake git python3-dev python3-venv libssl-dev libcli11-dev libdlpack-dev \
                   libfmt-dev libhwy-dev nlohmann-json3-dev libgtest-dev libseccomp-dev \
-                  libcurl4-openssl-dev libtomlplusplus-dev libkainjow-mustache-dev libevent-dev
+                  libcurl4-openssl-dev libtomlplusplus-dev libkainjow-mustache-dev libevent-dev \
+                  libdtl-dev
 LINT_PACKAGES := clang-format clang-tidy
 
 tracked = $(shell git ls-files --cached --others --exclude-standard $(1))

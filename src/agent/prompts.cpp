@@ -72,11 +72,12 @@ class ModelNew(nn.Module):
         return y
 )py"};
 
-constexpr BackendGuide cpu_guide{"C++",
-                                 "Build it with `load_inline`, at the top level of the file. It "
-                                 "runs on the CPU, so use no CUDA. "
-                                 "For threads, pass `-fopenmp` and use `at::parallel_for`.",
-                                 R"py(from torch import nn
+constexpr BackendGuide cpu_guide{
+    "C++",
+    "Build it with `load_inline`, at the top level of the file. It runs on the CPU, so use no "
+    "CUDA. "
+    "Pass `-march=native` for this CPU's vectors, and `-fopenmp` for `at::parallel_for`.",
+    R"py(from torch import nn
 from torch.utils.cpp_extension import load_inline
 
 SOURCE = r"""
@@ -90,7 +91,7 @@ torch::Tensor affine(torch::Tensor x, double a) {
     return y;
 }
 """
-ops = load_inline("affine", SOURCE, functions=["affine"], extra_cflags=["-O3", "-march=native"])
+ops = load_inline("affine", SOURCE, functions=["affine"], extra_cflags=["-O3"])
 
 class ModelNew(nn.Module):
     def forward(self, x, a):

@@ -35,12 +35,14 @@ void remove_tree(const fs::path& folder) {
 }
 
 void remove_abandoned_folders(const fs::path& parent) {
-    // A younger folder may be one whose owner is about to lock it.
+    // A younger folder may be one whose owner is about to lock it, and one without the lock's file
+    // is somebody else's.
     const auto cutoff = fs::file_time_type::clock::now() - std::chrono::minutes(1);
     for (const auto& entry : fs::directory_iterator(parent)) {
         try {
-            if (entry.last_write_time() > cutoff) continue;
-            if (FileLock::try_acquire(entry.path() / in_use_lock_name)) remove_tree(entry);
+            const fs::path lock = entry.path() / in_use_lock_name;
+            if (entry.last_write_time() > cutoff || !fs::exists(lock)) continue;
+            if (FileLock::try_acquire(lock)) remove_tree(entry);
         } catch (const std::system_error&) {
             continue;  // another process got there first, or it belongs to another user
         }

@@ -36,7 +36,7 @@ struct RecordTest : testing::Test {
         return "";
     }
 
-    ScratchFolder scratch{fs::temp_directory_path()};
+    ScratchFolder scratch{fs::temp_directory_path() / "warpjudge-tests"};
     fs::path folder = scratch.path() / "episode";
     fs::path path = folder / episode_file_name;
 };
