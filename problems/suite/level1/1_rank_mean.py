@@ -1,0 +1,1 @@
+../../rank_mean_small.py
