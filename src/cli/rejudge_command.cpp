@@ -1,7 +1,65 @@
+#include <CLI/CLI.hpp>
+
+#include "cli/check_command.hpp"
 #include "cli/commands.hpp"
+#include "cli/engine_options.hpp"
+#include "sweep/rejudge.hpp"
+#include "sweep/sweep_file.hpp"
 
 namespace warpjudge {
+namespace {
 
-void add_rejudge_command(CLI::App& /*app*/, int& /*exit_code*/) {}
+struct RejudgeArguments {
+    sweep::RejudgeOptions options;
+    std::string problems;
+    sweep::EngineOptions engine;
+};
+
+void add_rejudge_filter(CLI::App& command, const std::string& flag, std::set<int>& numbers,
+                        const std::string& help) {
+    const auto take = [flag, &numbers](const std::vector<std::string>& texts) {
+        for (const std::string& text : texts) {
+            const std::optional<int> number = sweep::whole_number(text);
+            if (!number) throw CLI::ValidationError(flag, "'" + text + "' is no whole number");
+            numbers.insert(*number);
+        }
+    };
+    command.add_option_function<std::vector<std::string>>(flag, take, help)
+        ->type_name("NUMBER,...")
+        ->delimiter(',')
+        ->allow_extra_args(false);
+}
+
+}  // namespace
+
+void add_rejudge_command(CLI::App& app, int& exit_code) {
+    const auto arguments = std::make_shared<RejudgeArguments>();
+    sweep::RejudgeOptions& options = arguments->options;
+    CLI::App& command =
+        *app.add_subcommand("rejudge", "Judge a KernelBench or PopcornBench run again");
+    command.footer("Run the same command again to finish what is missing.");
+    command.add_option("RUN_DIR", options.run, "It is only read")->type_name("FOLDER")->required();
+    command.add_option("--problems", arguments->problems, "Holds level1, level2 and so on")
+        ->type_name("FOLDER")
+        ->required();
+    command.add_option("--out", options.out, "For the verdicts, and eval_results.json")
+        ->type_name("FOLDER")
+        ->required();
+    add_rejudge_filter(command, "--levels", options.levels, "Only these levels");
+    add_rejudge_filter(command, "--ids", options.ids, "Only these problems");
+    command.add_option("--variant", options.variant, "Of the problems, if the run does not tell")
+        ->type_name("NAME");
+    add_judging_options(command, options.check);
+    command.get_option("--precision")->description("By default the run's own")->default_str("");
+    command.add_flag("--stress", options.check.stress, "Also judge at awkward and larger sizes");
+    command.add_flag("--no-timing", options.check.no_timing, "Only say which are right");
+    add_engine_options(command, arguments->engine);
+    command.callback([&command, arguments, &options, &exit_code] {
+        options.problems = sweep::problems_named(arguments->problems, "");
+        options.takes_recorded_precision = command.count("--precision") == 0;
+        arguments->engine.device = options.check.device;
+        exit_code = sweep::rejudge(options, arguments->engine);
+    });
+}
 
 }  // namespace warpjudge

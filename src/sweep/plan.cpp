@@ -1,0 +1,71 @@
+#include "sweep/plan.hpp"
+
+#include <fmt/format.h>
+
+#include "base/sha256.hpp"
+
+namespace warpjudge::sweep {
+namespace {
+
+std::string level_and_variant(const Placement& placement) {
+    return (placement.level ? fmt::format("level {} ", *placement.level) : "") +
+           (placement.variant ? *placement.variant + " " : "");
+}
+
+}  // namespace
+
+void refuse(const std::string& message, const std::string& fix) {
+    Finding finding(codes::usage, message);
+    if (!fix.empty()) finding.fix = fix;
+    throw Rejection{finding};
+}
+
+std::string problem_label(const Placement& placement, const fs::path& problem) {
+    return level_and_variant(placement) + problem.stem().string();
+}
+
+std::string label_of(const Item& item) {
+    return fmt::format("{}, {}, sample {}", item.placement.model.value_or(""),
+                       problem_label(item.placement, item.problem),
+                       item.placement.sample.value_or(0));
+}
+
+std::string scopes::model(const Placement& placement) {
+    return "model " + placement.model.value_or("");
+}
+
+std::string scopes::problem(const Placement& placement, const fs::path& path) {
+    const std::optional<int> id = placement.problem_id;
+    return level_and_variant(placement) + "problem " +
+           (id ? std::to_string(*id) : path.stem().string());
+}
+
+std::string scopes::candidate(const fs::path& item_folder) {
+    return "candidate " + item_folder.lexically_relative(episodes_folder_name).string();
+}
+
+Json terms_of(const CheckOptions& options) {
+    return {{"precision", options.precision}, {"policy", options.policy},
+            {"seed", options.seed},           {"trials", options.trials},
+            {"tolerance", options.tolerance}, {"allow_pytorch", options.allow_pytorch},
+            {"stress", options.stress},       {"no_timing", options.no_timing},
+            {"timeout_s", options.timeout_s}, {"build_timeout_s", options.build_timeout_s}};
+}
+
+Json terms_of(const SourceFile& problem) {
+    return {{"name", fs::path(problem.source.path).filename().string()},
+            {"sha256", sha256_hex(problem.source.text)}};
+}
+
+std::string folder_name_for(std::string_view name) {
+    constexpr size_t most_bytes = 200;
+    std::string safe(name.substr(0, most_bytes));
+    for (char& c : safe) {
+        const auto byte = static_cast<unsigned char>(c);
+        if (byte < 0x80 && std::isalnum(byte) == 0 && c != '-' && c != '.') c = '_';
+    }
+    // Reports leave hidden folders out.
+    return safe.empty() || safe.starts_with('.') ? "_" + safe : safe;
+}
+
+}  // namespace warpjudge::sweep

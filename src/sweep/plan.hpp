@@ -1,0 +1,79 @@
+#pragma once
+
+// What a sweep and a rejudging have in common: items, each of which ends as one record.
+
+#include "agent/episode_loop.hpp"
+
+namespace warpjudge::sweep {
+
+/// Throws a Rejection that is the caller's fault.
+[[noreturn]] void refuse(const std::string& message, const std::string& fix = "");
+
+/// The items of one model. Lanes go on side by side, so that a slow model holds up no other.
+struct Lane {
+    std::string name;
+    /// How many of its items go on at once, over all processes that work on the folder.
+    std::optional<size_t> concurrency = std::nullopt;
+    /// Why none of its items can be played, as when the key is missing.
+    std::optional<std::string> obstacle = std::nullopt;
+};
+
+/// The folder under which each item has its own.
+constexpr const char* episodes_folder_name = "episodes";
+
+struct Item {
+    fs::path folder;  ///< from the run's
+    size_t lane = 0;
+    fs::path problem;
+    Placement placement;
+};
+
+/// "level 1 popcorn 23_mean".
+std::string problem_label(const Placement& placement, const fs::path& problem);
+
+/// That, with the model and the sample.
+std::string label_of(const Item& item);
+
+/// What decides the results, and so must not change under records that exist: an object of
+/// settings for each scope. A record lies in four scopes.
+using Terms = Json;
+
+namespace scopes {
+
+constexpr const char* run = "the run";
+std::string model(const Placement& placement);
+std::string problem(const Placement& placement, const fs::path& path);
+std::string candidate(const fs::path& item_folder);
+
+}  // namespace scopes
+
+/// The options that can change a verdict.
+Json terms_of(const CheckOptions& options);
+Json terms_of(const SourceFile& problem);
+
+/// Where one item is played.
+struct Desk {
+    Judge& judge;
+    std::string device;
+    EpisodeListener& listener;
+};
+
+struct Plan {
+    std::string name;
+    std::string command;  ///< "sweep" or "rejudge"
+    fs::path folder;
+    std::vector<Lane> lanes;
+    std::vector<Item> items;
+    std::optional<size_t> concurrency;  ///< of all lanes together, over all processes
+    std::optional<size_t> most_gpus;
+    Terms terms = Json::object();
+    std::vector<std::string> notes;  ///< what was left out or ignored
+
+    /// Takes an item up from where its record stops. It returns and throws as `play_episode` does.
+    std::function<Episode(size_t item, const Desk&)> play;
+};
+
+/// A name as one part of a path.
+std::string folder_name_for(std::string_view name);
+
+}  // namespace warpjudge::sweep

@@ -1,0 +1,169 @@
+#include "sweep/problem_files.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <charconv>
+#include <tuple>
+
+#include "sweep/plan.hpp"
+
+namespace warpjudge::sweep {
+namespace {
+
+std::optional<int> level_of(const fs::path& folder) {
+    constexpr std::string_view prefix = "level";
+    const std::string name = folder.filename();
+    return name.starts_with(prefix) ? whole_number(name.substr(prefix.size())) : std::nullopt;
+}
+
+ProblemFile problem_at(const fs::path& path) {
+    ProblemFile problem{path};
+    const std::string name = path.filename();
+    if (const size_t end = name.find('_'); end != std::string::npos)
+        problem.id = whole_number(name.substr(0, end));
+    const fs::path folder = fs::absolute(path).lexically_normal().parent_path();
+    problem.level = level_of(folder);
+    if (!problem.level && (problem.level = level_of(folder.parent_path())))
+        problem.variant = folder.filename();
+    return problem;
+}
+
+void collect_problems(const fs::path& folder, std::vector<ProblemFile>& problems) {
+    const bool is_level =
+        level_of((fs::absolute(folder) / "").lexically_normal().parent_path()).has_value();
+    std::vector<ProblemFile> here;
+    for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
+        const std::string name = entry.path().filename();
+        if (name.starts_with('.') || name.starts_with('_')) continue;
+        if (!entry.is_directory()) {
+            if (name.ends_with(".py")) here.push_back(problem_at(entry));
+        } else if (is_level != level_of(entry).has_value()) {
+            collect_problems(entry, problems);
+        }
+    }
+    const auto is_numbered = [](const ProblemFile& problem) { return problem.id.has_value(); };
+    if (std::ranges::any_of(here, is_numbered)) std::erase_if(here, std::not_fn(is_numbered));
+    problems.insert(problems.end(), here.begin(), here.end());
+}
+
+auto place_of(const ProblemFile& problem) {
+    return std::tie(problem.level, problem.variant, problem.id);
+}
+
+const std::set<int>& ids_for(const ProblemFile& problem, const Selection& selection) {
+    const int level = problem.level.value_or(-1);
+    const auto& by_variant = selection.ids_by_variant_and_level;
+    const auto specific = by_variant.find({problem.variant.value_or(original_variant), level});
+    if (specific != by_variant.end()) return specific->second;
+    const auto by_level = selection.ids_by_level.find(level);
+    return by_level != selection.ids_by_level.end() ? by_level->second : selection.ids;
+}
+
+bool is_collective(const ProblemFile& problem) {
+    static const std::set<std::optional<int>> ids{2, 11, 18, 27, 34, 38};
+    return problem.level == 2 && problem.variant == "popcorn" && ids.contains(problem.id);
+}
+
+template <class Value>
+void require_all(const std::set<Value>& wanted, const std::set<Value>& present, const char* noun) {
+    for (const Value& value : wanted) {
+        if (present.contains(value)) continue;
+        refuse(fmt::format("The problems have no {} {}. They have {}.", noun, value,
+                           present.empty() ? "none" : fmt::to_string(fmt::join(present, ", "))));
+    }
+}
+
+std::vector<ProblemFile> in_levels_and_variants(std::vector<ProblemFile> problems,
+                                                const Selection& selection) {
+    std::set<int> levels;
+    for (const ProblemFile& problem : problems) {
+        if (problem.level) levels.insert(*problem.level);
+    }
+    require_all(selection.levels, levels, "level");
+    std::erase_if(problems, [&](const ProblemFile& problem) {
+        return !selection.levels.empty() && !selection.levels.contains(problem.level.value_or(-1));
+    });
+
+    std::set<std::string> variants;
+    for (const ProblemFile& problem : problems)
+        variants.insert(problem.variant.value_or(original_variant));
+    std::set<std::string> wanted = selection.variants;
+    if (wanted.empty()) wanted = {variants.size() == 1 ? *variants.begin() : original_variant};
+    require_all(wanted, variants, "variant");
+    std::erase_if(problems, [&](const ProblemFile& problem) {
+        return !wanted.contains(problem.variant.value_or(original_variant));
+    });
+    return problems;
+}
+
+}  // namespace
+
+std::optional<int> whole_number(std::string_view text) {
+    int number = 0;
+    const char* end = text.data() + text.size();
+    const auto parsed = std::from_chars(text.data(), end, number);
+    const bool whole = parsed.ec == std::errc() && parsed.ptr == end && !text.starts_with('-');
+    return whole ? std::optional(number) : std::nullopt;
+}
+
+std::vector<ProblemFile> find_problems(const fs::path& path) {
+    std::vector<ProblemFile> problems;
+    try {
+        if (fs::is_regular_file(path)) return {problem_at(path)};
+        const fs::path checkout = path / "KernelBench";
+        collect_problems(fs::is_directory(checkout) ? checkout : path, problems);
+    } catch (const fs::filesystem_error& error) {
+        refuse(fmt::format("Cannot read the problems in {}: {}.", error.path1().string(),
+                           error.code().message()),
+               "Name their folder with --problems.");
+    }
+    if (problems.empty()) {
+        refuse(path.string() + " holds no problems.",
+               "Name a folder of Python files, or of folders level1, level2 and so on.");
+    }
+    std::ranges::sort(problems, [](const ProblemFile& a, const ProblemFile& b) {
+        return place_of(a) != place_of(b) ? place_of(a) < place_of(b) : a.path < b.path;
+    });
+    return problems;
+}
+
+fs::path suite_folder() {
+    return fs::read_symlink("/proc/self/exe").parent_path().parent_path() / "suite";
+}
+
+std::vector<ProblemFile> select_problems(const std::vector<ProblemFile>& all,
+                                         const Selection& selection,
+                                         std::vector<std::string>& notes) {
+    std::vector<ProblemFile> chosen;
+    std::map<const std::set<int>*, std::set<int>> unmatched;  // for each list of ids
+    size_t collectives = 0;
+    for (const ProblemFile& problem : in_levels_and_variants(all, selection)) {
+        const std::set<int>& ids = ids_for(problem, selection);
+        unmatched.try_emplace(&ids, ids).first->second.erase(problem.id.value_or(-1));
+        if (!ids.empty() && !ids.contains(problem.id.value_or(-1))) continue;
+        if (selection.without_collectives && is_collective(problem)) {
+            ++collectives;
+        } else if (problem.id && !chosen.empty() && place_of(chosen.back()) == place_of(problem)) {
+            refuse(fmt::format("{} and {} have the same id.", chosen.back().path.string(),
+                               problem.path.string()),
+                   "Renumber one of them.");
+        } else {
+            chosen.push_back(problem);
+        }
+    }
+    for (const auto& [list, ids] : unmatched) {
+        if (!ids.empty())
+            notes.push_back(fmt::format("No problem has the id {}.", fmt::join(ids, " or ")));
+    }
+    if (collectives > 0) {
+        notes.push_back(fmt::format(
+            "As in PopcornBench, problems that need several GPUs are left out: {} of them.",
+            collectives));
+    }
+    if (chosen.empty()) refuse("None of the problems is selected.", "Check the ids.");
+    return chosen;
+}
+
+}  // namespace warpjudge::sweep

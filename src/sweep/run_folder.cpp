@@ -1,0 +1,190 @@
+#include "sweep/run_folder.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/sha256.hpp"
+#include "base/text.hpp"
+#include "sandbox/view.hpp"
+
+namespace warpjudge::sweep {
+namespace {
+
+constexpr int sweep_format = 1;
+constexpr const char* manifest_name = "sweep.json";
+constexpr const char* locks_folder_name = ".locks";
+constexpr const char* other_folder_fix = "Choose another folder with --out.";
+
+/// Our records would be scored together with those.
+void refuse_foreign_run(const fs::path& folder) {
+    std::error_code absent;
+    if (fs::exists(folder, absent) && !fs::is_directory(folder, absent))
+        refuse(folder.string() + " is not a folder.", other_folder_fix);
+    if (fs::exists(folder / locks_folder_name, absent)) return;
+    for (const char* name : {"sweep_config.json", "generation_config.yaml", "eval_results.json",
+                             "agent_eval_results.json", episode_file_name}) {
+        if (!fs::exists(folder / name, absent)) continue;
+        refuse(fmt::format("{} holds another run: it has {}.", folder.string(), name),
+               other_folder_fix);
+    }
+}
+
+Terms stored_terms(const Plan& plan) {
+    const fs::path path = plan.folder / manifest_name;
+    if (std::error_code absent; !fs::exists(path, absent)) {
+        refuse_foreign_run(plan.folder);
+        return Json::object();
+    }
+    const Json stored = parse_shallow_json(read_file(path)).value_or(OrderedJson());
+    const auto field = [&](const char* key) { return stored.contains(key) ? stored[key] : Json(); };
+    if (field("format").is_number() && field("format") > sweep_format)
+        refuse(path.string() + " needs a later warpjudge.", other_folder_fix);
+    const Terms terms = field("terms");
+    if (!terms.is_object() ||
+        !std::all_of(terms.begin(), terms.end(), std::mem_fn(&Json::is_object))) {
+        refuse(path.string() + " is damaged.",
+               "If no setting has changed, delete it: it is written again, and the records stay.");
+    }
+    if (field("command") != plan.command) {
+        refuse(fmt::format("{} holds a run of {}.", plan.folder.string(), dump(field("command"))),
+               other_folder_fix);
+    }
+    return terms;
+}
+
+/// For each scope that has changed, how.
+std::map<std::string, std::string> changed_scopes(const Terms& stored, const Terms& terms) {
+    std::map<std::string, std::string> changes;
+    for (const auto& [scope, settings] : terms.items()) {
+        if (!stored.contains(scope)) continue;
+        for (const auto& [key, value] : settings.items()) {
+            const Json before = stored[scope].value(key, value);
+            if (before == value) continue;
+            changes[scope] = key == "sha256"
+                                 ? fmt::format("The source of {} has changed", scope)
+                                 : fmt::format("`{}` of {} has changed from {} to {}", key, scope,
+                                               shorten(dump(before), 80), shorten(dump(value), 80));
+        }
+    }
+    return changes;
+}
+
+bool holds_work(const Episode& episode) {
+    return !episode.turns.empty() || (episode.ending && episode.outcome() != "bad_problem");
+}
+
+/// The records that were opened under other terms. Throws Rejection if any of them holds work.
+std::vector<fs::path> outdated_records(const Plan& plan, const Terms& stored) {
+    const std::map<std::string, std::string> changes = changed_scopes(stored, plan.terms);
+    const fs::path episodes = plan.folder / episodes_folder_name;
+    if (changes.empty() || !fs::exists(episodes)) return {};
+    std::vector<fs::path> outdated;
+    std::map<std::string, std::vector<fs::path>> with_work;  // by the change
+    for (const fs::directory_entry& entry : fs::recursive_directory_iterator(episodes)) {
+        if (entry.path().filename() != episode_file_name) continue;
+        const std::optional<Episode> episode = read_unless_damaged(entry);
+        if (!episode) continue;
+        const Placement& place = episode->opening.placement;
+        const fs::path item_folder = entry.path().parent_path().lexically_relative(plan.folder);
+        for (const std::string& scope : {std::string(scopes::run), scopes::model(place),
+                                         scopes::problem(place, episode->opening.problem.path),
+                                         scopes::candidate(item_folder)}) {
+            if (!changes.contains(scope)) continue;
+            (holds_work(*episode) ? with_work[changes.at(scope)] : outdated).push_back(entry);
+        }
+    }
+    if (with_work.empty()) return outdated;
+    const auto& [change, records] = *with_work.begin();
+    refuse(fmt::format("{}, after work on {}, such as {}.", change,
+                       count_of(records.size(), "episode"),
+                       std::ranges::min(records).parent_path().string()),
+           "Undo the change, choose another folder with --out, or delete those episodes' folders.");
+}
+
+/// In place, since a new file would have a new lock.
+void empty_record(const fs::path& record) {
+    fs::resize_file(record, 0);
+}
+
+void write_manifest(const Plan& plan, Terms terms) {
+    terms.update(plan.terms);  // scopes that have left the plan may still have records
+    const OrderedJson manifest{{"format", sweep_format},
+                               {"name", plan.name},
+                               {"command", plan.command},
+                               {"items", plan.items.size()},
+                               {"terms", OrderedJson(terms)}};
+    const std::string text = dump(manifest, 2) + "\n";
+    const fs::path path = plan.folder / manifest_name;
+    if (!fs::exists(path) || read_file(path) != text) publish_file(path, text);
+}
+
+}  // namespace
+
+void check_run_folder(const Plan& plan) {
+    outdated_records(plan, stored_terms(plan));
+}
+
+void open_run_folder(const Plan& plan) {
+    stored_terms(plan);  // before anything is written into a folder that may not be ours
+    std::error_code error;
+    fs::create_directories(plan.folder / locks_folder_name, error);
+    if (error) throw std::system_error(error, "cannot make " + plan.folder.string());
+    hide_from_candidates(plan.folder);
+
+    const FileLock lock = lock_run_folder(plan.folder);
+    const Terms stored = stored_terms(plan);
+    for (const fs::path& record : outdated_records(plan, stored)) {
+        try {
+            const EpisodeFile held(record.parent_path());
+            empty_record(record);
+        } catch (const RecordBusy& busy) {
+            refuse(fmt::format("The settings have changed. {}", busy.what()),
+                   "Stop that command, or choose another folder with --out.");
+        }
+    }
+    write_manifest(plan, stored);
+}
+
+FileLock lock_run_folder(const fs::path& folder) {
+    return FileLock::acquire(folder / locks_folder_name / "folder");
+}
+
+std::optional<std::string> set_damaged_record_aside(const fs::path& folder,
+                                                    const fs::path& item_folder) {
+    // No writer gets past a damaged record, so only another process that mends it could interfere.
+    const FileLock lock = lock_run_folder(folder);
+    const fs::path record = folder / item_folder / episode_file_name;
+    try {
+        const EpisodeFile mended(record.parent_path());
+        return std::nullopt;
+    } catch (const UnreadableRecord& damage) {
+        const std::string text = read_file(record);
+        const std::string suffix = ".damaged-" + sha256_hex(text).substr(0, 8);
+        const fs::path aside = record.string() + suffix;
+        publish_file(aside, text);
+        const fs::path kernel = record.parent_path() / kernel_file_name;
+        if (fs::exists(kernel)) fs::rename(kernel, kernel.string() + suffix);
+        empty_record(record);
+        return fmt::format("{} It is kept as {}, and the item starts again.", damage.what(),
+                           aside.filename().string());
+    }
+}
+
+std::optional<Episode> read_unless_damaged(const fs::path& record) {
+    try {
+        return read_episode(record);
+    } catch (const UnreadableRecord&) {
+        return std::nullopt;  // it is set aside when its turn comes
+    }
+}
+
+std::optional<FileLock> try_permit(const fs::path& folder, std::string_view name, size_t count) {
+    const std::string stem = folder / locks_folder_name / folder_name_for(name);
+    for (size_t i = 0; i < count; ++i) {
+        if (auto permit = FileLock::try_acquire(fmt::format("{}.{}", stem, i))) return permit;
+    }
+    return std::nullopt;
+}
+
+}  // namespace warpjudge::sweep

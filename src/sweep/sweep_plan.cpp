@@ -1,0 +1,130 @@
+#include "sweep/sweep_plan.hpp"
+
+#include <fmt/format.h>
+
+namespace warpjudge::sweep {
+namespace {
+
+constexpr size_t most_items = 1'000'000;
+
+Json episode_terms(const SweepSettings& sweep) {
+    const EpisodeBudgets& budgets = sweep.budgets;
+    Json terms = terms_of(sweep.check);
+    terms.update({{"backend", sweep.backend},
+                  {"tools", std::set(sweep.tools.begin(), sweep.tools.end())},
+                  {"turns", budgets.turns},
+                  {"tool_calls", budgets.tool_calls},
+                  {"warn_turns_left", budgets.warn_turns_left},
+                  {"tokens", budgets.tokens},
+                  {"time_s", budgets.time_s}});
+    return terms;
+}
+
+/// Not its address, since a server that is started again may get another.
+Json model_terms(const ModelSettings& model) {
+    return {{"id", model.name},
+            {"api", model.api},
+            {"reasoning_effort", model.reasoning_effort},
+            {"max_reply_tokens", model.max_reply_tokens},
+            {"extra_body", Json(model.extra_body)}};
+}
+
+Lane lane_taking_key(SweptModel& model) {
+    Lane lane{model.name, model.concurrency};
+    ModelSettings& settings = model.settings;
+    try {
+        settings.api_key = take_api_key(settings.api, model.key_variable, settings.base_url);
+        validate(settings);
+    } catch (const std::invalid_argument& error) {
+        lane.obstacle = error.what();
+    }
+    return lane;
+}
+
+Item item_of(const ProblemFile& problem, const Lane& lane, size_t lane_number, int sample) {
+    fs::path folder = fs::path(episodes_folder_name) / folder_name_for(lane.name);
+    if (problem.level) folder /= fmt::format("level{}", *problem.level);
+    if (problem.variant) folder /= *problem.variant;
+    return {folder / problem.path.stem() / fmt::format("sample_{}", sample),
+            lane_number,
+            problem.path,
+            {lane.name, problem.level, problem.variant, problem.id, sample}};
+}
+
+/// Sample by sample, so that a run that is cut short has tried every problem.
+std::vector<Item> items_of(const std::vector<ProblemFile>& problems, const std::vector<Lane>& lanes,
+                           size_t samples) {
+    if (const size_t count = problems.size() * lanes.size() * samples; count > most_items)
+        refuse(fmt::format("That is {} items, and a sweep takes {} at most.", count, most_items));
+    std::vector<Item> items;
+    for (int sample = 0; std::cmp_less(sample, samples); ++sample) {
+        for (const ProblemFile& problem : problems) {
+            for (size_t lane = 0; lane < lanes.size(); ++lane)
+                items.push_back(item_of(problem, lanes[lane], lane, sample));
+        }
+    }
+    return items;
+}
+
+}  // namespace
+
+std::string settle_device(const std::string& device, SweepSettings& settings) {
+    if (!settings.backend) return device;
+    const bool is_for_cpu = settings.backend == "cpu";
+    if (device == "auto") return is_for_cpu ? "cpu" : "cuda";
+    if (is_for_cpu && device != "cpu") refuse("The cpu backend needs --device cpu.");
+    if (!is_for_cpu && device == "cpu") {
+        settings.notes.push_back(fmt::format(
+            "The device is the CPU, so the backend is cpu, not {}.", *settings.backend));
+        settings.backend = "cpu";
+    }
+    return device;
+}
+
+Plan plan_sweep(SweepSettings settings) {
+    Plan plan;
+    plan.name = settings.name;
+    plan.command = "sweep";
+    plan.folder = settings.folder;
+    plan.concurrency = settings.concurrency;
+    plan.most_gpus = settings.most_gpus;
+    plan.notes = settings.notes;
+    plan.terms[scopes::run] = episode_terms(settings);
+    for (SweptModel& model : settings.models) {
+        plan.lanes.push_back(lane_taking_key(model));
+        Placement placement;
+        placement.model = model.name;
+        plan.terms[scopes::model(placement)] = model_terms(model.settings);
+    }
+    const std::vector<ProblemFile> problems =
+        select_problems(find_problems(settings.problems), settings.selection, plan.notes);
+    plan.items = items_of(problems, plan.lanes, settings.samples);
+
+    // Each is read once, so that an edit during the run reaches none of its episodes.
+    std::map<fs::path, SourceFiles> sources;
+    for (const Item& item : plan.items) {
+        if (sources.contains(item.problem)) continue;
+        const SourceFile& file = sources[item.problem].read(item.problem);
+        plan.terms[scopes::problem(item.placement, item.problem)] = terms_of(file);
+    }
+    plan.play = [sweep = std::move(settings), sources = std::move(sources), items = plan.items](
+                    size_t number, const Desk& desk) {
+        const Item& item = items[number];
+        EpisodeOptions options{sweep.folder / item.folder, sweep.check,
+                               sweep.models[item.lane].settings};
+        options.check.problem_path = item.problem;
+        options.check.files = sources.at(item.problem);
+        options.check.device = desk.device;
+        options.backend = sweep.backend;
+        options.budgets = sweep.budgets;
+        options.tools = sweep.tools;
+        options.placement = item.placement;
+        // A record that exists is locked at once, and a new one only after the problem's audit.
+        if (!fs::exists(options.folder / episode_file_name))
+            std::ignore = EpisodeFile(options.folder);
+        return play_episode(desk.judge, options, desk.listener);
+    };
+    return plan;
+}
+
+}  // namespace warpjudge::sweep

@@ -1,0 +1,96 @@
+#include "fixture.hpp"
+#include "sweep/changes.hpp"
+#include "sweep/upstream_run.hpp"
+
+namespace warpjudge::sweep {
+namespace {
+
+class UpstreamRun : public InFolder {
+  protected:
+    std::vector<Attempt> read() { return read_upstream_run(root, notes); }
+
+    std::vector<std::string> notes;
+};
+
+TEST_F(UpstreamRun, OfKernelBench) {
+    put("generation_config.yaml", "model_name: org/m\r\nprecision: fp16\r\nsubset:\r\n- null\r\n");
+    put("level_1_problem_10_sample_0_kernel.py", "ten");
+    put("level_1_problem_2_sample_1_kernel.py", "two");
+    put("eval_results.json", R"({
+        "2": [{"sample_id": 1, "compiled": true, "correctness": true, "runtime": NaN}],
+        "3": {"sample_id": 0, "compiled": false, "correctness": false},
+        "4": [{"sample_id": 0, "compiled": true, "correctness": true}]})");
+    const std::vector<Attempt> attempts = read();
+    ASSERT_EQ(attempts.size(), 3);
+    const Attempt& two = attempts[0];
+    EXPECT_EQ(std::tie(two.sample, two.kernel, two.model, two.precision),
+              std::tuple(1, "two", "org/m", "fp16"));
+    EXPECT_EQ(two.recorded["correctness"], true);
+    EXPECT_EQ(attempts[1].kernel, std::nullopt);
+    EXPECT_TRUE(attempts[2].recorded.is_null());
+    ASSERT_EQ(notes.size(), 1);
+    EXPECT_HOLDS(notes[0], "problem 4, sample 0 is left out: it has no kernel");
+}
+
+TEST_F(UpstreamRun, OfPopcornBench) {
+    put("sweep_config.json", R"({"run": {"precision": "bf16", "variants": ["popcorn"]}})");
+    put("m/level_2_problem_1_trajectory.json", R"({"outcome": "correct", "problem_name": "1_a.py",
+        "turns": [{"submitted_kernel": null}, {"submitted_kernel": "inline"}],
+        "final_result": {"compiled": true, "correctness": true, "runtime": 0.5, "ref_runtime": 1}})");
+    put("m/level_2_problem_2_trajectory.json", R"({"outcome": "timeout", "final_result": null})");
+    put("m/level_2_problem_3_trajectory.json", R"({"outcome": "in_progress"})");
+    put("m/level_2_problem_4_trajectory.json", R"({"outcome": )");
+    put("m/level_2_problem_4_kernel.py", "beside a damaged file");
+    put("m/level_2_problem_4_cache/level_9_problem_9_kernel.py");
+    const std::vector<Attempt> attempts = read();
+    ASSERT_EQ(attempts.size(), 3);
+    EXPECT_EQ(std::tie(attempts[0].kernel, attempts[0].variant, attempts[0].precision),
+              std::tuple("inline", "popcorn", "bf16"));
+    EXPECT_EQ(attempts[1].recorded["metadata"]["error"], "timeout");
+    EXPECT_EQ(attempts[2].kernel, "beside a damaged file");
+    ASSERT_EQ(notes.size(), 2);
+    EXPECT_HOLDS(notes[0], "level_2_problem_4_trajectory.json cannot be read");
+}
+
+TEST_F(UpstreamRun, ResultsThatFitEitherOfTwoLevelsAreGivenToNeither) {
+    EXPECT_HOLDS(refusal_of([this] { read(); }), "holds no candidates");
+    put("level_1_problem_1_sample_0_kernel.py");
+    put("level_2_problem_1_sample_0_kernel.py");
+    put("eval_results.json", R"({"1": [{"sample_id": 0, "correctness": true}]})");
+    for (const Attempt& attempt : read()) EXPECT_TRUE(attempt.recorded.is_null());
+    EXPECT_HOLDS(notes.at(0), "several levels");
+}
+
+/// `verdict` is a patch on one that ran to its end.
+std::string change_from(const char* recorded, const char* verdict) {
+    Ending ending;
+    ending.verdict = OrderedJson::parse(R"({"stages": [{"name": "build"}, {"name": "check"}],
+                                            "findings": [{"code": "c", "message": "Why.\nMore."}]})");
+    ending.verdict.update(OrderedJson::parse(verdict));
+    const std::optional<Change> change = change_between(OrderedJson::parse(recorded), ending);
+    return change ? fmt::format("{}: {}", name_of(change->kind), change->why) : "none";
+}
+
+TEST(Changes, SayWhatAndWhy) {
+    const char* correct =
+        R"({"compiled": true, "correctness": true, "runtime": 1, "ref_runtime": 2})";
+    const char* incorrect = R"({"compiled": true, "metadata": {"correctness_issue": "Mismatch"}})";
+    EXPECT_EQ(change_from(correct, R"({"status": "unsound"})"), "now_rejected: Why.");
+    EXPECT_EQ(change_from(correct, R"({"status": "bad_problem"})"), "unfit_problem: Why.");
+    EXPECT_EQ(change_from(correct, R"({"status": "accepted"})"), "none");
+    EXPECT_EQ(change_from(incorrect, R"({"status": "accepted"})"),
+              "now_accepted: The record says: Mismatch");
+    EXPECT_EQ(change_from(incorrect, R"({"status": "crashed"})"), "none");
+    EXPECT_EQ(change_from(incorrect, R"({"status": "build_failed"})"), "no_longer_compiles: Why.");
+    EXPECT_EQ(change_from("{}", R"({"status": "wrong"})"), "now_compiles: Why.");
+    const auto timed = [&](const char* change) {
+        const std::string verdict = fmt::format(
+            R"({{"status": "accepted", "timing": {{"speedup": 0.9, "change": "{}"}}}})", change);
+        return change_from(correct, verdict.c_str());
+    };
+    EXPECT_EQ(timed("none"), "none");
+    EXPECT_EQ(timed("slower"), "no_longer_faster: The record says 2.00x, and it measures 0.90x.");
+}
+
+}  // namespace
+}  // namespace warpjudge::sweep
