@@ -1,0 +1,140 @@
+import json
+
+import pytest
+
+from warpjudge._check import Verdict
+from warpjudge.compat import result_of
+
+
+def put(path, content):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(content if isinstance(content, str) else json.dumps(content))
+
+
+def contents(folder):
+    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+
+
+def recorded(sample, compiled, correct, **metadata):
+    return {"sample_id": sample, "compiled": compiled, "correctness": correct, "metadata": metadata}
+
+
+def rejudge(judge, run, *options):
+    done = judge.run("rejudge", run, "--problems=problems", "--out=out", "--device=cpu", *options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return json.loads(done.stdout) if "--json" in options else done.stdout
+
+
+@pytest.fixture
+def right(judge):
+    return (judge.examples / "mean_vrank.py").read_text()
+
+
+def test_a_kernelbench_run(judge, right):
+    put(judge.folder / "problems/level1/1_mean.py", judge.fixed.read_text())
+    put(judge.folder / "problems/level1/02_zero.py", judge.problem("return x * 0").read_text())
+    run = judge.folder / "their run"
+    kernels = [
+        "\ufeff" + right.replace("\n", "\r\n"),
+        (judge.examples / "bad_reused_output.py").read_text(),
+        right.replace("mean(", "sum("),
+        "def broken(",
+    ]
+    for sample, kernel in enumerate(kernels):
+        put(run / f"level_1_problem_1_sample_{sample}_kernel.py", kernel)
+    for problem in (2, 3):
+        put(run / f"level_1_problem_{problem}_sample_0_kernel.py", right)
+    first = [
+        recorded(0, True, False, runtime_error="Out of memory"),
+        recorded(1, True, True),
+        recorded(2, True, False),
+        recorded(3, False, False),
+        recorded(4, False, False),
+    ]
+    put(run / "eval_results.json", {"1": first, "2": [recorded(0, True, True)]})
+    before = contents(run)
+
+    summary = rejudge(judge, run, "--json")
+    assert contents(run) == before
+    assert summary["notes"][0] == "1 candidate left out: problems has no level 1 problem 3."
+    assert [(c["change"], c["problem_id"], c["sample"], c["code"]) for c in summary["changes"]] == [
+        ("now_accepted", 1, 0, None),
+        ("now_rejected", 1, 1, "output_overwritten"),
+        ("unfit_problem", 2, 0, "constant_reference"),
+    ]
+    results = json.loads((judge.folder / "out/eval_results.json").read_text())
+    assert [(r["sample_id"], r["compiled"], r["correctness"]) for r in results["1"]] == [
+        (0, True, True),
+        (1, True, False),
+        (2, True, False),
+        (3, False, False),
+        (4, False, False),
+    ]
+    for problem, result in [(1, one) for one in results["1"][:4]] + [(2, results["2"][0])]:
+        name = f"level_1_problem_{problem}_sample_{result.pop('sample_id')}"
+        lines = (judge.folder / "out/episodes" / name / "episode.jsonl").read_text().splitlines()
+        expected = result_of(Verdict(json.loads(lines[-1])["verdict"])).model_dump()
+        del result["metadata"]["warpjudge"], expected["metadata"]["warpjudge"]
+        assert result.pop("metadata") == expected["metadata"]
+        for key, value in result.items():
+            assert value == pytest.approx(expected[key]), key
+
+    judged = contents(judge.folder / "out")
+    text = rejudge(judge, run)
+    assert contents(judge.folder / "out") == judged
+    assert "The record says: Out of memory" in text and "3 of 6 recorded verdicts changed" in text
+
+    put(run / "level_1_problem_1_sample_3_kernel.py", right)
+    done = judge.run("rejudge", run, "--problems=problems", "--out=out", "--device=cpu")
+    assert done.returncode == 2 and "level_1_problem_1_sample_3 has changed" in done.stderr
+    done = judge.run("rejudge", run, "--problems=problems", "--out", run / "again")
+    assert done.returncode == 2 and not (run / "again").exists()
+
+
+def test_a_candidate_that_lacks_its_gpu_is_left_for_later(judge):
+    put(judge.folder / "problems/1_mean.py", judge.fixed.read_text())
+    kernel = judge.candidate("return x.cuda().mean(0)").read_text()
+    put(judge.folder / "run/level_1_problem_1_sample_0_kernel.py", kernel)
+    done = judge.run("rejudge", "run", "--problems=problems", "--out=out", "--device=cpu", "--json")
+    summary = json.loads(done.stdout)
+    assert (done.returncode, summary["paused"][0]["cause"]) == (4, "judge_error")
+    assert json.loads((judge.folder / "out/eval_results.json").read_text()) == {}
+
+
+def test_a_popcornbench_run_has_results_for_each_variant_model_and_level(judge, right):
+    total = judge.problem("return x.sum(0)").read_text()
+    for place, source in [
+        ("level1/original/1_sum.py", total),
+        ("level1/popcorn/1_mean.py", judge.fixed.read_text()),
+        ("level2/popcorn/1_sum.py", total),
+    ]:
+        put(judge.folder / "problems" / place, source)
+    run = judge.folder / "pop"
+    for folder, level, name in [
+        ("original/a", 1, "1_sum.py"),
+        ("popcorn/a", 1, "1_mean.py"),
+        ("popcorn/a", 2, "1_sum.py"),
+        ("popcorn/b", 1, "1_of_another_set.py"),
+    ]:
+        put(run / folder / f"level_{level}_problem_1_kernel.py", right)
+        trajectory = {"outcome": "correct", "problem_name": name, "precision": "bf16"}
+        trajectory["final_result"] = {"compiled": True, "correctness": True}
+        put(run / folder / f"level_{level}_problem_1_trajectory.json", trajectory)
+
+    summary = rejudge(judge, run, "--json", "--no-timing")
+    assert "was 1_of_another_set.py in the run" in summary["notes"][0]
+    assert [model["name"] for model in summary["models"]] == ["a"]
+    found = {
+        path: json.loads((judge.folder / path).read_text())["1"][0]["correctness"]
+        for path in summary["eval_results"]
+    }
+    assert found == {
+        "out/results/original/a/level1/eval_results.json": False,
+        "out/results/popcorn/a/level1/eval_results.json": True,
+        "out/results/popcorn/a/level2/eval_results.json": False,
+    }
+    record = judge.folder / "out" / summary["changes"][0]["folder"] / "episode.jsonl"
+    opening, ending = map(json.loads, record.read_text().splitlines())
+    assert (opening["problem"]["source"], ending["kernel"]) == (total, right)
+    assert (ending["reason"], ending["verdict"]["precision"]) == ("rejudged", "bf16")
+    assert opening["settings"]["recorded"]["correctness"] is True
