@@ -142,7 +142,7 @@ class BlockAssembler : public Assembler {
 
     std::map<int64_t, Block> blocks_;
     std::string stop_reason_;
-    OrderedJson usage_;
+    OrderedJson usage_ = OrderedJson::value_t::null;
 };
 
 ReplyEnd end_of(const std::string& reason) {

@@ -124,7 +124,8 @@ void merge_delta(OrderedJson& whole, const OrderedJson& delta) {
             merge_list(whole[name], value);
         } else if (value.is_string() && streamed.contains(name)) {
             append_text(whole[name], value.get<std::string>());
-        } else if (value != "" || !whole.contains(name)) {
+        } else if (!value.is_string() || !text_field(delta, name.c_str()).empty() ||
+                   !whole.contains(name)) {
             whole[name] = value;
         }
     }
@@ -153,8 +154,7 @@ class ChunkAssembler : public Assembler {
     }
 
     OrderedJson body(bool ended) override {
-        if (finish_reason_.empty() && (!ended || message_.is_null())) return nullptr;
-        if (message_.is_null()) message_ = OrderedJson::object();
+        if (finish_reason_.empty() && (!ended || message_.empty())) return nullptr;
         const OrderedJson choice{{"message", message_}, {"finish_reason", finish_reason_}};
         return {{"choices", OrderedJson::array({choice})}, {"usage", usage_}};
     }
@@ -175,8 +175,8 @@ class ChunkAssembler : public Assembler {
         listener.received(is_thinking_ ? Part::reasoning : Part::text, piece);
     }
 
-    OrderedJson message_;
-    OrderedJson usage_;
+    OrderedJson message_ = OrderedJson::object();
+    OrderedJson usage_ = OrderedJson::value_t::null;
     std::string finish_reason_;
     bool has_content_ = false;
     bool is_thinking_ = false;

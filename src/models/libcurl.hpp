@@ -10,6 +10,7 @@ namespace warpjudge {
 struct Libcurl {
     SharedLibrary library;
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it declares a member
 #define WARPJUDGE_CURL(name) decltype(&curl_##name) name = WARPJUDGE_FUNCTION(library, curl_##name)
     WARPJUDGE_CURL(easy_cleanup);
     WARPJUDGE_CURL(easy_getinfo);
