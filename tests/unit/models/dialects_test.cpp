@@ -1,3 +1,4 @@
+#include <fmt/format.h>
 #include <gtest/gtest.h>
 
 #include <random>
@@ -51,7 +52,7 @@ struct Talk {
 std::string summary_of(const Reply& reply) {
     std::string summary = reply.reasoning + "|" + reply.text;
     for (const auto& [id, name, arguments] : reply.calls)
-        summary += "|" + id + " " + name + arguments;
+        summary += fmt::format("|{} {}{}", id, name, arguments);
     return summary;
 }
 
@@ -156,7 +157,7 @@ TEST(Chat, SendsTheAssembledMessageBack) {
 TEST(Chat, KeepsCallsApartThatShareAnIndexOrHaveNone) {
     for (const std::string index : {"", R"("index": 0, )"}) {
         const auto call = [&](const std::string& rest) {
-            return chat_delta(R"({"tool_calls": [{)" + index + rest + "}]}");
+            return chat_delta(fmt::format(R"({{"tool_calls": [{{{}{}}}]}})", index, rest));
         };
         const Events events{call(R"("id": "a", "function": {"name": "f", "arguments": {"x": 1}})"),
                             call(R"("id": "b", "function": {"name": "f", "arguments": "{"})"),
