@@ -15,7 +15,7 @@ namespace {
 constexpr size_t curve_colours = 8;  // c0 to c7 in style.css
 constexpr size_t most_curve_steps = 200;
 constexpr size_t histogram_bins = 48;
-constexpr int roof_steps = 96;
+constexpr int roof_steps = 40;
 
 std::string times_label(double ratio) {
     return fmt::format("{:g}x", ratio);
@@ -124,8 +124,11 @@ Plot roofline_plot(double x, double knee, double amount, const std::string& unit
     for (const double value : {x / 4, x * 4, knee / 10, knee * 10}) across.add(value);
     Plot plot{"Roofline", Axis::logarithmic("", across, {}), {}, {{"ceiling", "roof"}}};
     Extent rates;
-    for (int i = 0; i <= roof_steps; ++i) {
-        const double at = plot.x.value_at(static_cast<double>(i) / roof_steps);
+    std::vector<double> places{x, knee};
+    for (int i = 0; i <= roof_steps; ++i)
+        places.push_back(plot.x.value_at(static_cast<double>(i) / roof_steps));
+    std::ranges::sort(places);
+    for (const double at : places) {
         plot.series[0].line.push_back({at, roof_at(at)});
         rates.add(roof_at(at));
     }
@@ -166,7 +169,7 @@ std::string fast_p_chart(std::span<const Score> models) {
 std::string speed_by_turn_chart(const Episode& episode) {
     const size_t turns = episode.turns.size();
     const OrderedJson* last = episode.ending ? &episode.ending->verdict : nullptr;
-    Series timed{"accepted, with its interval", "c0"};
+    Series timed{"accepted", "c0"};
     Series rejected{"rejected", "bad hollow"};
     Series final{"final verdict", "c2"};
     for (size_t turn = 1; turn <= turns; ++turn) {
@@ -200,7 +203,7 @@ std::string speed_by_turn_chart(const Episode& episode) {
     return plot_html(
         {"The speedup of each turn's kernel",
          x,
-         Axis::logarithmic("speedup", speedups, times_label),
+         Axis::logarithmic("speedup, with its interval", speedups, times_label),
          {{"reference", "c1 dashed", {{x.low, 1}, {x.high, 1}}}, timed, final, rejected}});
 }
 
@@ -255,7 +258,7 @@ std::string roofline_chart(const MemoryRoofline& roofline, std::span<const Timed
     Plot plot = roofline_plot(roofline.bytes, knee_bytes, roofline.bytes, "B/s", roof_at, sides);
     plot.x.title = "bytes that the problem must move";
     plot.x.label = scaled_label("B");
-    plot.series[0].label = "ceiling: a launch, then memory";
+    plot.series[0].label = "ceiling";
     return plot_html(plot);
 }
 

@@ -7,6 +7,7 @@
 #include "report/pages.hpp"
 #include "report/turns.hpp"
 #include "scores/table.hpp"
+#include "scores/trajectory.hpp"
 
 namespace warpjudge {
 namespace {
@@ -38,7 +39,8 @@ std::string notice_of(const Record& record) {
     const EndReason reason = episode.ending->reason;
     if (reason == EndReason::submitted) return "";
     if (reason == EndReason::rejudged)
-        return "The kernel is from another run, and was judged again.";
+        return episode.ending->kernel ? "The kernel is from another run, and was judged again."
+                                      : "The other run left no kernel to judge.";
     if (reason == EndReason::bad_problem)
         return "The problem is unfit to judge a kernel, so this is not scored.";
     return fmt::format(
@@ -83,9 +85,7 @@ Json findings_view(const Record& record) {
                          const std::string& message, const std::string& fix,
                          const std::string& place) {
         const size_t line_end = std::min(message.find('\n'), message.size());
-        findings.push_back({{"tone", severity == "error"     ? "bad"
-                                     : severity == "warning" ? "warn"
-                                                             : "idle"},
+        findings.push_back({{"tone", severity == "error" ? "bad" : "warn"},
                             {"severity", severity},
                             {"code", code},
                             {"message", message.substr(0, line_end)},
@@ -94,6 +94,7 @@ Json findings_view(const Record& record) {
                             {"place", place}});
     };
     for (const Field& finding : record.verdict()["findings"].items()) {
+        if (finding["severity"].text() == "note") continue;  // they have a card
         add(finding["severity"].text(), finding["code"].text(), finding["message"].text(),
             finding["fix"].text(),
             joined({fs::path(finding["file"].text()).filename(),
@@ -101,7 +102,7 @@ Json findings_view(const Record& record) {
                    ":"));
     }
     const Field metadata = record.verdict()["result"]["metadata"];
-    for (const char* key : {"compilation_error", "runtime_error", "correctness_issue"}) {
+    for (const char* key : popcorn_error_keys) {
         if (metadata[key]) add("error", key, metadata[key].text(), "", "");
     }
     if (metadata["excessive_speedup"].flag())
@@ -115,7 +116,9 @@ std::string measurements_html(const Record& record) {
         return cards_html(trajectory_cards(record.verdict()["result"]));
     Card speed("Speed by turn");
     speed.add_figure(speed_by_turn_chart(record.episode));
-    return speed.html() + cards_html(verdict_cards(record.verdict()));
+    const Field recorded = Field(record.episode.opening.settings, "settings")["recorded"];
+    return recorded_card(recorded).html() + speed.html() +
+           cards_html(verdict_cards(record.verdict()));
 }
 
 /// The final verdict has no profile. This is the last one of the final kernel, or failing that the
@@ -124,16 +127,17 @@ Json profile_view(const Record& record, const KernelVersions& versions) {
     const Episode& episode = record.episode;
     const bool has_kernel = episode.ending && episode.ending->kernel;
     const auto* final = has_kernel ? versions.find(*episode.ending->kernel) : nullptr;
-    Field profile = record.verdict()["profile"];
+    Field profiled = record.verdict();
     Json view = Json::object();
     bool is_of_final = false;
     for (size_t turn = 0; turn < episode.turns.size(); ++turn) {
         const std::vector<ToolResult>& results = episode.turns[turn].results;
         for (size_t call = 0; call < results.size(); ++call) {
-            const Field found = Field(results[call].verdict, "verdict")["profile"];
+            const Field verdict(results[call].verdict, "verdict");
             const auto* kernel = versions.of_call(turn, call);
-            if (!found || kernel == nullptr || (is_of_final && kernel != final)) continue;
-            profile = found;
+            if (!verdict["profile"] || kernel == nullptr || (is_of_final && kernel != final))
+                continue;
+            profiled = verdict;
             is_of_final = kernel == final;
             view = {{"turn", turn + 1},
                     {"version", kernel->number},
@@ -141,9 +145,9 @@ Json profile_view(const Record& record, const KernelVersions& versions) {
                     {"is_of_other", has_kernel && !is_of_final}};
         }
     }
-    std::string html = cards_html(profile_cards(profile));
+    std::string html = cards_html(profile_cards(profiled["profile"]));
     if (html.empty()) return nullptr;
-    view["cards_html"] = std::move(html);
+    view["cards_html"] = html + notes_card(profiled, record.verdict()).html();
     return view;
 }
 
@@ -164,13 +168,6 @@ void add_settings(Field settings, const std::string& path, Card& card) {
     } else if (settings) {
         card.add_fact(path, json.is_string() ? settings.text() : dump(json));
     }
-}
-
-std::string recorded_html(const Opening& opening) {
-    Card card("The verdict that was recorded",
-              "As the other run stored it. Its times are milliseconds.");
-    add_settings(Field(opening.settings, "settings")["recorded"], "", card);
-    return card.html();
 }
 
 std::string setup_html(const Record& record, const EpisodeSummary& summary) {
@@ -222,7 +219,7 @@ std::string episode_page(const Record& record, const EpisodeSummary& summary,
                  {"findings", findings_view(record)}};
     view["has_tiles"] = !view["tiles"].empty();
     view["has_findings"] = !view["findings"].empty();
-    view["measurements_html"] = measurements_html(record) + recorded_html(opening);
+    view["measurements_html"] = measurements_html(record);
     view["profile"] = profile_view(record, versions);
     view["kernel"] = source_view(kernel, versions.find(kernel));
     view["turns_html"] = turns_html(record, versions);

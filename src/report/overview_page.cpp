@@ -113,22 +113,23 @@ std::string row_html(const EpisodeSummary& episode, const Json& columns) {
         if (columns.at(column)) figures.push_back(figure_cell(value, format));
     };
     add("sample", episode.sample, format_count);
-    add("speedup", episode.speedup, format_speedup);
     add("call", episode.call_us, format_duration);
     add("light", episode.speed_of_light, format_percent);
     add("turns", static_cast<double>(episode.turns), format_count);
     add("tokens", episode.tokens, format_count);
-    return render("row.html",
-                  {{"page", page_name_of(episode.record)},
-                   {"problem", episode.problem.empty() ? episode.record : episode.problem},
-                   {"model", model_label(episode.model, episode.judged)},
-                   {"level", columns.at("level") ? set_of(episode).label() : ""},
-                   {"tone", tone_of(episode.standing)},
-                   {"outcome", spaced(episode.outcome)},
-                   {"has_cause", columns.at("cause")},
-                   {"cause", episode.cause},
-                   {"message", episode.message},
-                   {"figures", std::move(figures)}});
+    return render(
+        "row.html",
+        {{"page", page_name_of(episode.record)},
+         {"problem", episode.problem.empty() ? episode.record : episode.problem},
+         {"model", model_label(episode.model, episode.judged)},
+         {"level", columns.at("level") ? set_of(episode).label() : ""},
+         {"tone", tone_of(episode.standing)},
+         {"outcome", spaced(episode.outcome)},
+         {"speedup", columns.at("speedup") ? figure_cell(episode.speedup, format_speedup) : Json()},
+         {"has_cause", columns.at("cause")},
+         {"cause", episode.cause},
+         {"message", episode.message},
+         {"figures", std::move(figures)}});
 }
 
 std::string hardware_of(std::span<const EpisodeSummary> episodes) {

@@ -12,6 +12,7 @@ namespace {
 
 constexpr double largest_plotted = 1e30;
 constexpr double most_ticks = 5;  // their labels must fit side by side on a phone
+constexpr double least_tick_gap_share = 0.18;
 constexpr double margin_share = 0.05;
 
 /// 1, 2 or 5 times a power of ten.
@@ -31,19 +32,25 @@ std::vector<double> multiples_between(double low, double high, double step) {
     return values;
 }
 
+/// The roundest values first, each if it leaves room for the labels of those before it.
 std::vector<double> logarithmic_ticks(double low, double high) {
-    if (high < 5 * low) return multiples_between(low, high, round_step((high - low) / most_ticks));
-    const double decades = std::log10(high / low);
-    const bool has_room = decades < 2;
+    if (high < 2 * low) return multiples_between(low, high, round_step((high - low) / most_ticks));
+    const double least_ratio = std::pow(high / low, least_tick_gap_share);
     std::vector<double> ticks;
-    const double step = std::ceil(decades / most_ticks);
-    for (const double power :
-         multiples_between(std::log10(low) - (has_room ? 1 : 0), std::log10(high), step)) {
-        for (const double factor : {1, 2, 5}) {
-            const double tick = factor * std::pow(10, power);
-            if (tick >= low && tick <= high && (has_room || factor == 1)) ticks.push_back(tick);
-        }
+    const auto offer = [&](double value) {
+        const auto is_near = [&](double tick) {
+            return std::max(tick / value, value / tick) < least_ratio;
+        };
+        if (value >= low && value <= high && std::ranges::none_of(ticks, is_near))
+            ticks.push_back(value);
+    };
+    offer(1);
+    for (const double factor : {1.0, 2.0, 5.0, 3.0, 1.5, 4.0, 7.0}) {
+        for (int power = static_cast<int>(std::floor(std::log10(low))); power <= std::log10(high);
+             ++power)
+            offer(factor * std::pow(10, power));
     }
+    std::ranges::sort(ticks);
     return ticks;
 }
 

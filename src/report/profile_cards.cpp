@@ -72,8 +72,7 @@ std::string roofline_figure(Field roofline, std::span<const Timed> sides) {
 
 Card roofline_card(Field profile) {
     const Field roofline = profile["roofline"];
-    Card card("Roofline",
-              "The floor is the longest of these times. Ceilings were measured on the device.");
+    Card card("Roofline", "Ceilings as measured on the device.");
     card.add_figure(roofline_figure(roofline, timed_sides(profile)));
     const auto add_time = [&](const std::string& limit, const std::string& work) {
         const std::string time = shown(roofline[limit + "_us"].positive(), format_duration);
@@ -193,8 +192,8 @@ Card stalls_card(Field kernel) {
 
 std::vector<Card> profile_cards(Field profile) {
     std::vector<Card> cards;
-    cards.push_back(diagnosis_card(profile));
     cards.push_back(roofline_card(profile));
+    cards.push_back(diagnosis_card(profile));
     cards.push_back(breakdown_card(profile));
     size_t kernels = 0;
     for (const Field& work : profile["candidate"]["work"].items()) {

@@ -11,6 +11,7 @@ namespace warpjudge {
 namespace {
 
 constexpr size_t most_popcorn_stalls = 5;
+constexpr size_t most_recorded_error_bytes = 500;
 
 /// They store -1 for what they could not measure.
 std::string measured(Field field, const Formatter& format = format_figure) {
@@ -143,6 +144,20 @@ Card popcorn_stress_card(Field tiers) {
 }
 
 }  // namespace
+
+Card recorded_card(Field recorded) {
+    Card card("What the other run recorded");
+    if (!recorded) return card;
+    card.add_fact("verdict", recorded["correctness"].flag() ? "correct"
+                             : recorded["compiled"].flag()  ? "incorrect"
+                                                            : "did not compile");
+    card.add_fact("candidate", popcorn_time(recorded["runtime"]));
+    card.add_fact("reference", popcorn_time(recorded["ref_runtime"]));
+    card.add_fact("hardware", recorded["metadata"]["hardware"].text());
+    for (const char* key : popcorn_error_keys)
+        card.add_remark(key, shorten(recorded["metadata"][key].text(), most_recorded_error_bytes));
+    return card;
+}
 
 std::vector<Card> trajectory_cards(Field result) {
     return {popcorn_timing_card(result),

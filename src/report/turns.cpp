@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 
 #include "base/text.hpp"
 #include "report/card.hpp"
@@ -104,19 +105,23 @@ class TurnWriter {
 }  // namespace
 
 KernelVersions::KernelVersions(const Episode& episode) {
+    std::map<std::string_view, size_t> by_arguments;  // most recur, and parsing them is slow
     for (const EpisodeTurn& turn : episode.turns) {
         std::vector<size_t>& numbers = numbers_.emplace_back();
         for (const ToolCall& call : turn.reply.calls) {
-            const std::optional<std::string> source = kernel_of(call);
-            const Version* version = source ? find(*source) : nullptr;
-            if (source && version == nullptr) {
-                versions_.push_back(
-                    {*source, highlight(*source), versions_.size() + 1, numbers_.size()});
-                version = &versions_.back();
-            }
-            numbers.push_back(version != nullptr ? version->number : 0);
+            const auto [entry, is_new] = by_arguments.emplace(call.arguments, 0);
+            if (is_new) entry->second = number_for(call, numbers_.size());
+            numbers.push_back(entry->second);
         }
     }
+}
+
+size_t KernelVersions::number_for(const ToolCall& call, size_t turn) {
+    const std::optional<std::string> source = kernel_of(call);
+    if (!source) return 0;
+    if (const Version* known = find(*source)) return known->number;
+    versions_.push_back({*source, highlight(*source), versions_.size() + 1, turn});
+    return versions_.size();
 }
 
 const Version* KernelVersions::of_call(size_t turn, size_t call) const {

@@ -24,6 +24,8 @@ class KernelVersions {
     const Version* find(std::string_view source) const;
 
   private:
+    size_t number_for(const ToolCall& call, size_t turn);
+
     std::vector<Version> versions_;
     std::vector<std::vector<size_t>> numbers_;  ///< by turn and call; 0 for none
 };

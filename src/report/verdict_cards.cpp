@@ -1,5 +1,7 @@
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "base/text.hpp"
 #include "report/cards.hpp"
 #include "report/charts.hpp"
@@ -18,7 +20,8 @@ std::string time_with_spread(Field side, const std::string& clock) {
     const auto median_us = side[clock + "_us"].positive();
     const auto iqr_us = side[clock + "_iqr_us"].number();
     if (!median_us) return "";
-    return format_duration(*median_us) + (iqr_us ? " ± " + format_duration(*iqr_us / 2) : "");
+    if (!iqr_us) return format_duration(*median_us);
+    return fmt::format("{} ±{:.1f}%", format_duration(*median_us), 100 * *iqr_us / 2 / *median_us);
 }
 
 std::string speedup_with_interval(Field timing, const std::string& key) {
@@ -35,7 +38,6 @@ Card timing_card(Field timing) {
     for (const std::string clock : {"call", "device"}) {
         card.add_row(clock + " time",
                      {time_with_spread(candidate, clock), time_with_spread(reference, clock)});
-        card.add_figure(distributions_chart(timing, clock));
     }
     card.add_row("calls", {shown(candidate["calls"].number(), format_count),
                            shown(reference["calls"].number(), format_count)});
@@ -43,6 +45,13 @@ Card timing_card(Field timing) {
     card.add_fact("on the device", speedup_with_interval(timing, "device_speedup"));
     card.add_fact("inputs", texts_of(timing["inputs"]));
     card.add_fact("cache", timing["cache"].text());
+    return card;
+}
+
+Card distributions_card(Field timing) {
+    Card card("Distributions");
+    for (const char* clock : {"call", "device"})
+        card.add_figure(distributions_chart(timing, clock));
     return card;
 }
 
@@ -123,11 +132,8 @@ Card authors_card(Field shares) {
 Card stress_card(Field stress) {
     Card card("Other sizes");
     for (const Field& tier : stress.items()) {
-        const OrderedJson& changes = tier["changes"].json();
         card.add_fact(tier["tier"].text(),
-                      spaced(tier["status"].text()) +
-                          within(" ({})", changes.is_array() ? texts_of(tier["changes"])
-                                                             : tier["changes"].text()));
+                      spaced(tier["status"].text()) + within(" ({})", tier["changes"].text()));
     }
     return card;
 }
@@ -155,15 +161,28 @@ std::string interval_text(Field interval) {
         {shown(ends[0].number(), format_speedup), shown(ends[1].number(), format_speedup)}, " to ");
 }
 
+Card notes_card(Field verdict, Field told_already) {
+    Card card("Notes");
+    const std::vector<Field> told = told_already["findings"].items();
+    for (const Field& finding : verdict["findings"].items()) {
+        const auto is_same = [&](Field other) { return other.json() == finding.json(); };
+        if (finding["severity"].text() == "note" && std::ranges::none_of(told, is_same))
+            card.add_remark("", joined({finding["message"].text(), finding["fix"].text()}, " "));
+    }
+    return card;
+}
+
 std::vector<Card> verdict_cards(Field verdict) {
     std::vector<Card> cards;
     cards.push_back(timing_card(verdict["timing"]));
     cards.push_back(speed_of_light_card(verdict["timing"]));
+    cards.push_back(distributions_card(verdict["timing"]));
     cards.push_back(precision_card(verdict["correctness"]));
     cards.push_back(memory_card(verdict["memory"]));
     cards.push_back(authors_card(verdict["time_shares"]));
     cards.push_back(stress_card(verdict["stress"]));
     cards.push_back(resources_card(verdict["builds"]));
+    cards.push_back(notes_card(verdict));
     return cards;
 }
 

@@ -71,11 +71,15 @@ std::string csv_row(const OrderedJson& row) {
 }  // namespace
 
 std::string csv_text_cell(std::string_view text) {
-    std::string cell = printable(text);
-    const std::string start = trim(cell);
-    if (!start.empty() && contains("=+-@", start.substr(0, 1))) cell.insert(0, "'");
-    // Where a spreadsheet splits at semicolons or tabs, each could start a cell of its own.
-    if (cell.find_first_of("\",;\t\n") == std::string::npos) return cell;
+    std::string cell;
+    bool starts_cell = true;
+    for (const char c : printable(text)) {
+        if (starts_cell && contains("=+-@", {&c, 1})) cell += '\'';
+        cell += c;
+        // A spreadsheet that splits at semicolons or tabs starts a cell there, quoted or not.
+        starts_cell = c == ';' || c == '\t' || c == '\n' || (starts_cell && (c == ' ' || c == '"'));
+    }
+    if (cell.find_first_of("\",\n") == std::string::npos) return cell;
     return '"' + replace_all(cell, "\"", "\"\"") + '"';
 }
 

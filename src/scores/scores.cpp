@@ -60,7 +60,8 @@ void rank_scores(std::vector<Score>& scores) {
         return std::tuple(fast_p(score.problems, 1), fast_p(score.problems, 0),
                           geometric_mean_speedup(score.problems));
     });
-    std::ranges::stable_sort(scores, {}, &Score::set);
+    std::ranges::stable_sort(scores, {},
+                             [](const Score& score) { return std::tie(score.set, score.judged); });
 }
 
 std::vector<size_t> ks_for(const std::vector<Score>& scores) {

@@ -69,7 +69,7 @@ struct Score {
 
 struct Scores {
     Tally tally;
-    std::vector<Score> models;  ///< the best first: by fast_1, then fast_0, then speedup
+    std::vector<Score> models;  ///< of each judge, the best first: by fast_1, fast_0, speedup
     std::vector<Score> levels;  ///< by level and variant, and in each the best first
     std::vector<size_t> ks;     ///< for pass@k, rising to the most attempts at one problem
 

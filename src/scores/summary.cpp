@@ -31,7 +31,7 @@ void take_own_ending(const Ending& ending, Field verdict, EpisodeSummary& summar
     summary.standing = outcome == "judge_error" ? Standing::error
                        : unfit                  ? Standing::unfit
                                                 : Standing::failed;
-    if (!verdict) summary.cause = name_of(ending.reason);
+    if (!verdict && ending.reason != EndReason::rejudged) summary.cause = name_of(ending.reason);
     if (const auto findings = verdict["findings"].items(); !findings.empty()) {
         summary.cause = findings.front()["code"].text();
         summary.message = first_line_of(findings.front()["message"].text());
@@ -43,8 +43,8 @@ void take_popcorn_ending(Field verdict, EpisodeSummary& summary) {
     if (summary.outcome != "correct") {
         summary.standing = summary.outcome == "skipped" ? Standing::unfit : Standing::failed;
         summary.message = first_line_of(verdict["note"].text());
-        for (const std::string key : {"correctness_issue", "runtime_error", "compilation_error"}) {
-            if (!result["metadata"][key]) continue;
+        for (const char* key : popcorn_error_keys) {
+            if (!result["metadata"][key] || !summary.cause.empty()) continue;
             summary.cause = key;
             summary.message = first_line_of(result["metadata"][key].text());
         }

@@ -56,8 +56,6 @@ std::vector<ScoreColumn> score_columns(std::span<const Score> scores, size_t k) 
             return score.tally.of(standing) > 0 ? std::to_string(score.tally.of(standing)) : "";
         };
     };
-    add("scored", "episodes that are correct or failed",
-        [](const Score& score) { return std::to_string(score.tally.scored()); });
     add("correct", "fast_0, which is also pass@1", fast(0));
     add("fast_1", "correct, and faster than the reference", fast(1));
     add("fast_2", "correct, and more than twice as fast", fast(2));
@@ -71,6 +69,8 @@ std::vector<ScoreColumn> score_columns(std::span<const Score> scores, size_t k) 
     });
     add("of light", "mean share of the speed of light, over the correct kernels",
         [](const Score& score) { return percent_cell(mean_speed_of_light(score.problems)); });
+    add("scored", "episodes that are correct or failed",
+        [](const Score& score) { return std::to_string(score.tally.scored()); });
     add("unfit", "not scored, as the problem cannot judge a kernel", count(Standing::unfit));
     add("errors", "not scored, as the judge or the model's API failed", count(Standing::error));
     add("unfinished", "not scored yet", count(Standing::unfinished));

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+
 #include "base/files.hpp"
 #include "records/episode.hpp"
 #include "scores/field.hpp"
@@ -8,6 +10,10 @@ namespace warpjudge {
 
 /// PopcornBench stores milliseconds, though its comments and pages call them microseconds.
 constexpr double us_per_popcorn_time = 1e3;
+
+/// The keys of a result's `metadata` that say why a kernel failed, the earliest stage first.
+inline constexpr std::array popcorn_error_keys{"compilation_error", "runtime_error",
+                                               "correctness_issue"};
 
 /// One of PopcornBench's `trajectory.json` files. Nothing is judged again, so the ending's verdict
 /// keeps their words: {"status": their `outcome`, "result": their `final_result`, "note": why it

@@ -1,0 +1,108 @@
+#include "scores/scores.hpp"
+
+#include <gtest/gtest.h>
+
+#include <bit>
+
+#include "scores/export.hpp"
+#include "scores/table.hpp"
+
+namespace warpjudge {
+namespace {
+
+EpisodeSummary attempt_at(int problem, Standing standing, std::optional<double> speedup = {}) {
+    EpisodeSummary episode;
+    episode.model = "alpha";
+    episode.level = 1;
+    episode.problem_id = problem;
+    episode.standing = standing;
+    episode.speedup = speedup;
+    return episode;
+}
+
+Score only_score(const std::vector<EpisodeSummary>& episodes) {
+    return score(episodes).models.at(0);
+}
+
+TEST(Scores, FastPIsStrictAndEveryProblemWeighsTheSame) {
+    const auto problems =
+        only_score({attempt_at(1, Standing::correct, 1), attempt_at(2, Standing::correct, 4),
+                    attempt_at(2, Standing::correct, 0.5), attempt_at(2, Standing::failed),
+                    attempt_at(2, Standing::failed)})
+            .problems;
+    EXPECT_EQ(fast_p(problems, 0), 0.75);
+    EXPECT_EQ(fast_p(problems, 0.5), 0.625);
+    EXPECT_EQ(fast_p(problems, 1), 0.125);
+    EXPECT_EQ(fast_p(problems, 4), 0);
+    EXPECT_NEAR(geometric_mean_speedup(problems).value_or(0), std::cbrt(2), 1e-12);
+    EXPECT_EQ(pass_at_k(problems, 1), 0.75);
+    EXPECT_EQ(pass_at_k(problems, 3), 1) << "only problem 2 has three attempts";
+    EXPECT_FALSE(pass_at_k(problems, 5));
+}
+
+TEST(Scores, PassAtKIsTheShareOfSubsetsWithACorrectAttempt) {
+    constexpr unsigned attempts = 7;
+    for (size_t correct = 0; correct <= attempts; ++correct) {
+        for (int k = 1; k <= static_cast<int>(attempts); ++k) {
+            double subsets = 0;
+            double passing = 0;
+            for (unsigned subset = 0; subset < 1U << attempts; ++subset) {
+                if (std::popcount(subset) != k) continue;
+                ++subsets;
+                passing += (subset & ((1U << correct) - 1)) != 0 ? 1 : 0;
+            }
+            const std::vector<Attempts> problem{{attempts, correct, {}, {}}};
+            EXPECT_NEAR(pass_at_k(problem, k).value_or(-1), passing / subsets, 1e-12);
+        }
+    }
+    const std::vector<Attempts> many{{2000, 1, {}, {}}};
+    EXPECT_NEAR(pass_at_k(many, 1000).value_or(0), 0.5, 1e-9);
+}
+
+TEST(Scores, WhatIsNotTheModelsFaultIsCountedApart) {
+    const Score score =
+        only_score({attempt_at(1, Standing::correct, 2), attempt_at(1, Standing::error),
+                    attempt_at(2, Standing::unfit), attempt_at(3, Standing::unfinished)});
+    EXPECT_EQ(fast_p(score.problems, 1), 1);
+    EXPECT_EQ(score.tally.scored(), 1);
+    EXPECT_EQ(score.tally.done(), 2);
+    EXPECT_EQ(score.tally.all(), 4);
+}
+
+TEST(Scores, WhatWasNotMeasuredIsNotZero) {
+    EXPECT_FALSE(fast_p(only_score({attempt_at(1, Standing::unfit)}).problems, 0));
+    const auto untimed = only_score({attempt_at(1, Standing::correct)}).problems;
+    EXPECT_EQ(fast_p(untimed, 0), 1);
+    EXPECT_FALSE(fast_p(untimed, 1));
+    EXPECT_FALSE(geometric_mean_speedup(untimed));
+    EXPECT_FALSE(mean_speed_of_light(untimed));
+    EXPECT_EQ(fast_p(only_score({attempt_at(1, Standing::failed)}).problems, 1), 0);
+}
+
+TEST(Scores, TheTableRanksModelsAndKeepsLevelsAndJudgesApart) {
+    std::vector episodes(4, attempt_at(1, Standing::correct, 3));
+    episodes[0] = attempt_at(1, Standing::failed);
+    episodes[1].level = 2;  // the same id, and another problem
+    episodes[2].model = "\x1b[2Jβ";
+    episodes[3].judged = Judged::by_popcornbench;
+    EXPECT_EQ(to_text(score(episodes)),
+              "model                            correct  fast_1  fast_2  speedup  scored\n"
+              "[2Jβ                              100.0%  100.0%  100.0%    3.00x       1\n"
+              "  level 1                         100.0%  100.0%  100.0%    3.00x       1\n"
+              "alpha                              50.0%   50.0%   50.0%    3.00x       2\n"
+              "  level 1                           0.0%    0.0%    0.0%        -       1\n"
+              "  level 2                         100.0%  100.0%  100.0%    3.00x       1\n"
+              "alpha (PopcornBench's verdicts)   100.0%  100.0%  100.0%    3.00x       1\n"
+              "  level 1                         100.0%  100.0%  100.0%    3.00x       1\n");
+}
+
+TEST(Csv, TextNeverStartsAFormula) {
+    EXPECT_EQ(csv_text_cell("gpt-5 + more"), "gpt-5 + more");
+    EXPECT_EQ(csv_text_cell("=1+1"), "'=1+1");
+    EXPECT_EQ(csv_text_cell("\r @SUM(A1)"), " '@SUM(A1)");
+    EXPECT_EQ(csv_text_cell("a;-1\t+2"), "a;'-1\t'+2");
+    EXPECT_EQ(csv_text_cell("a,\"b\"\n=c"), "\"a,\"\"b\"\"\n'=c\"");
+}
+
+}  // namespace
+}  // namespace warpjudge
