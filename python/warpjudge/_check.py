@@ -39,13 +39,18 @@ class _VerdictOptions(TypedDict, total=False):
     tolerance: float | None
 
 
-class CheckOptions(_VerdictOptions, total=False):
-    """The keywords of `warpjudge.check`."""
+class RequestOptions(_VerdictOptions, total=False):
+    """The keywords of `warpjudge.Client.check`."""
 
     stress: bool
-    save_failure: File | None
     no_timing: bool
     require_device_time: bool
+
+
+class CheckOptions(RequestOptions, total=False):
+    """The keywords of `warpjudge.check`."""
+
+    save_failure: File | None
 
 
 class ProfileOptions(_VerdictOptions, total=False):

@@ -7,17 +7,15 @@
 #include <unistd.h>
 
 #include <CLI/CLI.hpp>
-#include <condition_variable>
-#include <deque>
-#include <thread>
 
-#include "base/wait.hpp"
 #include "cli/check_command.hpp"
 #include "cli/commands.hpp"
 #include "cli/compile_command.hpp"
 #include "cli/profile_command.hpp"
 #include "display/terminal.hpp"
 #include "profile/report.hpp"
+#include "serve/job_queue.hpp"
+#include "serve/line_reader.hpp"
 
 namespace warpjudge {
 namespace {
@@ -62,74 +60,15 @@ std::string answer(Judge& judge, const Request& request) {
     return profiled ? to_json_text(*profiled) : to_json_text(verdict);
 }
 
-/// Answers requests in the order that they came, on one thread for each job.
-class Clerks {
-  public:
-    explicit Clerks(size_t jobs) : judge_({.jobs = jobs}) {
-        while (threads_.size() < jobs)
-            threads_.emplace_back([this](const std::stop_token& stop) { work(stop); });
-    }
-    Clerks(const Clerks&) = delete;
-    ~Clerks() {
-        // All before any is joined, since they may be waiting for each other.
-        for (std::jthread& thread : threads_) thread.request_stop();
-    }
-
-    void add(Request request) {
-        const std::lock_guard lock(mutex_);
-        waiting_.push_back(std::move(request));
-        added_.notify_one();
-    }
-
-  private:
-    std::optional<Request> next(const std::stop_token& stop) {
-        std::unique_lock lock(mutex_);
-        added_.wait(lock, stop, [this] { return !waiting_.empty(); });
-        if (stop.stop_requested()) return std::nullopt;
-        Request request = std::move(waiting_.front());
-        waiting_.pop_front();
-        return request;
-    }
-
-    void work(const std::stop_token& stop) {
-        interrupt_this_thread_on(stop);
-        try {
-            while (const std::optional<Request> request = next(stop)) {
-                // A single write to a stream is never mixed with another thread's.
-                print(fmt::format("{{\"id\":{},\"verdict\":{}}}\n", request->id,
-                                  answer(judge_, *request)));
-            }
-        } catch (const Interrupted&) {
-            return;  // the main thread is on its way out too
-        }
-    }
-
-    Judge judge_;
-    std::mutex mutex_;
-    std::condition_variable_any added_;
-    std::deque<Request> waiting_;
-    std::vector<std::jthread> threads_;
-};
-
-/// Empty at the end of input. `unread` keeps what came after the line.
-std::string read_line(std::string& unread) {
-    while (unread.find('\n') == std::string::npos) {
-        if (!wait_readable({STDIN_FILENO}, std::numeric_limits<double>::infinity())) continue;
-        std::array<char, 4096> chunk{};
-        const ssize_t count = read(STDIN_FILENO, chunk.data(), chunk.size());
-        if (count <= 0) return "";
-        unread.append(chunk.data(), count);
-    }
-    std::string line = unread.substr(0, unread.find('\n'));
-    unread.erase(0, line.size() + 1);
-    return line;
-}
-
 void serve_requests(size_t jobs) {
-    Clerks clerks(jobs);
-    std::string unread;
-    for (std::string line; !(line = read_line(unread)).empty();) {
-        clerks.add(Json::parse(line).get<Request>());
+    Judge judge({.jobs = jobs});
+    JobQueue queue(jobs);
+    LineReader input(STDIN_FILENO);
+    for (auto line = input.next(); line && !line->text.empty(); line = input.next()) {
+        queue.add([&judge, request = Json::parse(line->text).get<Request>()] {
+            // A single write to a stream is never mixed with another thread's.
+            print(fmt::format("{{\"id\":{},\"verdict\":{}}}\n", request.id, answer(judge, request)));
+        });
     }
 }
 

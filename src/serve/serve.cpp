@@ -1,0 +1,113 @@
+#include "serve/serve.hpp"
+
+#include <fmt/format.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <csignal>
+
+#include "base/text.hpp"
+#include "base/wait.hpp"
+#include "display/terminal.hpp"
+#include "judge/device_choice.hpp"
+#include "sandbox/settings.hpp"
+#include "serve/gpu_rota.hpp"
+#include "serve/http_server.hpp"
+#include "serve/mcp_server.hpp"
+
+namespace warpjudge {
+namespace {
+
+constexpr double longest_mcp_silence_s = 5;
+
+std::atomic<int> terminations = 0;
+
+/// With a handler, since workers and compilers would inherit SIG_IGN.
+void survive_closed_pipes() {
+    std::signal(SIGPIPE, [](int) {});
+}
+
+/// Each waiting client takes a descriptor, and verdicts fail when none is left.
+void allow_many_descriptors() {
+    constexpr rlim_t plenty = 65536;
+    rlimit limit{};
+    if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+    limit.rlim_cur = std::max(limit.rlim_cur, std::min(limit.rlim_max, plenty));
+    setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+/// What would otherwise fail in every verdict.
+void check_settings(const CheckOptions& defaults) {
+    parse_device(defaults.device);
+    sandbox_settings();
+    if (!defaults.problem_path.empty()) SourceFiles().read(defaults.problem_path);
+}
+
+Performer performer_on(Judge& judge) {
+    return [&judge](const Task& task, Progress& progress) { return perform(judge, task, progress); };
+}
+
+std::vector<int> gpus_to_share(const std::string& device) {
+    return device == "auto" || device == "cuda" ? gpus_like_the_first(survey_gpus().gpus)
+                                                : std::vector<int>();
+}
+
+/// As many as one judge would take for each GPU, as far as the cores go.
+size_t jobs_for(size_t gpu_count) {
+    return std::max(default_jobs(), std::min(default_jobs() * gpu_count, usable_cores().size() / 2));
+}
+
+void serve_until_drained(HttpServer& server, Service& service, bool ends_with_input) {
+    const HttpServer::Handlers handlers{std::bind_front(&Service::take, &service),
+                                        std::bind_front(&Service::hang_up, &service)};
+    bool draining = false;
+    while (!service.has_drained() || server.is_sending()) {
+        server.turn(handlers);
+        for (const auto& [ticket, reply] : service.due_answers()) server.reply(ticket, reply);
+        if (wait_readable({ends_with_input ? STDIN_FILENO : -1}, 0)) return;  // or Ctrl-C throws
+        if (terminations > 1) throw Interrupted{SIGTERM};
+        if (terminations == 0 || std::exchange(draining, true)) continue;
+        service.drain();
+        std::fputs("Finishing the jobs in hand. Another SIGTERM stops at once.\n", stderr);
+    }
+}
+
+}  // namespace
+
+void serve_mcp(const ServeOptions& options) {
+    check_settings(options.rules.defaults);
+    survive_closed_pipes();
+    const size_t jobs = options.jobs.value_or(default_jobs());
+    Judge judge({.jobs = jobs});  // which imports PyTorch in the background
+    McpTools tools(options.rules, performer_on(judge));
+    McpServer server(tools, jobs, [](const std::string& message) { print(message + "\n"); });
+    LineReader input(STDIN_FILENO, options.most_body_mib << 20);
+    while (!input.has_ended()) {
+        if (const auto line = input.next(/*timeout_s=*/1)) server.receive(*line);
+        server.remind(longest_mcp_silence_s);
+    }
+}
+
+void serve_http(const ServeOptions& options) {
+    const Access access(options.host, environment_variable(token_variable));
+    withhold_variable(token_variable);
+    check_settings(options.rules.defaults);
+    survive_closed_pipes();
+    allow_many_descriptors();
+    // In place of the usual handler, which would interrupt every verdict.
+    std::signal(SIGTERM, [](int) { ++terminations; });
+
+    HttpServer server(access.address(), options.port, options.most_body_mib << 20);
+    const std::vector<int> gpus = gpus_to_share(options.rules.defaults.device);
+    const size_t jobs = options.jobs.value_or(jobs_for(gpus.size()));
+    Judge judge({.jobs = jobs});
+    GpuRota rota(gpus, performer_on(judge));
+    Service service(access, options.rules, {jobs, options.queue, options.group_lifetime_s},
+                    std::bind_front(&GpuRota::perform, &rota), [&server] { server.wake(); });
+    print("Listening on " + server.url() + "\n");
+    serve_until_drained(server, service, options.ends_with_input);
+}
+
+}  // namespace warpjudge

@@ -1,0 +1,245 @@
+#include "serve/service.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+
+#include "base/text.hpp"
+
+namespace warpjudge {
+namespace {
+
+constexpr double until_it_ends = std::numeric_limits<double>::infinity();
+constexpr double longest_retry_after_s = 30;
+constexpr double collection_grace_s = 5;  // for clients that poll, while the service drains
+
+HttpReply error_reply(const HttpError& error) {
+    HttpReply reply{error.status,
+                    dump(OrderedJson{{"schema", 1},
+                                     {"error", {{"code", error.code}, {"message", error.message}}}})};
+    reply.headers.insert(error.headers.begin(), error.headers.end());
+    return reply;
+}
+
+void require_method(const ServedRequest& request, std::initializer_list<std::string_view> methods) {
+    if (std::find(methods.begin(), methods.end(), request.method) != methods.end()) return;
+    const std::string allowed = fmt::to_string(fmt::join(methods, ", "));
+    throw HttpError{405, "wrong_method", "This route takes " + allowed + ".", {{"Allow", allowed}}};
+}
+
+double patience_of(const ServedRequest& request, double default_s) {
+    double patience_s = default_s;
+    for (const auto& [name, text] : request.query) {
+        if (name != "wait")
+            throw BadArguments("The query may hold wait=SECONDS, and not " + shorten(name, 80) + ".");
+        const char* end = text.data() + text.size();
+        const auto parsed = std::from_chars(text.data(), end, patience_s);
+        if (parsed.ec != std::errc() || parsed.ptr != end || std::isnan(patience_s) || patience_s < 0)
+            throw BadArguments("wait must be a number of seconds, not '" + shorten(text, 80) + "'.");
+    }
+    return patience_s;
+}
+
+OrderedJson body_of(const ServedRequest& request) {
+    std::string why_not;
+    std::optional<OrderedJson> body =
+        parse_shallow_json(request.body.empty() ? "{}" : std::string_view(request.body), &why_not);
+    if (!body) throw BadArguments("The body is not JSON: " + shorten(why_not, 300));
+    return std::move(*body);
+}
+
+std::optional<std::string> after_prefix(const std::string& path, std::string_view prefix) {
+    return path.starts_with(prefix) ? std::optional(path.substr(prefix.size())) : std::nullopt;
+}
+
+HttpReply tool_listing() {
+    OrderedJson tools = OrderedJson::array();
+    for (const Tool& tool : all_tools()) {
+        tools.push_back({{"name", tool.name},
+                         {"description", tool.description},
+                         {"parameters", parameters_of(tool)},
+                         {"needs_problem", tool.needs == Tool::Needs::kernel_and_problem}});
+    }
+    return {200, dump(OrderedJson{{"schema", 1}, {"tools", tools}})};
+}
+
+/// A batch's own members, with one request's over them. Their options are merged in the same way.
+OrderedJson overlaid(OrderedJson shared, const OrderedJson& own) {
+    if (!own.is_object()) return own;
+    shared.update(own, /*merge_objects=*/member_of(shared, "options").is_object());
+    return shared;
+}
+
+}  // namespace
+
+Service::Service(Access access, TaskRules rules, const ServiceLimits& limits, Performer perform,
+                 std::function<void()> wake)
+    : access_(std::move(access)),
+      rules_(std::move(rules)),
+      limits_(limits),
+      group_seeds_(limits.group_lifetime_s),
+      book_(limits.jobs, limits.retention, std::move(perform), metrics_, std::move(wake)) {}
+
+void Service::take(HttpTicket ticket, const ServedRequest& request) {
+    try {
+        access_.admit(request, /*needs_token=*/request.path != "/health");
+        route(ticket, request);
+    } catch (const HttpError& error) {
+        answers_.push_back({ticket, error_reply(error)});
+    } catch (const BadArguments& error) {
+        answers_.push_back({ticket, error_reply({400, "bad_request", error.what()})});
+    } catch (const std::exception& error) {
+        answers_.push_back({ticket, error_reply({500, "internal", error.what()})});
+    }
+}
+
+void Service::hang_up(HttpTicket ticket) {
+    const auto waiter = waiters_.extract(ticket);
+    if (!waiter || !waiter.mapped().started_them) return;
+    const std::vector<JobBook::Handle>& jobs = waiter.mapped().jobs;
+    // The last first, or each would start in the place of the one before.
+    std::for_each(jobs.rbegin(), jobs.rend(), [this](const auto& job) { book_.cancel(job); });
+}
+
+std::vector<Service::Answer> Service::due_answers() {
+    std::erase_if(waiters_, [this](const auto& entry) {
+        const Waiter& waiter = entry.second;
+        const bool has_ended = book_.has_ended(waiter.jobs);
+        if (!has_ended && waiter.waited.elapsed_s() < waiter.patience_s) return false;
+        answers_.push_back({entry.first, reply_to(waiter, has_ended)});
+        return true;
+    });
+    for (const Answer& answer : answers_) metrics_.count_reply(answer.reply.status);
+    return std::exchange(answers_, {});
+}
+
+bool Service::has_drained() const {
+    const Workload now = workload();
+    return draining_ && now.queued + now.running == 0 && waiters_.empty() &&
+           !book_.has_uncollected_result(collection_grace_s);
+}
+
+void Service::route(HttpTicket ticket, const ServedRequest& request) {
+    const std::string& path = request.path;
+    const auto show = [&](HttpReply reply) {
+        require_method(request, {"GET", "HEAD"});
+        answers_.push_back({ticket, std::move(reply)});
+    };
+    if (path == "/health") return show(health());
+    if (path == "/metrics") {
+        return show({200,
+                     metrics_.text(workload()),
+                     {{"Content-Type", "text/plain; version=0.0.4; charset=utf-8"}}});
+    }
+    if (path == "/v1/tools") return show(tool_listing());
+    if (path == "/v1/verdicts" || path == "/v1/batches")
+        return start(ticket, request, nullptr, path == "/v1/batches");
+    if (const auto id = after_prefix(path, "/v1/jobs/")) return visit_job(ticket, request, *id);
+    if (const Tool* tool = find_tool(after_prefix(path, "/v1/tools/").value_or("")))
+        return start(ticket, request, tool, false);
+    throw HttpError{404, "no_route",
+                    shorten(path, 80) +
+                        " is not one of /v1/verdicts, /v1/batches, /v1/tools, /v1/tools/NAME, "
+                        "/v1/jobs/ID, /health and /metrics."};
+}
+
+void Service::start(HttpTicket ticket, const ServedRequest& request, const Tool* tool,
+                    bool is_batch) {
+    require_method(request, {"POST"});
+    Waiter waiter{{}, patience_of(request, until_it_ends), is_batch, /*started_them=*/true};
+    std::vector<Order> orders;
+    if (is_batch) {
+        orders = read_batch(body_of(request));
+    } else {
+        orders.push_back(read_order(tool, body_of(request)));
+    }
+    require_room_for(orders.size());
+    for (auto& [task, group] : orders) {
+        if (group) task.request.check.seed = group_seeds_.seed_for(*group, uptime_.elapsed_s());
+        waiter.jobs.push_back(book_.add(std::move(task)));
+    }
+    waiters_[ticket] = std::move(waiter);
+}
+
+void Service::visit_job(HttpTicket ticket, const ServedRequest& request, const std::string& id) {
+    require_method(request, {"GET", "DELETE"});
+    const double patience_s = patience_of(request, 0);
+    const JobBook::Handle job = book_.find(id);
+    if (!job) throw HttpError{404, "no_job", "There is no such job, or it has been forgotten."};
+    if (request.method == "DELETE") book_.cancel(job);
+    waiters_[ticket] = {{job}, patience_s};
+}
+
+Service::Order Service::read_order(const Tool* tool, const OrderedJson& arguments) const {
+    Order order{read_task(tool, arguments, rules_, {"group"}), std::nullopt};
+    const OrderedJson& group = member_of(arguments, "group");
+    if (group.is_null()) return order;
+    if (!group.is_string()) throw BadArguments("group must be a string.");
+    if (order.task.request.check.seed) throw BadArguments("Give a group or a seed, not both.");
+    order.group = group.get<std::string>();
+    return order;
+}
+
+std::vector<Service::Order> Service::read_batch(OrderedJson body) const {
+    require_keys_among(body, {"requests", "problem_code", "options", "group"}, "a batch");
+    const OrderedJson requests = std::move(body["requests"]);
+    body.erase("requests");
+    if (!requests.is_array()) throw BadArguments("requests must be an array.");
+    if (const size_t capacity = workload().capacity; requests.size() > capacity) {
+        throw HttpError{413, "batch_too_large",
+                        fmt::format("A batch may have at most {} requests here.", capacity)};
+    }
+    std::vector<Order> orders;
+    try {
+        for (const OrderedJson& own : requests)
+            orders.push_back(read_order(nullptr, overlaid(body, own)));
+    } catch (const BadArguments& error) {
+        throw BadArguments(fmt::format("requests[{}]: {}", orders.size(), error.what()));
+    }
+    return orders;
+}
+
+void Service::require_room_for(size_t count) const {
+    if (draining_)
+        throw HttpError{503, "draining", "The service is shutting down.", {{"Retry-After", "5"}}};
+    const Workload now = workload();
+    const size_t wanted = now.queued + now.running + count;
+    if (wanted <= now.capacity) return;
+    const double until_room_s = metrics_.mean_running_s() * static_cast<double>(wanted - now.capacity) /
+                                static_cast<double>(limits_.jobs);
+    const double retry_after_s = std::clamp(std::ceil(until_room_s), 1.0, longest_retry_after_s);
+    throw HttpError{429,
+                    "queue_full",
+                    fmt::format("{} of {} places are taken.", wanted - count, now.capacity),
+                    {{"Retry-After", fmt::format("{:.0f}", retry_after_s)}}};
+}
+
+HttpReply Service::reply_to(const Waiter& waiter, bool has_ended) {
+    std::vector<std::string> jobs;
+    jobs.reserve(waiter.jobs.size());
+    for (const JobBook::Handle& job : waiter.jobs) jobs.push_back(book_.hand_out(job));
+    return {has_ended ? 200 : 202,
+            waiter.is_batch ? fmt::format(R"({{"schema":1,"jobs":[{}]}})", fmt::join(jobs, ","))
+                            : std::move(jobs.front())};
+}
+
+HttpReply Service::health() const {
+    const Workload now = workload();
+    return {draining_ ? 503 : 200, dump(OrderedJson{{"schema", 1},
+                                                    {"status", draining_ ? "draining" : "ok"},
+                                                    {"version", WARPJUDGE_VERSION},
+                                                    {"queued", now.queued},
+                                                    {"running", now.running},
+                                                    {"capacity", now.capacity}})};
+}
+
+Workload Service::workload() const {
+    Workload now = book_.workload();
+    now.capacity = limits_.jobs + limits_.queue;
+    now.draining = draining_;
+    return now;
+}
+
+}  // namespace warpjudge

@@ -1,0 +1,80 @@
+#pragma once
+
+// The HTTP service's routes, apart from its sockets. docs/service.md describes them.
+
+#include "serve/access.hpp"
+#include "serve/group_seeds.hpp"
+#include "serve/job_book.hpp"
+
+namespace warpjudge {
+
+struct ServiceLimits {
+    size_t jobs = default_jobs();  ///< that run at once
+    size_t queue = 256;            ///< how many more may wait
+    double group_lifetime_s = 600;
+    Retention retention = {};
+};
+
+/// For one thread, which it never keeps waiting.
+class Service {
+  public:
+    struct Answer {
+        HttpTicket ticket;
+        HttpReply reply;
+    };
+
+    /// `wake` is called, from other threads, when an answer may have become due.
+    Service(Access access, TaskRules rules, const ServiceLimits& limits, Performer perform,
+            std::function<void()> wake);
+
+    void take(HttpTicket ticket, const ServedRequest& request);
+
+    /// Cancels the jobs that this request started, since nobody else knows their ids.
+    void hang_up(HttpTicket ticket);
+
+    /// Each is given once.
+    std::vector<Answer> due_answers();
+
+    /// From now on new jobs are refused.
+    void drain() { draining_ = true; }
+
+    /// Whether all jobs have ended since, and their clients have had the time to fetch them.
+    bool has_drained() const;
+
+  private:
+    struct Waiter {
+        std::vector<JobBook::Handle> jobs;
+        double patience_s = 0;
+        bool is_batch = false;
+        bool started_them = false;
+        Stopwatch waited = {};
+    };
+    /// A task, and the group whose seed it is to get.
+    struct Order {
+        Task task;
+        std::optional<std::string> group;
+    };
+
+    void route(HttpTicket ticket, const ServedRequest& request);
+    void start(HttpTicket ticket, const ServedRequest& request, const Tool* tool, bool is_batch);
+    void visit_job(HttpTicket ticket, const ServedRequest& request, const std::string& id);
+    Order read_order(const Tool* tool, const OrderedJson& arguments) const;
+    std::vector<Order> read_batch(OrderedJson body) const;
+    void require_room_for(size_t count) const;
+    HttpReply reply_to(const Waiter& waiter, bool has_ended);
+    HttpReply health() const;
+    Workload workload() const;
+
+    const Access access_;
+    const TaskRules rules_;
+    const ServiceLimits limits_;
+    const Stopwatch uptime_;
+    bool draining_ = false;
+    GroupSeeds group_seeds_;
+    std::map<HttpTicket, Waiter> waiters_;
+    std::vector<Answer> answers_;
+    ServiceMetrics metrics_;
+    JobBook book_;
+};
+
+}  // namespace warpjudge

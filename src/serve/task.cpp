@@ -1,0 +1,189 @@
+#include "serve/task.hpp"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "base/text.hpp"
+#include "judge/device_choice.hpp"
+
+namespace warpjudge {
+namespace {
+
+constexpr size_t most_quoted_bytes = 80;
+constexpr double longest_timing_budget_s = 10;
+
+/// Listed, so that no option that is added to `check` reaches the network unseen.
+const std::vector<std::string> request_options = split(
+    "device precision tolerance seed trials policy timeout build_timeout timing_budget "
+    "allow_pytorch stock_build stress no_timing require_device_time",
+    ' ');
+
+std::vector<std::string> as_flags(const OrderedJson& options) {
+    require_keys_among(options, request_options, "options");
+    std::vector<std::string> flags;
+    for (const auto& [name, value] : options.items()) {
+        // These two exclude each other, even when they are switched off.
+        const bool is_idle = value == false && (name == "no_timing" || name == "require_device_time");
+        if (value.is_null() || is_idle) continue;
+        const std::string text = value.is_string() ? value.get<std::string>() : dump(value);
+        if (value.is_structured() || text.empty())
+            throw BadArguments(name + " must be a number, a word, true or false.");
+        flags.push_back(fmt::format("--{}={}", replace_all(name, "_", "-"), text));
+    }
+    return flags;
+}
+
+void require_at_most(std::string_view name, double asked_s, double limit_s) {
+    if (asked_s > limit_s)
+        throw BadArguments(fmt::format("{} may be at most {:g} s on this server.", name, limit_s));
+}
+
+/// A server that was given a device keeps to it.
+std::string device_within(const std::string& asked, const std::string& own) {
+    using Kind = DeviceRequest::Kind;
+    const DeviceRequest wanted = parse_device(asked);
+    const DeviceRequest given = parse_device(own);
+    if (wanted.kind == Kind::automatic) return own;
+    if (wanted.kind == Kind::cpu || given.kind == Kind::automatic || own == "cuda") return asked;
+    if (given.kind == Kind::cuda && (asked == "cuda" || wanted.index == given.index)) return own;
+    throw BadArguments(fmt::format("This server judges on {}, and not on {}.", own, asked));
+}
+
+CheckOptions read_options(const OrderedJson& given, const TaskRules& rules) {
+    const CheckOptions& own = rules.defaults;
+    CheckOptions options = own;
+    if (given.is_null()) return options;
+    rules.parse_flags(as_flags(given), options);
+    require_at_most("timeout", options.timeout_s, own.timeout_s);
+    require_at_most("build_timeout", options.build_timeout_s, own.build_timeout_s);
+    require_at_most("timing_budget", options.timing_budget_s,
+                    std::max(own.timing_budget_s, longest_timing_budget_s));
+    options.device = device_within(options.device, own.device);
+    return options;
+}
+
+std::optional<std::string> text_argument(const OrderedJson& arguments, const std::string& name) {
+    const OrderedJson& value = member_of(arguments, name);
+    if (value.is_null()) return std::nullopt;
+    if (!value.is_string()) throw BadArguments(name + " must be a string.");
+    return value.get<std::string>();
+}
+
+std::string name_for_text(const std::string& source) {
+    return source + ".py";
+}
+
+/// Reads it at once, since an agent goes on editing while its call waits.
+std::string take_file(std::string path, SourceFiles& files) {
+    for (const char* source : {"kernel", "problem", "previous_kernel"}) {
+        if (path == name_for_text(source)) path.insert(0, "./");
+    }
+    std::error_code absent;
+    // A pipe would never end, or would be the server's own input.
+    if (!fs::is_regular_file(path, absent)) {
+        throw BadArguments(fmt::format("There is no file {}. Relative paths start from {}.", path,
+                                       fs::current_path(absent).string()));
+    }
+    files.read(path);
+    return path;
+}
+
+/// The name under which `files` has it; empty if the arguments do not give it.
+std::string take_source(const std::string& source, const OrderedJson& arguments,
+                        SourceFiles& files) {
+    std::optional<std::string> code = text_argument(arguments, source + "_code");
+    std::optional<std::string> path = text_argument(arguments, source + "_path");
+    // Some models fill in every argument, and leave empty the ones that they do not mean.
+    if (path && !path->empty()) {
+        if (code && !code->empty())
+            throw BadArguments(fmt::format("Give {0}_code or {0}_path, not both.", source));
+        return take_file(*path, files);
+    }
+    if (!code) return "";
+    files.give(name_for_text(source), std::move(*code));
+    return name_for_text(source);
+}
+
+void take_sources(Task& task, const OrderedJson& arguments, const TaskRules& rules) {
+    using Needs = Tool::Needs;
+    const Needs needs = task.tool != nullptr ? task.tool->needs : Needs::kernel_and_problem;
+    const auto missing = [&](const std::string& source) {
+        return BadArguments(fmt::format(
+            "{}_code{} is missing.", source, rules.allows_paths ? " or " + source + "_path" : ""));
+    };
+    if (needs == Needs::nothing) return;
+    CheckOptions& check = task.request.check;
+    check.candidate_path = take_source("kernel", arguments, check.files);
+    if (check.candidate_path.empty()) throw missing("kernel");
+    check.problem_path = take_source("problem", arguments, check.files);
+    if (check.problem_path.empty() && !rules.defaults.problem_path.empty())
+        check.problem_path = take_file(rules.defaults.problem_path, check.files);
+    if (check.problem_path.empty() && needs == Needs::kernel_and_problem) throw missing("problem");
+    if (std::string name = take_source("previous_kernel", arguments, check.files); !name.empty())
+        task.request.previous_path = std::move(name);
+}
+
+}  // namespace
+
+ToolResult perform(Judge& judge, const Task& task, Progress& progress) {
+    if (task.tool != nullptr) return run_tool(judge, *task.tool, task.request, progress);
+    Verdict verdict;
+    try {
+        verdict = judge.check(task.request.check, progress);
+    } catch (const std::exception& error) {
+        verdict.add({codes::judge_failed, error.what()});
+    }
+    return {verdict.status() == Status::accepted, "", to_json(verdict), verdict.elapsed_s};
+}
+
+std::vector<std::string> sources_taken_by(const Tool* tool) {
+    if (tool != nullptr && tool->needs == Tool::Needs::nothing) return {};
+    if (tool != nullptr && tool->name == "profile_kernel")
+        return {"kernel", "problem", "previous_kernel"};
+    return {"kernel", "problem"};
+}
+
+Task read_task(const Tool* tool, const OrderedJson& arguments, const TaskRules& rules, std::vector<std::string> other_keys) {
+    std::vector<std::string> keys = std::move(other_keys);
+    for (const std::string& source : sources_taken_by(tool)) {
+        keys.push_back(source + "_code");
+        if (rules.allows_paths) keys.push_back(source + "_path");
+    }
+    keys.emplace_back("options");
+    require_keys_among(arguments, keys, "the arguments");
+    try {
+        Task task{tool, {read_options(member_of(arguments, "options"), rules)}};
+        take_sources(task, arguments, rules);
+        return task;
+    } catch (const Rejection& rejection) {
+        throw BadArguments(rejection.finding.message);
+    }
+}
+
+void give_previous_kernel(ToolRequest& request, std::string code) {
+    request.previous_path = name_for_text("previous_kernel");
+    request.check.files.give(*request.previous_path, std::move(code));
+}
+
+void require_keys_among(const OrderedJson& json, const std::vector<std::string>& keys,
+                        std::string_view what) {
+    if (!json.is_object())
+        throw BadArguments(fmt::format("Expected a JSON object for {}, not {}.", what,
+                                       shorten(dump(json), most_quoted_bytes)));
+    for (const auto& [key, value] : json.items()) {
+        if (std::find(keys.begin(), keys.end(), key) != keys.end()) continue;
+        throw BadArguments(fmt::format("'{}' is not allowed in {}. Allowed: [{}].",
+                                       shorten(key, most_quoted_bytes), what,
+                                       fmt::join(keys, ", ")));
+    }
+}
+
+const OrderedJson& member_of(const OrderedJson& object, const std::string& key) {
+    static const OrderedJson none;
+    const auto found = object.find(key);
+    return found == object.end() ? none : *found;
+}
+
+}  // namespace warpjudge
