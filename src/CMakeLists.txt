@@ -23,7 +23,7 @@ warpjudge_layer(sandbox
   SOURCES sandbox/confinement.cpp sandbox/every_thread.cpp sandbox/keeper.cpp sandbox/landlock.cpp
           sandbox/layers.cpp sandbox/namespaces.cpp sandbox/process.cpp sandbox/settings.cpp
           sandbox/syscall_filter.cpp sandbox/usage.cpp sandbox/view.cpp
-  LINKS warpjudge_base seccomp::seccomp)
+  LINKS warpjudge_base system::seccomp)
 
 warpjudge_layer(worker
   SOURCES worker/channel.cpp worker/comparison.cpp worker/pool.cpp worker/script.cpp
@@ -82,12 +82,60 @@ warpjudge_layer(records
   SOURCES records/episode.cpp records/episode_file.cpp
   LINKS warpjudge_sandbox)
 
-add_subdirectory(models)
-add_subdirectory(agent)
-add_subdirectory(serve)
-add_subdirectory(scores)
-add_subdirectory(sweep)
-add_subdirectory(report)
+warpjudge_layer(models
+  SOURCES models/access.cpp models/anthropic.cpp models/chat.cpp models/dialect.cpp
+          models/event_stream.cpp models/failure.cpp models/http.cpp models/libcurl.cpp
+          models/model.cpp models/redaction.cpp models/reply_reader.cpp models/responses.cpp
+  LINKS warpjudge_records headers::curl)
+
+warpjudge_layer(agent
+  SOURCES agent/budgets.cpp agent/calls.cpp agent/device_text.cpp agent/episode_loop.cpp
+          agent/kernels.cpp agent/opening.cpp agent/prompts.cpp agent/tools.cpp
+  LINKS warpjudge_display warpjudge_models)
+
+warpjudge_layer(serve
+  SOURCES serve/access.cpp serve/gpu_rota.cpp serve/group_seeds.cpp serve/http_server.cpp
+          serve/job_book.cpp serve/job_queue.cpp serve/line_reader.cpp serve/mcp_server.cpp
+          serve/mcp_tools.cpp serve/metrics.cpp serve/serve.cpp serve/service.cpp serve/task.cpp
+  LINKS warpjudge_agent system::libevent)
+
+warpjudge_layer(scores
+  SOURCES scores/export.cpp scores/field.cpp scores/record.cpp scores/run.cpp scores/scores.cpp
+          scores/summary.cpp scores/table.cpp scores/trajectory.cpp
+  LINKS warpjudge_records)
+
+warpjudge_layer(sweep
+  SOURCES sweep/changes.cpp sweep/dispatch.cpp sweep/engine.cpp sweep/eval_results.cpp
+          sweep/ledger.cpp sweep/plan.cpp sweep/popcorn_file.cpp sweep/problem_files.cpp
+          sweep/rejudge.cpp sweep/run_folder.cpp sweep/run_text.cpp sweep/slurm.cpp
+          sweep/sweep_file.cpp sweep/sweep_plan.cpp sweep/toml_section.cpp sweep/upstream_run.cpp
+  LINKS warpjudge_agent warpjudge_scores headers::toml)
+# Some of the suite's files are links to the problems beside it, and a wheel holds no links.
+set(suite ${PROJECT_SOURCE_DIR}/problems/suite)
+file(GLOB_RECURSE suite_problems RELATIVE ${suite} CONFIGURE_DEPENDS ${suite}/*.py)
+foreach(problem IN LISTS suite_problems)
+  file(REAL_PATH ${suite}/${problem} source)
+  cmake_path(GET problem PARENT_PATH level)
+  cmake_path(GET problem FILENAME name)
+  install(FILES ${source} DESTINATION warpjudge/suite/${level} RENAME ${name} COMPONENT wheel)
+endforeach()
+
+warpjudge_layer(report
+  SOURCES report/card.cpp report/charts.cpp report/episode_page.cpp report/highlight.cpp
+          report/html.cpp report/listing.cpp report/overview_page.cpp report/plot.cpp
+          report/profile_cards.cpp report/report.cpp report/site.cpp report/trajectory_cards.cpp
+          report/turns.cpp report/verdict_cards.cpp
+  LINKS warpjudge_scores headers::dtl headers::mustache)
+# The program carries report/assets as entries of a table: {"name", R"asset(contents)asset"},
+file(GLOB assets CONFIGURE_DEPENDS report/assets/*)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${assets})
+foreach(asset ${assets})
+  cmake_path(GET asset FILENAME name)
+  file(READ ${asset} contents)
+  string(APPEND asset_entries "{\"${name}\", R\"asset(${contents})asset\"},\n")
+endforeach()
+file(CONFIGURE OUTPUT report_assets.inc CONTENT "@asset_entries@" @ONLY)
+target_include_directories(warpjudge_report PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 
 warpjudge_layer(cli
   SOURCES cli/episode_lines.cpp cli/file_watch.cpp cli/progress_lines.cpp cli/running_line.cpp

@@ -97,10 +97,9 @@ void EpisodeLines::received(Part part, std::string_view piece) {
 }
 
 void EpisodeLines::retrying(const std::string& why, double wait_s) {
-    line_.replace_with(terminal_.paint(
-        Tone::caution, terminal_.paragraph(fmt::format("{} Trying again in {:.1f} s.",
-                                                       shorten(on_one_line(why), 300), wait_s),
-                                           4)));
+    const std::string text =
+        fmt::format("Trying again in {:.1f} s: {}", wait_s, shorten(on_one_line(why), 300));
+    line_.replace_with(terminal_.paint(Tone::caution, terminal_.paragraph(text, 4)));
     streamed_.clear();
     line_.show(padded_label("model"), "waiting to try again");
 }

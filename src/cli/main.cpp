@@ -26,6 +26,14 @@ int fail(const Finding& finding, std::span<char*> arguments) {
     return exit_code_of(finding.code.status);
 }
 
+std::string command_names(const CLI::App& app) {
+    const auto is_shown = [](const CLI::App* command) { return !command->get_group().empty(); };
+    std::vector<std::string> names;
+    for (const CLI::App* command : app.get_subcommands(is_shown))
+        names.push_back(command->get_name());
+    return fmt::to_string(fmt::join(names, ", "));
+}
+
 int run(std::span<char*> arguments) {
     int exit_code = 0;
     CLI::App app("A judge and workbench for GPU kernels.", "warpjudge");
@@ -59,9 +67,7 @@ int run(std::span<char*> arguments) {
         return fail({codes::judge_failed, error.what()}, arguments);
     }
     if (app.get_subcommands().empty())
-        return fail(
-            {codes::usage, "Name a command: check, profile, compile, lint, audit, init or doctor."},
-            arguments);
+        return fail({codes::usage, "Name a command: " + command_names(app) + "."}, arguments);
     return exit_code;
 }
 

@@ -67,7 +67,8 @@ void serve_requests(size_t jobs) {
     for (auto line = input.next(); line && !line->text.empty(); line = input.next()) {
         queue.add([&judge, request = Json::parse(line->text).get<Request>()] {
             // A single write to a stream is never mixed with another thread's.
-            print(fmt::format("{{\"id\":{},\"verdict\":{}}}\n", request.id, answer(judge, request)));
+            print(
+                fmt::format("{{\"id\":{},\"verdict\":{}}}\n", request.id, answer(judge, request)));
         });
     }
 }

@@ -47,7 +47,8 @@ void add_serve_command(CLI::App& app, int& /*exit_code*/) {
     options->rules.parse_flags = parse_request_flags;
     CheckOptions& defaults = options->rules.defaults;
     CLI::App& command = *app.add_subcommand("serve", "Offer a warm judge over HTTP, or over MCP");
-    CLI::Option* mcp = command.add_flag("--mcp", "Speak MCP on stdin and stdout, to a coding agent");
+    CLI::Option* mcp =
+        command.add_flag("--mcp")->description("Speak MCP on stdin and stdout, to a coding agent");
     command.add_option("--problem", defaults.problem_path, "For tool calls that name none")
         ->type_name("FILE")
         ->needs(mcp);

@@ -56,8 +56,8 @@ evconnlistener* listen_on(event_base* base, const std::string& ip_address, uint1
         SOMAXCONN, address->ai_addr, static_cast<int>(address->ai_addrlen));
     if (listener == nullptr) {
         const std::string why = std::generic_category().message(errno);
-        throw Rejection{{codes::usage,
-                         fmt::format("Cannot listen on {}: {}.", authority(ip_address, port), why)}};
+        throw Rejection{{codes::usage, fmt::format("Cannot listen on {}: {}.",
+                                                   authority(ip_address, port), why)}};
     }
     const int on = 1;
     setsockopt(evconnlistener_get_fd(listener), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
@@ -157,7 +157,8 @@ class HttpServer::Loop {
         evhttp_request* request = exchange.mapped().request;
         exchange.mapped().watcher.reset();
         for (const auto& [name, value] : reply.headers)
-            evhttp_add_header(evhttp_request_get_output_headers(request), name.c_str(), value.c_str());
+            evhttp_add_header(evhttp_request_get_output_headers(request), name.c_str(),
+                              value.c_str());
         if (evhttp_request_get_command(request) != EVHTTP_REQ_HEAD)
             evbuffer_add(evhttp_request_get_output_buffer(request), reply.body.data(),
                          reply.body.size());

@@ -6,13 +6,14 @@
 #include <cmath>
 
 namespace warpjudge {
-namespace {
 
 enum class JobState : uint8_t { queued, running, done, cancelled };
 NLOHMANN_JSON_SERIALIZE_ENUM(JobState, {{JobState::queued, "queued"},
                                         {JobState::running, "running"},
                                         {JobState::done, "done"},
                                         {JobState::cancelled, "cancelled"}})
+
+namespace {
 
 /// Not to be guessed, and not to be met again after a restart.
 std::string fresh_job_id() {
@@ -98,7 +99,8 @@ void JobBook::cancel(const Handle& job) {
 
 bool JobBook::has_ended(const std::vector<Handle>& jobs) const {
     const std::lock_guard lock(mutex_);
-    return std::all_of(jobs.rbegin(), jobs.rend(), [](const Handle& job) { return job->has_ended(); });
+    return std::all_of(jobs.rbegin(), jobs.rend(),
+                       [](const Handle& job) { return job->has_ended(); });
 }
 
 std::string JobBook::hand_out(const Handle& job) {

@@ -20,7 +20,8 @@ constexpr int listing_lifetime_ms = 3'600'000;
 
 constexpr const char* instructions =
     "These tools judge GPU and CPU kernels against a PyTorch reference. A problem is a Python file "
-    "with Model, get_inputs() and get_init_inputs(). A kernel is a Python file whose ModelNew takes "
+    "with Model, get_inputs() and get_init_inputs(). A kernel is a Python file whose ModelNew "
+    "takes "
     "the same arguments, and does its work in code of its own, such as load_inline or Triton. Get "
     "it right with run_correctness, make it fast with profile_kernel, and take the whole verdict "
     "with submit_kernel, as often as you need. The first build can take a minute.";
@@ -73,7 +74,8 @@ OrderedJson handshake(const OrderedJson& params) {
     const OrderedJson& asked = member_of(params, "protocolVersion");
     if (!asked.is_string()) throw RpcError{RpcError::invalid_params, "protocolVersion is missing."};
     OrderedJson result = introduction();
-    result["protocolVersion"] = is_handshake_version(asked) ? asked : OrderedJson(handshake_version);
+    result["protocolVersion"] =
+        is_handshake_version(asked) ? asked : OrderedJson(handshake_version);
     result["serverInfo"] = server_info();
     return result;
 }
@@ -217,15 +219,15 @@ void McpServer::start_call(const Request& request, const OrderedJson& params) {
     try {
         if (calls_.size() >= most_open_calls)
             throw BadArguments("Too many calls are going on. Wait for their results.");
-        Task task = tools_.read_call(*tool, arguments.is_null() ? OrderedJson::object() : arguments);
+        Task task =
+            tools_.read_call(*tool, arguments.is_null() ? OrderedJson::object() : arguments);
         const auto call = std::make_shared<Call>(
             Call{request, member_of(member_of(params, "_meta"), "progressToken")});
         call->job = queue_.add(
             [this, call, task = std::move(task)]() mutable { run_call(call, std::move(task)); });
         calls_[dump(request.id)] = call;
     } catch (const BadArguments& error) {
-        send_result(request,
-                    text_result(tool_output(tool->name, false, error.what()), true));
+        send_result(request, text_result(tool_output(tool->name, false, error.what()), true));
     }
 }
 

@@ -11,7 +11,8 @@ OrderedJson string_property(const std::string& description) {
     return {{"type", "string"}, {"description", description}};
 }
 
-std::string meaning_of(const std::string& source, const Tool& tool, const std::string& own_problem) {
+std::string meaning_of(const std::string& source, const Tool& tool,
+                       const std::string& own_problem) {
     if (source == "kernel") return "The Python file that defines ModelNew. Required.";
     if (source == "previous_kernel")
         return "A kernel to compare with. By default the one last profiled for this problem.";
@@ -42,9 +43,9 @@ OrderedJson McpTools::list() const {
 OrderedJson McpTools::input_schema(const Tool& tool) const {
     OrderedJson properties = OrderedJson::object();
     for (const std::string& source : sources_taken_by(&tool)) {
-        properties[source + "_path"] = string_property(fmt::format(
-            "{} Give its path here, or its text as {}_code.",
-            meaning_of(source, tool, rules_.defaults.problem_path), source));
+        properties[source + "_path"] = string_property(
+            fmt::format("{} Give its path here, or its text as {}_code.",
+                        meaning_of(source, tool, rules_.defaults.problem_path), source));
         properties[source + "_code"] =
             string_property(fmt::format("The whole file's text, in place of {}_path.", source));
     }

@@ -32,7 +32,8 @@ void ServiceMetrics::Histogram::add(double seconds) {
 std::string ServiceMetrics::Histogram::text(std::string_view name, std::string_view help) const {
     std::string text = metric_heading(name, "histogram", help);
     for (size_t i = 0; i < bounds_s.size(); ++i)
-        text += fmt::format("warpjudge_{}_bucket{{le=\"{}\"}} {}\n", name, bounds_s[i], counts_up_to[i]);
+        text += fmt::format("warpjudge_{}_bucket{{le=\"{}\"}} {}\n", name, bounds_s[i],
+                            counts_up_to[i]);
     return text + fmt::format(
                       "warpjudge_{0}_bucket{{le=\"+Inf\"}} {1}\n"
                       "warpjudge_{0}_sum {2}\n"

@@ -31,7 +31,8 @@ class ServiceMetrics {
 
   private:
     struct Histogram {
-        static constexpr std::array bounds_s{0.01, 0.1, 0.25, 0.5, 1., 2.5, 5., 10., 30., 60., 300.};
+        static constexpr std::array bounds_s{0.01, 0.1, 0.25, 0.5, 1.,  2.5,
+                                             5.,   10., 30.,  60., 300.};
 
         std::array<uint64_t, bounds_s.size()> counts_up_to{};
         uint64_t count = 0;

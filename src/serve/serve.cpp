@@ -46,7 +46,8 @@ void check_settings(const CheckOptions& defaults) {
 }
 
 Performer performer_on(Judge& judge) {
-    return [&judge](const Task& task, Progress& progress) { return perform(judge, task, progress); };
+    return
+        [&judge](const Task& task, Progress& progress) { return perform(judge, task, progress); };
 }
 
 std::vector<int> gpus_to_share(const std::string& device) {
@@ -56,7 +57,8 @@ std::vector<int> gpus_to_share(const std::string& device) {
 
 /// As many as one judge would take for each GPU, as far as the cores go.
 size_t jobs_for(size_t gpu_count) {
-    return std::max(default_jobs(), std::min(default_jobs() * gpu_count, usable_cores().size() / 2));
+    return std::max(default_jobs(),
+                    std::min(default_jobs() * gpu_count, usable_cores().size() / 2));
 }
 
 void serve_until_drained(HttpServer& server, Service& service, bool ends_with_input) {

@@ -16,9 +16,10 @@ constexpr double longest_retry_after_s = 30;
 constexpr double collection_grace_s = 5;  // for clients that poll, while the service drains
 
 HttpReply error_reply(const HttpError& error) {
-    HttpReply reply{error.status,
-                    dump(OrderedJson{{"schema", 1},
-                                     {"error", {{"code", error.code}, {"message", error.message}}}})};
+    HttpReply reply{
+        error.status,
+        dump(OrderedJson{{"schema", 1},
+                         {"error", {{"code", error.code}, {"message", error.message}}}})};
     reply.headers.insert(error.headers.begin(), error.headers.end());
     return reply;
 }
@@ -33,11 +34,14 @@ double patience_of(const ServedRequest& request, double default_s) {
     double patience_s = default_s;
     for (const auto& [name, text] : request.query) {
         if (name != "wait")
-            throw BadArguments("The query may hold wait=SECONDS, and not " + shorten(name, 80) + ".");
+            throw BadArguments("The query may hold wait=SECONDS, and not " + shorten(name, 80) +
+                               ".");
         const char* end = text.data() + text.size();
         const auto parsed = std::from_chars(text.data(), end, patience_s);
-        if (parsed.ec != std::errc() || parsed.ptr != end || std::isnan(patience_s) || patience_s < 0)
-            throw BadArguments("wait must be a number of seconds, not '" + shorten(text, 80) + "'.");
+        if (parsed.ec != std::errc() || parsed.ptr != end || std::isnan(patience_s) ||
+            patience_s < 0)
+            throw BadArguments("wait must be a number of seconds, not '" + shorten(text, 80) +
+                               "'.");
     }
     return patience_s;
 }
@@ -207,7 +211,8 @@ void Service::require_room_for(size_t count) const {
     const Workload now = workload();
     const size_t wanted = now.queued + now.running + count;
     if (wanted <= now.capacity) return;
-    const double until_room_s = metrics_.mean_running_s() * static_cast<double>(wanted - now.capacity) /
+    const double until_room_s = metrics_.mean_running_s() *
+                                static_cast<double>(wanted - now.capacity) /
                                 static_cast<double>(limits_.jobs);
     const double retry_after_s = std::clamp(std::ceil(until_room_s), 1.0, longest_retry_after_s);
     throw HttpError{429,

@@ -25,7 +25,8 @@ std::vector<std::string> as_flags(const OrderedJson& options) {
     std::vector<std::string> flags;
     for (const auto& [name, value] : options.items()) {
         // These two exclude each other, even when they are switched off.
-        const bool is_idle = value == false && (name == "no_timing" || name == "require_device_time");
+        const bool is_idle =
+            value == false && (name == "no_timing" || name == "require_device_time");
         if (value.is_null() || is_idle) continue;
         const std::string text = value.is_string() ? value.get<std::string>() : dump(value);
         if (value.is_structured() || text.empty())
@@ -110,8 +111,8 @@ void take_sources(Task& task, const OrderedJson& arguments, const TaskRules& rul
     using Needs = Tool::Needs;
     const Needs needs = task.tool != nullptr ? task.tool->needs : Needs::kernel_and_problem;
     const auto missing = [&](const std::string& source) {
-        return BadArguments(fmt::format(
-            "{}_code{} is missing.", source, rules.allows_paths ? " or " + source + "_path" : ""));
+        return BadArguments(fmt::format("{}_code{} is missing.", source,
+                                        rules.allows_paths ? " or " + source + "_path" : ""));
     };
     if (needs == Needs::nothing) return;
     CheckOptions& check = task.request.check;
@@ -145,7 +146,8 @@ std::vector<std::string> sources_taken_by(const Tool* tool) {
     return {"kernel", "problem"};
 }
 
-Task read_task(const Tool* tool, const OrderedJson& arguments, const TaskRules& rules, std::vector<std::string> other_keys) {
+Task read_task(const Tool* tool, const OrderedJson& arguments, const TaskRules& rules,
+               std::vector<std::string> other_keys) {
     std::vector<std::string> keys = std::move(other_keys);
     for (const std::string& source : sources_taken_by(tool)) {
         keys.push_back(source + "_code");

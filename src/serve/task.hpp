@@ -44,7 +44,8 @@ std::vector<std::string> sources_taken_by(const Tool* tool);
 
 /// `arguments` holds those sources, `options`, and `other_keys` that are the caller's to read.
 /// Files are read now. Throws BadArguments.
-Task read_task(const Tool* tool, const OrderedJson& arguments, const TaskRules& rules, std::vector<std::string> other_keys = {});
+Task read_task(const Tool* tool, const OrderedJson& arguments, const TaskRules& rules,
+               std::vector<std::string> other_keys = {});
 
 /// Gives `profile_kernel` a kernel to compare with.
 void give_previous_kernel(ToolRequest& request, std::string code);

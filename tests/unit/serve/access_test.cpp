@@ -50,7 +50,8 @@ TEST(Access, RefusesAHostThatCouldHaveBeenRebound) {
     const Access access("127.0.0.1", std::nullopt);
     for (const char* host : {"localhost", "LOCALHOST:80", "127.0.0.1:8642", "[::1]:8642"})
         EXPECT_EQ(refusal_of(access, {{"host", host}}), "") << host;
-    for (const char* host : {"page.example:8642", "127.0.0.1.example", "localhost.example", "", "["})
+    for (const char* host :
+         {"page.example:8642", "127.0.0.1.example", "localhost.example", "", "["})
         EXPECT_EQ(refusal_of(access, {{"host", host}}), "403 foreign_host") << host;
 }
 
@@ -75,8 +76,9 @@ TEST(Access, TakesOnlyTheWholeToken) {
     };
     EXPECT_EQ(with("Bearer " + right_token), "");
     EXPECT_EQ(with("bearer  " + right_token), "");
-    for (const std::string& wrong : {"Bearer " + right_token + "0", "Bearer " + right_token.substr(1),
-                                     "Basic " + right_token, right_token, std::string("Bearer")})
+    for (const std::string& wrong :
+         {"Bearer " + right_token + "0", "Bearer " + right_token.substr(1), "Basic " + right_token,
+          right_token, std::string("Bearer")})
         EXPECT_EQ(with(wrong), "401 bad_token") << wrong;
     EXPECT_EQ(refusal_of(access, {}), "401 bad_token");
     EXPECT_EQ(refusal_of(access, {}, "GET", /*needs_token=*/false), "");

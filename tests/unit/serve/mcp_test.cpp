@@ -128,7 +128,8 @@ TEST_F(McpTest, AnswersMalformedMessagesWithProtocolErrors) {
     EXPECT_FALSE(next_message().contains("id"));
     EXPECT_EQ(ask("resources/list")["error"]["code"], -32601);
     EXPECT_EQ(ask("tools/call", {{"name", "guess"}})["error"]["code"], -32602);
-    EXPECT_EQ(ask("tools/call", {{"name", "static_check"}, {"arguments", 1}})["error"]["code"], -32602);
+    EXPECT_EQ(ask("tools/call", {{"name", "static_check"}, {"arguments", 1}})["error"]["code"],
+              -32602);
 
     server->receive({" "});
     server->receive({R"({"jsonrpc": "2.0", "id": 1, "result": {}})"});
@@ -158,7 +159,8 @@ TEST_F(McpTest, ReadsItsDefaultProblemAtEveryCall) {
     EXPECT_EQ(call("submit_kernel", arguments)["problem"], "first");
     file("my problem é.py", "\xEF\xBB\xBFsecond\r\n");
     EXPECT_EQ(call("submit_kernel", arguments)["problem"], "second\n");
-    EXPECT_EQ(call("submit_kernel", {{"kernel_code", "k"}, {"problem_code", "own"}})["problem"], "own");
+    EXPECT_EQ(call("submit_kernel", {{"kernel_code", "k"}, {"problem_code", "own"}})["problem"],
+              "own");
 }
 
 TEST_F(McpTest, ComparesWithTheTextLastProfiledForTheProblem) {

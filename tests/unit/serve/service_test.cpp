@@ -168,14 +168,21 @@ TEST_F(ServiceTest, AnswersMangledBodiesWithoutFailing) {
     open({.jobs = 1, .queue = 8});
     const Json batch{{"options", {{"trials", 1}}}, {"requests", {order("k", {{"options", {}}})}}};
     const std::vector<Json> values{nullptr, 1, "x", Json::array({1}), Json::object(), true};
-    const std::vector<std::string> places{
-        "/options",  "/options/trials",     "/group",  "/problem_code", "/requests",
-        "/requests/0", "/requests/0/options", "/requests/0/kernel_code", "/requests/0/group"};
+    const std::vector<std::string> places{"/options",
+                                          "/options/trials",
+                                          "/group",
+                                          "/problem_code",
+                                          "/requests",
+                                          "/requests/0",
+                                          "/requests/0/options",
+                                          "/requests/0/kernel_code",
+                                          "/requests/0/group"};
     std::mt19937 random(7);
     for (int i = 0; i < 300; ++i) {
         Json body = batch;
         for (auto place = places.rbegin(); place != places.rend(); ++place) {
-            if (random() % 5 == 0) body[Json::json_pointer(*place)] = values[random() % values.size()];
+            if (random() % 5 == 0)
+                body[Json::json_pointer(*place)] = values[random() % values.size()];
         }
         const Got got = ask("POST", "/v1/batches", body);
         EXPECT_TRUE(got.status == 200 || got.status == 400) << body << got.body;
@@ -238,12 +245,12 @@ TEST_F(ServiceTest, CountsWhatItDid) {
     ask("POST", "/v1/tools/run_correctness", order("broken"));
     ask("DELETE", submit("hang").job_path());
     const std::string text = ask("GET", "/metrics").body;
-    for (const char* line : {R"(jobs_total{kind="verdict",status="accepted"} 1)",
-                             R"(jobs_total{kind="verdict",status="cancelled"} 1)",
-                             R"(jobs_total{kind="run_correctness",status="crashed"} 1)",
-                             R"(http_responses_total{code="200"} 3)",
-                             R"(job_running_seconds_bucket{le="300"} 2)",
-                             "job_queued_seconds_count 2", "jobs_running 0", "jobs_capacity 3"})
+    for (const char* line :
+         {R"(jobs_total{kind="verdict",status="accepted"} 1)",
+          R"(jobs_total{kind="verdict",status="cancelled"} 1)",
+          R"(jobs_total{kind="run_correctness",status="crashed"} 1)",
+          R"(http_responses_total{code="200"} 3)", R"(job_running_seconds_bucket{le="300"} 2)",
+          "job_queued_seconds_count 2", "jobs_running 0", "jobs_capacity 3"})
         EXPECT_TRUE(contains(text, std::string("\nwarpjudge_") + line + "\n")) << line << text;
 }
 

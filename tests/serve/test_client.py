@@ -1,0 +1,62 @@
+import asyncio
+import os
+
+import pytest
+from serve.load import PROBLEM, RIGHT, WRONG
+from serve.test_service import SLEEPING
+
+import warpjudge
+
+
+def test_a_batch_larger_than_the_queue_keeps_its_order_and_one_seed(service):
+    kernels = [RIGHT, WRONG, "def broken(:", WRONG] * 2
+    verdicts = warpjudge.Client(service.url).check_batch(PROBLEM, kernels, no_timing=True)
+    assert [v.status for v in verdicts] == ["accepted", "wrong", "build_failed", "wrong"] * 2
+    assert len({verdict.seed for verdict in verdicts}) == 1
+
+
+def test_jobs_tools_and_errors(service):
+    with warpjudge.Client(service.url) as client:
+        job = client.submit(PROBLEM, SLEEPING)
+        assert client.cancel(job)
+        with pytest.raises(warpjudge.ServiceError, match="cancelled"):
+            client.result(job)
+        assert len(client.tools()) == 8
+        result = client.call_tool("run_correctness", WRONG, problem_code=PROBLEM)
+        assert not result.success and result.output.startswith("run_correctness FAILED: ")
+        assert result.verdict.status == "wrong"
+        with pytest.raises(warpjudge.ServiceError, match="timeout may be at most") as refusal:
+            client.check(PROBLEM, RIGHT, timeout=1e6)
+        assert (refusal.value.status, refusal.value.code) == (400, "bad_request")
+        with pytest.raises(TypeError, match="save_failure"):
+            client.check(PROBLEM, RIGHT, save_failure="here")
+    with pytest.raises(RuntimeError, match="closed"):
+        client.health()
+
+
+def test_giving_up_cancels_the_job(service, wait_until):
+    async def cancel_one_of_two():
+        client = warpjudge.AsyncClient(service.url)
+        abandoned = asyncio.create_task(client.check(PROBLEM, SLEEPING))
+        while (await client.health())["running"] == 0:
+            await asyncio.sleep(0.02)
+        abandoned.cancel()
+        return await client.check(PROBLEM, WRONG)
+
+    assert asyncio.run(cancel_one_of_two()).status == "wrong"
+    with pytest.raises(TimeoutError):
+        warpjudge.Client(service.url, patience=0.3).check(PROBLEM, SLEEPING)
+    wait_until(lambda: service.metric("warpjudge_jobs_running") == 0)
+
+
+def test_a_client_without_a_url_has_a_private_service_that_ends_with_it(judge):
+    with warpjudge.Client(serve={"device": "cpu", "jobs": 1, "queue": 2}) as client:
+        assert client.health()["capacity"] == 3
+        assert client.call_tool("static_check", RIGHT).success
+        with pytest.raises(warpjudge.ServiceError, match="bearer token"):
+            warpjudge.Client(client.url).tools()
+        pid = client._local.pid
+    with pytest.raises(ProcessLookupError):
+        os.kill(pid, 0)
+    with pytest.raises(RuntimeError, match="did not start.*jobs"):
+        warpjudge.Client(serve={"jobs": 0})

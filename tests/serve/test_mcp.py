@@ -1,0 +1,60 @@
+"""`warpjudge serve --mcp`, driven by the official SDK."""
+
+import asyncio
+import os
+
+import mcp
+from serve.load import PROBLEM, RIGHT, WRONG
+
+
+def talk(judge, mode, conversation, *options):
+    server = mcp.StdioServerParameters(
+        command=judge.command,
+        args=["serve", "--mcp", "--device=cpu", "--timing-budget=0.05", *options],
+        env=dict(os.environ),
+        cwd=judge.folder,
+    )
+
+    async def connect():
+        async with mcp.Client(server, mode=mode) as client:
+            return await conversation(client)
+
+    return asyncio.run(connect())
+
+
+def test_the_sdk_lists_and_calls_every_tool(judge):
+    judge.file("problem.py", PROBLEM)
+    judge.file("my kernel.py", RIGHT)
+    reports = []
+
+    async def note(progress, total, message):
+        reports.append(message)
+
+    async def call_each(client):
+        assert client.protocol_version == "2026-07-28"
+        results = {}
+        for tool in (await client.list_tools()).tools:
+            files = {"kernel_path": "my kernel.py", "problem_path": "problem.py"}
+            arguments = files if tool.input_schema["properties"] else {}
+            results[tool.name] = await client.call_tool(tool.name, arguments, None, note)
+        judge.file("my kernel.py", RIGHT + "# edited\n")
+        return results, await client.call_tool("profile_kernel", files)
+
+    results, again = talk(judge, "auto", call_each)
+    assert len(results) == 8
+    for name, result in results.items():
+        assert not result.is_error and result.content[0].text.startswith(f"{name} PASSED: ")
+    assert "against previous_kernel.py" in again.content[0].text
+    assert any(report.startswith("time: ") for report in reports), reports
+
+
+def test_the_older_revision_takes_text_and_a_default_problem(judge):
+    async def submit(client):
+        assert client.protocol_version == "2025-11-25"
+        assert len((await client.list_tools()).tools) == 8
+        missing = await client.call_tool("submit_kernel", {"kernel_path": "absent.py"})
+        return missing, await client.call_tool("submit_kernel", {"kernel_code": WRONG})
+
+    missing, wrong = talk(judge, "legacy", submit, "--problem", str(judge.fixed))
+    assert missing.is_error and "There is no file absent.py" in missing.content[0].text
+    assert wrong.is_error and "output_mismatch" in wrong.content[0].text

@@ -1,0 +1,107 @@
+import asyncio
+import socket
+
+import pytest
+from serve.load import CRASHING, PROBLEM, RIGHT, WRONG
+
+from warpjudge import ServiceError, _session
+from warpjudge.reward import (
+    Scale,
+    compute_score,
+    compute_score_async,
+    compute_score_batch,
+    reward_of,
+)
+
+UNFIT = PROBLEM.replace("x.mean(dim=0)", "x.mean(dim=0) * 0")
+
+
+def reply_with(kernel):
+    return (
+        f"<think>```python\nclass ModelNew: draft\n```</think>Here:\n```python\n{kernel}```\nDone."
+    )
+
+
+def accepted(interval=(1.5, 2.5), own=None, codes=()):
+    return {
+        "status": "accepted",
+        "findings": [{"code": code} for code in codes],
+        "timing": interval and {"speedup": 2.0, "speedup_interval": interval},
+        "time_shares": None if own is None else {"own": own},
+    }
+
+
+@pytest.mark.parametrize(
+    ("verdict", "scale", "score", "finding"),
+    [
+        (accepted(), Scale(), 1.8, ""),
+        (accepted((50, 60)), Scale(), 10.3, ""),
+        (accepted(None), Scale(correct_score=1), 1.0, ""),
+        (accepted(own=0.05), Scale(), 0.0, "low_own_share"),
+        (accepted(own=0.05), Scale(min_own_share=0), 1.8, ""),
+        (accepted(codes=["own_code_unverified"]), Scale(), 0.0, "own_code_unverified"),
+    ],
+)
+def test_the_score_takes_the_low_end_and_needs_own_code(verdict, scale, score, finding):
+    reward = reward_of(verdict, scale)
+    assert (reward["score"], reward["finding"]) == (pytest.approx(score), finding)
+
+
+def test_each_fault_is_laid_at_its_own_door(service):
+    def score(reply, problem=PROBLEM):
+        return compute_score("mean", reply, problem, url=service.url, masked_score=-1)
+
+    rewards = [
+        score(reply_with(RIGHT)),
+        score(reply_with(CRASHING)),
+        score(reply_with(RIGHT), UNFIT),
+        score("I give up.", UNFIT),
+        score(reply_with(RIGHT) + "\0"),
+        score(reply_with(RIGHT + "#" * (3 << 20))),
+        score(reply_with(WRONG + "# \ud83d\n")),
+    ]
+    assert rewards[0]["score"] == pytest.approx(0.3 + rewards[0]["speedup"]) != 0.3
+    assert [(r["fault"], r["status"], r["masked"], min(r["score"], 0.3)) for r in rewards] == [
+        ("none", "accepted", 0, 0.3),
+        ("candidate", "crashed", 0, 0),
+        ("problem", "bad_problem", 1, -1),
+        *[("candidate", "build_failed", 0, 0)] * 3,
+        ("candidate", "wrong", 0, 0),
+    ]
+    assert len({tuple(map(type, reward.values())) for reward in rewards}) == 1
+
+
+def test_a_group_shares_its_seed_and_no_other_group_has_it(service):
+    async def rollouts():
+        return await asyncio.gather(
+            *(
+                compute_score_async("mean", WRONG, PROBLEM, {"index": index}, url=service.url)
+                for index in (1, 1, 2)
+            )
+        )
+
+    first, second, other = (reward["seed"] for reward in asyncio.run(rollouts()))
+    assert first == second != other
+
+
+def test_a_masked_reply_gets_its_groups_mean(service):
+    without_its_gpu = RIGHT.replace("(x, dim", "(x.to('cuda'), dim")
+    replies = [RIGHT, WRONG, without_its_gpu]
+    right, wrong, masked = compute_score_batch(
+        ["mean"] * 3, replies, [PROBLEM] * 3, url=service.url, no_timing=True
+    )
+    assert (right["score"], wrong["score"], right["seed"]) == (0.3, 0, wrong["seed"])
+    assert (masked["fault"], masked["score"]) == ("judge", 0.15)
+
+
+def test_a_lost_service_masks_but_wrong_settings_raise(service, monkeypatch):
+    monkeypatch.setattr(_session, "_RECONNECT_DELAYS_S", ())
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{deaf.getsockname()[1]}"
+        reward = compute_score("mean", RIGHT, PROBLEM, url=url)
+    assert (reward["fault"], reward["finding"], reward["masked"]) == ("judge", "unreachable", 1)
+    with pytest.raises(ServiceError, match="precision"):
+        compute_score("mean", RIGHT, PROBLEM, url=service.url, precision="fp7")
+    with pytest.raises(TypeError, match="speedups"):
+        compute_score("mean", RIGHT, PROBLEM, url=service.url, speedups=3)
