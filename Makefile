@@ -9,7 +9,8 @@ BUILD_PACKAGES := g++ cmake git python3-dev python3-venv libssl-dev libcli11-dev
                   libfmt-dev libhwy-dev nlohmann-json3-dev libgtest-dev libseccomp-dev \
                   libcurl4-openssl-dev libtomlplusplus-dev libkainjow-mustache-dev libevent-dev \
                   libdtl-dev
-LINT_PACKAGES := clang-format clang-tidy
+# Earlier versions serve too, but search the system's headers as well, and take over twice as long.
+CLANG_TIDY ?= clang-tidy-22
 
 tracked = $(shell git ls-files --cached --others --exclude-standard $(1))
 NATIVE_FILES = $(wildcard $(call tracked,'*.cpp' '*.hpp' '*.h' '*.cu' '*.cuh'))
@@ -25,7 +26,7 @@ demo: install
 
 test: install-for-tests
 	ctest --test-dir build --output-on-failure --no-tests=error --progress --parallel 2
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 install: .venv/ready
 	@echo "Building warpjudge. The first build takes a few minutes."
@@ -38,15 +39,15 @@ wheel: .venv/ready
 	$(BIN)/pip wheel --quiet --no-build-isolation --no-deps . -Cbuild-dir=build --wheel-dir dist
 
 lint: install-for-tests
-	@scripts/install-system-packages $(LINT_PACKAGES)
+	@scripts/install-system-packages clang-format $(CLANG_TIDY)
 	@clang-format --dry-run --Werror $(NATIVE_FILES)
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
-	run-clang-tidy -p build -quiet '\.c(pp|xx)$$' >build/clang-tidy.log 2>&1 || { cat build/clang-tidy.log; false; }
+	run-$(CLANG_TIDY) -p build -quiet '\.c(pp|xx)$$' >build/clang-tidy.log 2>&1 || { cat build/clang-tidy.log; false; }
 
 format: .venv/ready
-	@scripts/install-system-packages $(LINT_PACKAGES)
+	@scripts/install-system-packages clang-format
 	@clang-format -i $(NATIVE_FILES)
 	$(BIN)/ruff check --quiet --select I --fix
 	$(BIN)/ruff format --quiet

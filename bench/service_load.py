@@ -1,4 +1,4 @@
-"""Sends a mixed load to `warpjudge serve` on the CPU, and measures what the service adds to a verdict.
+"""Sends a mixed load to `warpjudge serve` on the CPU, and measures what it adds to a verdict.
 
 A fifth of the requests crash, hang or are malformed. Any wrong or missing answer ends the run.
 """
@@ -30,7 +30,8 @@ def main():
     print(f"{len(cases)} right answers in {elapsed_s:.0f} s, {len(added_ms)} of them verdicts")
     print(
         f"added to a verdict: median {statistics.median(added_ms):.1f} ms, "
-        f"95th percentile {added_ms[len(added_ms) * 95 // 100]:.1f} ms, most {added_ms[-1]:.1f} ms; "
+        f"95th percentile {added_ms[len(added_ms) * 95 // 100]:.1f} ms, "
+        f"most {added_ms[-1]:.1f} ms; "
         f"{sum(ms >= 10 for ms in added_ms)} at 10 ms or more"
     )
 

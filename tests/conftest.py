@@ -21,6 +21,15 @@ EXIT_CODES = {"accepted": 0, "bad_input": 2, "bad_problem": 3, "judge_error": 4}
 PRELUDE = "import os, time, torch\nfrom torch import nn\nfrom warpjudge import vrank\n"
 
 
+def pytest_configure(config):
+    """Each of xdist's workers gets cores of its own. Judges on the same cores take turns, so one
+    worker's long build would hold up every verdict of the other."""
+    if worker := getattr(config, "workerinput", None):
+        cores = sorted(os.sched_getaffinity(0))
+        number = int(worker["workerid"].removeprefix("gw"))
+        os.sched_setaffinity(0, cores[number :: worker["workercount"]] or cores)
+
+
 class Verdict(dict):
     @property
     def codes(self):

@@ -38,4 +38,7 @@ FdPair make_socket_pair();
 /// A pipe that is read, without blocking, at `near`.
 FdPair make_output_pipe();
 
+/// Raises the process's limit on open descriptors to `count`, or as near as it may.
+void allow_descriptors(size_t count);
+
 }  // namespace warpjudge

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <array>
 
+#include "base/json.hpp"
+
 namespace warpjudge {
 
 std::vector<std::string> split(std::string_view text, char separator) {
@@ -45,7 +47,8 @@ std::string printable(std::string_view text) {
     std::erase_if(result, [](unsigned char byte) {
         return (byte < ' ' && byte != '\n' && byte != '\t') || byte == 0x7F;
     });
-    return result;
+    if (std::ranges::all_of(result, [](unsigned char byte) { return byte < 0x80; })) return result;
+    return Json::parse(dump(Json(result))).get<std::string>();
 }
 
 std::string count_of(size_t count, std::string_view noun) {

@@ -7,9 +7,19 @@
 #include "display/terminal.hpp"
 #include "judge/doctor.hpp"
 #include "judge/findings.hpp"
+#include "models/libcurl.hpp"
 
 namespace warpjudge {
 namespace {
+
+Checkup::Item examine_libcurl() {
+    try {
+        libcurl();
+        return {"libcurl", true, "found", ""};
+    } catch (const std::invalid_argument&) {
+        return {"libcurl", false, "7.66 or later is needed to ask a model", "apt install libcurl4"};
+    }
+}
 
 std::string to_text(const Checkup& checkup, const Terminal& terminal) {
     constexpr size_t detail_column = 26;
@@ -49,7 +59,8 @@ void add_doctor_command(CLI::App& app, int& exit_code) {
     const CLI::Option* json =
         command.add_flag("--json")->description("Print one JSON object, and nothing else");
     command.callback([json, &exit_code] {
-        const Checkup checkup = examine_machine();
+        Checkup checkup = examine_machine();
+        checkup.items.push_back(examine_libcurl());
         print(*json ? to_json_text(checkup) + "\n" : to_text(checkup, Terminal::of_stdout()));
         exit_code = exit_code_of(checkup.device ? Status::accepted : Status::judge_error);
     });

@@ -149,6 +149,7 @@ EntryPoint find_entry_point(const std::string& source, const Reference& referenc
 
 std::string cxx_parameters(const Reference& reference) {
     std::vector<std::string> parameters;
+    parameters.reserve(reference.inputs.size());
     for (const Input& input : reference.inputs)
         parameters.push_back(input.cxx_type + " " + input.name);
     return fmt::to_string(fmt::join(parameters, ", "));

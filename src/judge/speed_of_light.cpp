@@ -42,7 +42,7 @@ std::optional<Ceilings> find_ceilings(Court& court, Verdict& verdict,
         await_quiet();
         if (auto measured_meanwhile = memo.find()) return measured_meanwhile;
         try {
-            const Ceilings ceilings = measure_ceilings(court.pool(), hardware.gpu);
+            Ceilings ceilings = measure_ceilings(court.pool(), hardware.gpu);
             memo.keep(ceilings);
             return ceilings;
         } catch (const WorkerError& error) {

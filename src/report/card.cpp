@@ -37,8 +37,8 @@ void Card::add_figure(std::string html) {
     if (!html.empty()) add("figures", {{"html", std::move(html)}});
 }
 
-void Card::set_headings(std::vector<std::string> headings) {
-    view_["headings"] = std::move(headings);
+void Card::set_headings(const std::vector<std::string>& headings) {
+    view_["headings"] = headings;
 }
 
 void Card::add_row(std::string label, std::vector<std::string> cells) {

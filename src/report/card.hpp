@@ -20,7 +20,7 @@ class Card {
                  std::string_view colour = "c0");
     void add_figure(std::string html);
 
-    void set_headings(std::vector<std::string> headings);
+    void set_headings(const std::vector<std::string>& headings);
     void add_row(std::string label, std::vector<std::string> cells);
 
     std::string html() const;

@@ -101,8 +101,10 @@ std::vector<double> block_times(Field side, const std::string& clock) {
 
 std::vector<Point> histogram_outline(std::span<const double> values, const Axis& x) {
     std::array<double, histogram_bins> counts{};
-    for (const double value : values)
-        ++counts.at(std::min<size_t>(histogram_bins * x.share_of(value), histogram_bins - 1));
+    for (const double value : values) {
+        const auto bin = static_cast<size_t>(histogram_bins * x.share_of(value));
+        ++counts.at(std::min<size_t>(bin, histogram_bins - 1));
+    }
     std::vector<Point> outline;
     double height = 0;
     for (size_t bin = 0; bin <= histogram_bins; ++bin) {

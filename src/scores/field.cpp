@@ -60,7 +60,8 @@ std::optional<int> Field::integer() const {
 
 std::optional<double> Field::positive() const {
     const std::optional<double> value = number();
-    return value > 0 ? value : std::nullopt;
+    // No measurement lies beyond these, and the ratios of two within them are finite.
+    return value > 1e-30 && value < 1e30 ? value : std::nullopt;
 }
 
 const OrderedJson& Field::json() const {

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
 
 #include "base/text.hpp"
 #include "scores/trajectory.hpp"
@@ -55,8 +54,7 @@ void take_popcorn_ending(Field verdict, EpisodeSummary& summary) {
     const auto reference_time = result["ref_runtime"].positive();
     if (time) summary.call_us = *time * us_per_popcorn_time;
     if (reference_time) summary.reference_call_us = *reference_time * us_per_popcorn_time;
-    if (time && reference_time && std::isnormal(*reference_time / *time))
-        summary.speedup = *reference_time / *time;
+    if (time && reference_time) summary.speedup = *reference_time / *time;
     // Their "SOL score" is the busiest unit's load, and so no speed of light.
 }
 

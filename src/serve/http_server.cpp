@@ -48,8 +48,9 @@ evconnlistener* listen_on(event_base* base, const std::string& ip_address, uint1
     addrinfo numeric{};
     numeric.ai_flags = AI_NUMERICHOST | AI_NUMERICSERV;
     addrinfo* found = nullptr;
-    getaddrinfo(ip_address.c_str(), std::to_string(port).c_str(), &numeric, &found);
-    const std::unique_ptr<addrinfo, ReleaseWith<freeaddrinfo>> address(required(found));
+    if (getaddrinfo(ip_address.c_str(), std::to_string(port).c_str(), &numeric, &found) != 0)
+        throw std::runtime_error("cannot read the address " + ip_address);
+    const std::unique_ptr<addrinfo, ReleaseWith<freeaddrinfo>> address(found);
     // Accepted sockets inherit close-on-exec, and the absence of Nagle's delay.
     evconnlistener* listener = evconnlistener_new_bind(
         base, nullptr, nullptr, LEV_OPT_CLOSE_ON_EXEC | LEV_OPT_CLOSE_ON_FREE | LEV_OPT_REUSEABLE,

@@ -65,7 +65,8 @@ Task McpTools::read_call(const Tool& tool, OrderedJson arguments) const {
     require_keys_among(arguments, keys, fmt::format("the arguments of {}", tool.name));
     for (const std::string& key : keys) {
         // Left empty, it would stand in for the default.
-        if (key != "kernel_code" && member_of(arguments, key) == "") arguments.erase(key);
+        if (key != "kernel_code" && member_of(arguments, key) == OrderedJson(""))
+            arguments.erase(key);
     }
     const OrderedJson options{{"precision", member_of(arguments, "precision")}};
     arguments["options"] = options;

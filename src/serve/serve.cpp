@@ -1,7 +1,6 @@
 #include "serve/serve.hpp"
 
 #include <fmt/format.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -21,21 +20,14 @@ namespace warpjudge {
 namespace {
 
 constexpr double longest_mcp_silence_s = 5;
+// Each waiting client takes one, and verdicts fail when none is left.
+constexpr size_t wanted_descriptors = 65536;
 
 std::atomic<int> terminations = 0;
 
 /// With a handler, since workers and compilers would inherit SIG_IGN.
 void survive_closed_pipes() {
     std::signal(SIGPIPE, [](int) {});
-}
-
-/// Each waiting client takes a descriptor, and verdicts fail when none is left.
-void allow_many_descriptors() {
-    constexpr rlim_t plenty = 65536;
-    rlimit limit{};
-    if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
-    limit.rlim_cur = std::max(limit.rlim_cur, std::min(limit.rlim_max, plenty));
-    setrlimit(RLIMIT_NOFILE, &limit);
 }
 
 /// What would otherwise fail in every verdict.
@@ -97,7 +89,7 @@ void serve_http(const ServeOptions& options) {
     withhold_variable(token_variable);
     check_settings(options.rules.defaults);
     survive_closed_pipes();
-    allow_many_descriptors();
+    allow_descriptors(wanted_descriptors);
     // In place of the usual handler, which would interrupt every verdict.
     std::signal(SIGTERM, [](int) { ++terminations; });
 

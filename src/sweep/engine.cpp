@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
-#include <sys/resource.h>
 
 #include <algorithm>
 #include <deque>
@@ -17,6 +16,9 @@
 
 namespace warpjudge::sweep {
 namespace {
+
+constexpr size_t usual_descriptors = 1024;
+constexpr size_t descriptors_an_episode = 8;  // its record, its permits and a connection
 
 bool submits(const EngineOptions& options) {
     return options.engine == "slurm" && !options.one_of_tasks;
@@ -55,17 +57,6 @@ std::vector<std::string> local_devices(const Plan& plan, const EngineOptions& op
     return devices;
 }
 
-/// Each episode holds its record, its permits and a connection.
-void allow_open_files_for(size_t episodes) {
-    constexpr rlim_t usual_files = 1024;
-    constexpr rlim_t files_for_each = 8;
-    rlimit limit{};
-    if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
-    limit.rlim_cur =
-        std::clamp(usual_files + files_for_each * episodes, limit.rlim_cur, limit.rlim_max);
-    setrlimit(RLIMIT_NOFILE, &limit);
-}
-
 void play_here(const Plan& plan, const EngineOptions& options, Ledger& ledger, Watcher& watcher) {
     const std::vector<std::string> devices = local_devices(plan, options);
     const size_t jobs = options.jobs.value_or(
@@ -83,7 +74,7 @@ void play_here(const Plan& plan, const EngineOptions& options, Ledger& ledger, W
         !options.one_of_tasks, [&](size_t item, size_t device, EpisodeListener& listener) {
             return plan.play(item, {judges[device], devices[device], listener});
         }};
-    allow_open_files_for(shift.most_at_once);
+    allow_descriptors(usual_descriptors + descriptors_an_episode * shift.most_at_once);
     dispatch(plan, shift, ledger, watcher);
 }
 

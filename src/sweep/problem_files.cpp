@@ -25,8 +25,9 @@ ProblemFile problem_at(const fs::path& path) {
         problem.id = whole_number(name.substr(0, end));
     const fs::path folder = fs::absolute(path).lexically_normal().parent_path();
     problem.level = level_of(folder);
-    if (!problem.level && (problem.level = level_of(folder.parent_path())))
-        problem.variant = folder.filename();
+    if (problem.level) return problem;
+    problem.level = level_of(folder.parent_path());
+    if (problem.level) problem.variant = folder.filename();
     return problem;
 }
 

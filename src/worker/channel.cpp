@@ -43,7 +43,8 @@ struct Packet {
         const cmsghdr* rights = CMSG_FIRSTHDR(&header);
         if (rights == nullptr || rights->cmsg_type != SCM_RIGHTS) return {};
         const auto* first = reinterpret_cast<const int*>(CMSG_DATA(rights));
-        return {first, first + (rights->cmsg_len - CMSG_LEN(0)) / sizeof(int)};
+        const size_t count = (rights->cmsg_len - CMSG_LEN(0)) / sizeof(int);
+        return {first, first + count};
     }
 
     iovec span;
@@ -91,6 +92,7 @@ bool Channel::send(const Message& message) {
     const auto length = static_cast<Length>(frame.size());
     frame.insert(0, reinterpret_cast<const char*>(&length), sizeof length);
     std::vector<int> fds;
+    fds.reserve(message.fds.size());
     for (const auto& fd : message.fds) fds.push_back(fd->get());
     if (fds.size() > most_fds) throw std::logic_error("a message has too many descriptors");
     for (size_t sent = 0; sent < frame.size();) {

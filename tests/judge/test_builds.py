@@ -4,8 +4,6 @@ import subprocess
 
 import pytest
 
-pytestmark = pytest.mark.usefixtures("warm")
-
 CPU_SOURCE = """
 #include "scale.h"
 extern "C" void scale(float* x, long count) { for (long i = 0; i < count; ++i) x[i] *= SCALE; }
@@ -86,6 +84,7 @@ def test_a_function_that_is_only_declared_is_named(judge):
     ("forward", "status", "code"),
     [("return x.mean(0)", "unsound", "no_own_kernel"), ("x.view(7)", "crashed", "exception")],
 )
+@pytest.mark.usefixtures("warm")
 def test_a_swallowed_build_error_is_still_reported(judge, forward, status, code):
     top = f"try:\n    exec({library('#error no good')!r})\nexcept RuntimeError:\n    pass"
     verdict = judge.check(judge.fixed, judge.candidate(forward, top=top))
@@ -94,6 +93,7 @@ def test_a_swallowed_build_error_is_still_reported(judge, forward, status, code)
     assert "no good" in ignored["message"]
 
 
+@pytest.mark.usefixtures("warm")
 def test_builds_have_their_own_deadline(judge):
     top = library("#include <torch/extension.h>")
     verdict = judge.check(judge.fixed, judge.candidate("pass", top=top), "--build-timeout", 1)

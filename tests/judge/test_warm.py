@@ -44,8 +44,17 @@ def children_of(parents):
     return found
 
 
+def command_line_of(pid):
+    try:
+        return Path(f"/proc/{pid}/cmdline").read_bytes()
+    except OSError:
+        return b""
+
+
 def zygote_of(warm):
-    (zygote,) = children_of(children_of([warm.pid]))  # each process is under a keeper
+    # Each process is under a keeper. The static check may be running beside this one.
+    programs = children_of(children_of([warm.pid]))
+    (zygote,) = (pid for pid in programs if b"_worker.zygote" in command_line_of(pid))
     return zygote
 
 

@@ -15,7 +15,7 @@ def run(tmp_path):
     folder = tmp_path / "a run é"
     wrong = made_up.rejected("wrong", "wrong_values", "=HYPERLINK(0), said the kernel")
     unfit = made_up.rejected("bad_problem", "reference_failed", "It raised.")
-    pause = {"type": "pause", "at": "", "cause": "model_error", "message": "503"}
+    pause = {"type": "pause", "at": "", "cause": "model_error", "message": "", "needs_user": False}
     for model, problem, last_lines in [
         ("alpha", 1, [made_up.ending("a", made_up.accepted(4.0))]),
         ("alpha", 2, [made_up.ending("a", wrong)]),

@@ -9,9 +9,6 @@ import pytest
 from conftest import COMMAND
 from report import made_up
 
-# One browser serves all of these.
-pytestmark = pytest.mark.xdist_group("chromium")
-
 HOSTILE = (
     "</pre></title></script>\"'><img src=x onerror=alert(1)><!-- rows -->{{name}}&amp;" + "W" * 99
 )

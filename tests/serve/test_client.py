@@ -58,5 +58,5 @@ def test_a_client_without_a_url_has_a_private_service_that_ends_with_it(judge):
         pid = client._local.pid
     with pytest.raises(ProcessLookupError):
         os.kill(pid, 0)
-    with pytest.raises(RuntimeError, match="did not start.*jobs"):
+    with pytest.raises(RuntimeError, match=r"did not start.*jobs"):
         warpjudge.Client(serve={"jobs": 0})

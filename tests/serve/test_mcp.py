@@ -57,4 +57,4 @@ def test_the_older_revision_takes_text_and_a_default_problem(judge):
 
     missing, wrong = talk(judge, "legacy", submit, "--problem", str(judge.fixed))
     assert missing.is_error and "There is no file absent.py" in missing.content[0].text
-    assert wrong.is_error and "output_mismatch" in wrong.content[0].text
+    assert wrong.is_error and "wrong_values" in wrong.content[0].text

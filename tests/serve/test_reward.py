@@ -2,7 +2,7 @@ import asyncio
 import socket
 
 import pytest
-from serve.load import CRASHING, PROBLEM, RIGHT, WRONG
+from serve.load import CRASHING, PROBLEM, RIGHT, ROOT, WRONG
 
 from warpjudge import ServiceError, _session
 from warpjudge.reward import (
@@ -85,8 +85,8 @@ def test_a_group_shares_its_seed_and_no_other_group_has_it(service):
 
 
 def test_a_masked_reply_gets_its_groups_mean(service):
-    without_its_gpu = RIGHT.replace("(x, dim", "(x.to('cuda'), dim")
-    replies = [RIGHT, WRONG, without_its_gpu]
+    needs_a_compiler = (ROOT / "examples/mean_cpu.py").read_text()
+    replies = [RIGHT, WRONG, needs_a_compiler]
     right, wrong, masked = compute_score_batch(
         ["mean"] * 3, replies, [PROBLEM] * 3, url=service.url, no_timing=True
     )

@@ -85,7 +85,7 @@ Object make_function(std::function<Object(const Object&)> body);
 
 Object to_object(const Json& json);
 inline const Object& to_object(const Object& object) {
-    return object;
+    return object;  // NOLINT(bugprone-return-const-ref-from-parameter): used within one expression
 }
 
 /// For None, bools, ints, strings, and sequences and dicts of these.

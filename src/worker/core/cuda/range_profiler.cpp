@@ -221,6 +221,7 @@ std::vector<Metrics> count_launches(const Counting& counting) {
                       "CUDA graph."};
     }
     std::vector<Metrics> values;
+    values.reserve(counting.wanted_launches.size());
     for (const size_t launch : counting.wanted_launches)
         values.push_back(metrics.evaluate(session.counts(), launch));
     return values;
