@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <random>
+#include <utility>
 
 #include "base/clock.hpp"
 #include "base/text.hpp"
@@ -81,6 +82,11 @@ Reply ask_once(const HttpRequest& request, const ModelSettings& settings,
     if (!reply) throw failure_of_transfer(outcome, reader.other_answer());
     redacting.flush();
     redact(*reply, settings.api_key);
+    // llama.cpp's Responses API calls a reply complete that it has cut off.
+    if (reply->end == ReplyEnd::complete && reply->tokens && settings.max_reply_tokens &&
+        std::cmp_greater_equal(reply->tokens->output, *settings.max_reply_tokens)) {
+        reply->end = ReplyEnd::truncated;
+    }
     return *reply;
 }
 

@@ -105,3 +105,10 @@ def test_ctrl_c_ends_a_transfer(optimize):
             assert process.wait(60) == -signal.SIGINT
         finally:
             process.kill()
+
+
+def test_a_reply_at_the_limit_was_cut_off_whatever_its_server_says(optimize):
+    script = [Say("Short.", output_tokens=49), Say("Once upon a", output_tokens=50)]
+    with ModelServer(script) as server:
+        episode = optimize(server, "--max-turns", 2, "--max-reply-tokens", 50, api="responses")
+    assert [line["end"] for line in episode.record[1:3]] == ["complete", "truncated"]

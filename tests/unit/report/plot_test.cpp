@@ -11,7 +11,7 @@ namespace warpjudge {
 namespace {
 
 TEST(Axis, TicksAreRound) {
-    EXPECT_EQ(Axis::logarithmic("", {0.5, 2}, {}).ticks, (std::vector{0.5, 0.7, 1.0, 1.5, 2.0}));
+    EXPECT_EQ(Axis::logarithmic("", {1, 20}, {}).ticks, (std::vector{1.0, 2.0, 5.0, 10.0, 20.0}));
     EXPECT_EQ(Axis::logarithmic("", {1e3, 1e6}, {}).ticks, (std::vector{1e3, 1e4, 1e5, 1e6}));
     EXPECT_EQ(Axis::linear("", {0, 14}, {}).ticks, (std::vector{0.0, 5.0, 10.0}));
 }
