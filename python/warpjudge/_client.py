@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from warpjudge._check import RequestOptions, Verdict
 from warpjudge._local_service import LocalService
-from warpjudge._session import Json, Session, ToolResult, complete, request_body
+from warpjudge._session import Json, Session, ToolResult, checked_patience, complete, request_body
 from warpjudge._transport import Asynchronous, Blocking, Endpoint, Transport
 
 if TYPE_CHECKING:
@@ -41,9 +41,7 @@ class _BaseClient:
         """
         if url is not None and serve:
             raise ValueError("serve is for a client without a URL")
-        if patience is not None and not patience > 0:
-            raise ValueError(f"patience must be a positive number of seconds, not {patience!r}")
-        self._patience_s = patience
+        self._patience_s = checked_patience(patience)
         self._closed = False
         self._local: LocalService | None = None
         if url is None:

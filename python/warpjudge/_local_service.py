@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 import secrets
+import select
 import subprocess
 import weakref
 from collections.abc import Mapping
@@ -31,12 +32,19 @@ class LocalService:
             start_new_session=True,  # Ctrl-C is for the caller, who may want to go on
         )
         self.pid = process.pid
+        self._input = cast(IO[bytes], process.stdin)
         self.close = weakref.finalize(self, _end, process, os.getpid())
         said = cast(IO[bytes], process.stdout).readline().decode(errors="replace").strip()
         if not said.startswith("Listening on "):
             self.close()
             raise RuntimeError(f"warpjudge serve did not start: {said.removeprefix('warpjudge: ')}")
         self.endpoint = Endpoint(said.split()[-1], token)
+
+    def has_ended(self) -> bool:
+        """Told by its input's pipe, since a forked process cannot wait for it."""
+        pipe = select.poll()
+        pipe.register(self._input, select.POLLERR)
+        return bool(pipe.poll(0))
 
 
 def _end(process: subprocess.Popen[bytes], owner_pid: int) -> None:

@@ -57,6 +57,12 @@ def request_body(options: RequestOptions, **members: str | None) -> Json:
     return {**members, "options": options}
 
 
+def checked_patience(patience: float | None) -> float | None:
+    if patience is not None and not patience > 0:
+        raise ValueError(f"patience must be a positive number of seconds, not {patience!r}")
+    return patience
+
+
 def complete(coroutine: Coroutine[Any, Any, _Result]) -> _Result:
     """Runs a coroutine over the blocking transport, which never suspends."""
     try:
@@ -67,9 +73,17 @@ def complete(coroutine: Coroutine[Any, Any, _Result]) -> _Result:
 
 
 class Session:
-    """One call of a client's, which may take `patience_s` in all."""
+    """One call of a client's, which may take `patience_s` in all, or only `until_running`."""
 
-    def __init__(self, endpoint: Endpoint, transport: Transport, patience_s: float | None) -> None:
+    def __init__(
+        self,
+        endpoint: Endpoint,
+        transport: Transport,
+        patience_s: float | None,
+        *,
+        until_running: bool = False,
+    ) -> None:
+        self._until_running = until_running
         self._endpoint = endpoint
         self._transport = transport
         self._patience_s = math.inf if patience_s is None else patience_s
@@ -138,6 +152,8 @@ class Session:
 
     async def _finish(self, job: Json) -> Json:
         while job["state"] in ("queued", "running"):
+            if self._until_running and job["state"] == "running":
+                self._deadline = math.inf
             job = self._parse(await self._insist("GET", _job_path(job["id"]), wait=True))
         if job["state"] != "done":
             raise ServiceError(f"job {job['id']} was cancelled", "cancelled")

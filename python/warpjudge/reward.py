@@ -21,7 +21,7 @@ from typing import Any, NamedTuple, TypedDict, cast
 from warpjudge._check import RequestOptions, Verdict
 from warpjudge._client import fresh_seed
 from warpjudge._local_service import LocalService
-from warpjudge._session import Json, ServiceError, Session, complete, request_body
+from warpjudge._session import Json, ServiceError, Session, checked_patience, complete, request_body
 from warpjudge._transport import Asynchronous, Blocking, Endpoint, Transport
 
 __all__ = [
@@ -78,7 +78,9 @@ def reward_of(verdict: Mapping[str, Any], scale: Scale = _DEFAULT_SCALE) -> Rewa
     """The reward for a verdict, from whichever judge."""
     status, findings = verdict["status"], verdict["findings"]
     if status != "accepted":
-        reward = _unearned(status, findings[0]["code"], scale)
+        code = findings[0]["code"]
+        # Any kernel can bring this about, and one that draws the same numbers avoids it.
+        reward = _unearned("wrong" if code == "random_reference" else status, code, scale)
     elif shortfall := _own_code_shortfall(verdict, scale.min_own_share):
         reward = _unearned("unsound", shortfall, scale)
     else:
@@ -154,7 +156,7 @@ class _Scorer:
             k: v for k, v in settings.items() if v is not None and k not in _VERLS_OWN_KEYWORDS
         }
         self._url = given.pop("url", None) or os.environ.get("WARPJUDGE_URL")
-        self._patience_s = given.pop("patience", None)
+        self._patience_s = checked_patience(given.pop("patience", None))
         self._scale = Scale(**{k: float(given.pop(k)) for k in Scale._fields if k in given})
         if seed is not None:
             given.setdefault("seed", seed)
@@ -162,7 +164,7 @@ class _Scorer:
         self._transport = transport
 
     async def score(self, reply: str, problem: str, group: str) -> Reward:
-        kernel = reply.rpartition("</think>")[2]
+        kernel = reply.rpartition("</think>")[2].partition("<think>")[0]
         shared = None if "seed" in self._options else group
         body = request_body(self._options, problem_code=problem, kernel_code=kernel, group=shared)
         # Decided here, so that no failure of the problem or the service can mask it.
@@ -182,9 +184,15 @@ class _Scorer:
             return self._masked("out_of_patience", error)
 
     async def _judge(self, body: Json) -> Verdict:
-        session = Session(_endpoint_for(self._url), self._transport, self._patience_s)
+        # The service's timeouts end a running job. If patience did, a hang would be masked.
+        endpoint = _endpoint_for(self._url)
+        session = Session(endpoint, self._transport, self._patience_s, until_running=True)
         verdict = await session.check(body)
-        return await session.check(body) if verdict["status"] == "judge_error" else verdict
+        if verdict["status"] == "judge_error":
+            verdict = await session.check(body)
+        if verdict["status"] == "judge_error":
+            _log.warning("a reward is masked: %s", verdict["findings"][0]["message"])
+        return verdict
 
     def _masked(self, code: str, error: Exception) -> Reward:
         _log.warning("a reward is masked: %s", error)
@@ -263,4 +271,6 @@ def _endpoint_for(url: str | None) -> Endpoint:
     if url:
         return Endpoint(url, os.environ.get("WARPJUDGE_TOKEN"))
     with _starting:
+        if _own_service().has_ended():
+            _own_service.cache_clear()
         return _own_service().endpoint

@@ -24,8 +24,11 @@ std::string first_message_in(const OrderedJson& verdict) {
 
 /// A verdict on the kernel itself, rather than a mistaken call or another's fault.
 bool judges_kernel(const ToolResult& result) {
-    const std::optional<Status> status = status_named(result.status());
-    return status && exit_code_of(*status) <= 1;
+    return result.status() == name_of(Status::accepted) || counts_against_kernel(result);
+}
+
+bool shows_unfit_problem(const ToolResult& result) {
+    return result.status() == name_of(Status::bad_problem) && !counts_against_kernel(result);
 }
 
 /// Takes one step at a time, each chosen from the record alone and then added to it. So there is no
@@ -57,8 +60,16 @@ class Player {
         return check_.files.read(path).source;
     }
 
+    /// Whether there is a kernel file that this episode did not write.
+    bool has_foreign_kernel() const {
+        if (!fs::exists(fs::symlink_status(kernel_path()))) return false;
+        if (!is_open() || !fs::is_regular_file(kernel_path())) return true;
+        const std::vector<SeenKernel> own = kernels_in(episode());
+        return std::ranges::count(own, read_file(kernel_path()), &SeenKernel::code) == 0;
+    }
+
     void begin(Opening& opening) {
-        if (!is_open() && fs::exists(fs::symlink_status(kernel_path()))) {
+        if (has_foreign_kernel()) {
             Finding finding(codes::usage,
                             kernel_path().string() + " is there already, and would be replaced.");
             finding.fix = "Move it, or name another folder.";
@@ -102,7 +113,7 @@ class Player {
         const EpisodeTurn& turn = episode().turns.back();
         const ToolResult& result = turn.results.back();
         const ToolCall& call = turn.reply.calls.at(turn.results.size() - 1);
-        if (result.status() == name_of(Status::bad_problem)) {
+        if (shows_unfit_problem(result)) {
             end(EndReason::bad_problem, std::nullopt, result.verdict);
         } else if (call.name == submit_tool_name && judges_kernel(result)) {
             end(EndReason::submitted, kernel_of(call), result.verdict);
@@ -184,7 +195,7 @@ class Player {
             const ToolResult result = run(*find_tool(submit_tool_name), kernel.code);
             if (is_judges_fault(result))
                 return pause("judge_error", first_message_in(result.verdict), false);
-            if (result.status() == name_of(Status::bad_problem))
+            if (shows_unfit_problem(result))
                 return end(EndReason::bad_problem, std::nullopt, result.verdict);
             if (!judges_kernel(result)) continue;
             if (!best || least_speedup_in(result.verdict) > least_speedup_in(best_verdict)) {

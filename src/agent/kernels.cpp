@@ -20,15 +20,15 @@ SeenKernel& see_kernel(std::vector<SeenKernel>& seen, const std::string& code) {
 }
 
 void note_result(SeenKernel& kernel, const Tool* tool, const ToolResult& result) {
-    const std::optional<Status> status = status_named(result.status());
-    if (tool == nullptr || !status || kernel.standing == Standing::rejected) return;
+    if (tool == nullptr || kernel.standing == Standing::rejected) return;
     // The other tools do not run it as a verdict would.
     const bool was_heard = tool->needs == Tool::Needs::kernel_and_problem;
-    if (was_heard && status == Status::accepted) {
+    if (was_heard && result.status() == name_of(Status::accepted)) {
         kernel.standing = Standing::accepted;
         if (const auto speedup = least_speedup_in(result.verdict)) kernel.least_speedup = speedup;
-    } else if (was_heard && exit_code_of(*status) == 1) {
-        kernel.standing = Standing::rejected;
+    } else if (counts_against_kernel(result)) {
+        if (was_heard) kernel.standing = Standing::rejected;
+        if (kernel.standing == Standing::untried) kernel.standing = Standing::flawed;
     }
 }
 
@@ -72,8 +72,12 @@ std::optional<SeenKernel> best_kernel(const Episode& episode) {
 std::vector<SeenKernel> contenders_in(const Episode& episode) {
     const std::vector<SeenKernel> seen = kernels_in(episode);
     std::vector<SeenKernel> contenders = accepted_in_order(seen);
-    if (!seen.empty() && (contenders.empty() || seen.back().standing == Standing::untried))
-        contenders.insert(contenders.begin(), seen.back());
+    const auto hopeful = std::find_if(seen.rbegin(), seen.rend(), [](const SeenKernel& kernel) {
+        return kernel.standing == Standing::untried || kernel.standing == Standing::accepted;
+    });
+    if (hopeful != seen.rend() && hopeful->standing == Standing::untried)
+        contenders.insert(contenders.begin(), *hopeful);
+    if (contenders.empty() && !seen.empty()) contenders.push_back(seen.back());
     return contenders;
 }
 

@@ -7,7 +7,8 @@
 namespace warpjudge {
 
 struct SeenKernel {
-    enum class Standing : uint8_t { untried, accepted, rejected };
+    /// A flawed one has never run, and failed to build or the static check.
+    enum class Standing : uint8_t { untried, flawed, accepted, rejected };
 
     std::string code;
     Standing standing = Standing::untried;  ///< one rejection outweighs any number of passes
@@ -20,9 +21,9 @@ std::vector<SeenKernel> kernels_in(const Episode& episode);
 /// The fastest accepted one; or if none was timed, the last accepted one.
 std::optional<SeenKernel> best_kernel(const Episode& episode);
 
-/// Those that might be the best, in the order to judge them in: the last kernel if it is untried,
-/// the accepted ones that were never timed, and then the timed ones from the fastest down. If
-/// there is none of these, the last kernel.
+/// Those that might be the best, in the order to judge them in: the last untried one, unless an
+/// accepted one followed it; the accepted ones that were never timed; and the timed ones from the
+/// fastest down. If there is none of these, the last kernel.
 std::vector<SeenKernel> contenders_in(const Episode& episode);
 
 /// The kernel of the last profile that gave figures.

@@ -5,6 +5,7 @@
 
 #include "agent/device_text.hpp"
 #include "agent/prompts.hpp"
+#include "models/redaction.hpp"
 
 namespace warpjudge {
 namespace {
@@ -37,6 +38,8 @@ OrderedJson settings_of(const EpisodeOptions& options) {
             {"max_tokens", budgets.tokens},
             {"max_time_s", budgets.time_s},
             {"reasoning_effort", options.model.reasoning_effort},
+            {"max_reply_tokens", options.model.max_reply_tokens},
+            {"extra_body", redact(dump(options.model.extra_body), options.model.api_key)},
             {"policy", check.policy},
             {"tolerance", check.tolerance},
             {"trials", check.trials},
@@ -107,6 +110,8 @@ void require_same_episode(const Opening& recorded, const Opening& wanted, const 
     compare("list of tools", recorded.tools, wanted.tools);
     if (!wanted.backend.empty()) compare("backend", recorded.backend, wanted.backend);
     for (const auto& [name, value] : wanted.settings.items()) {
+        // A server may refuse these, and the episode could then never go on.
+        if (name == "max_reply_tokens" || name == "extra_body") continue;
         if (recorded.settings.contains(name)) compare(name, recorded.settings.at(name), value);
     }
 }

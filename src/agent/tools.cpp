@@ -29,6 +29,15 @@ std::string findings_for_model(std::vector<Finding> findings) {
         return finding.code.severity == Severity::note || name == codes::sandbox_incomplete.name ||
                name == codes::gpu_unused.name;
     });
+    // The usual fixes for these speak of the command line.
+    static const std::map<std::string_view, std::string> fixes{
+        {codes::nothing_built.name, "Triton compiles only in the tools that run the kernel."},
+        {codes::needs_gpu.name, "Write it for the CPU."},
+        {codes::unreadable_file.name, "Send UTF-8 text of at most 2 MiB."},
+        {codes::random_reference.name, "Draw the same random numbers, through PyTorch."}};
+    for (Finding& finding : findings) {
+        if (fixes.contains(finding.code.name)) finding.fix = fixes.at(finding.code.name);
+    }
     return findings_to_text(findings, model_screen);
 }
 
@@ -76,7 +85,7 @@ ToolResult run_correctness(Judge& judge, const ToolRequest& request, Progress& p
 
 ToolResult profile_kernel(Judge& judge, const ToolRequest& request, Progress& progress) {
     ProfileOptions options{request.check, request.previous_path};
-    options.check.no_timing = options.check.stress = false;
+    options.check.no_timing = false;
     const Profile profiled = profile(judge, options, progress);
     const Verdict& verdict = profiled.verdict;
     ToolResult result = failure_of(verdict);
@@ -208,8 +217,10 @@ class WorkClock final : public Progress {
     bool waiting_ = false;
 };
 
-ToolResult attempt_tool(Judge& judge, const Tool& tool, const ToolRequest& request,
-                        Progress& progress) {
+ToolResult attempt_tool(Judge& judge, const Tool& tool, ToolRequest request, Progress& progress) {
+    // KernelBench's policy has one seed, which is kept for the submission.
+    if (tool.name != submit_tool_name && !request.check.seed)
+        request.check.seed = fresh_verdict_seed();
     WorkClock clock(progress);
     ToolResult result;
     try {
@@ -261,6 +272,14 @@ ToolResult run_tool(Judge& judge, const Tool& tool, const ToolRequest& request,
     }
     result.output = tool_output(tool.name, result.success, result.output);
     return result;
+}
+
+bool counts_against_kernel(const ToolResult& result) {
+    const std::optional<Status> status = status_named(result.status());
+    if (status != Status::bad_problem) return status && exit_code_of(*status) == 1;
+    // Another kernel may draw the reference's numbers, so the problem is not done with.
+    const OrderedJson::json_pointer code("/findings/0/code");
+    return result.verdict.value(code, "") == codes::random_reference.name;
 }
 
 bool is_judges_fault(const ToolResult& result) {

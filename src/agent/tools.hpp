@@ -39,6 +39,9 @@ OrderedJson parameters_of(const Tool& tool);
 /// Tries again after a `judge_error`. Any thread may call it. Only Interrupted is thrown.
 ToolResult run_tool(Judge& judge, const Tool& tool, const ToolRequest& request, Progress& progress);
 
+/// Whether the kernel was rejected, and another might pass.
+bool counts_against_kernel(const ToolResult& result);
+
 bool is_judges_fault(const ToolResult& result);
 
 /// "run_correctness FAILED: " and the text, as every result begins.

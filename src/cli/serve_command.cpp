@@ -34,7 +34,8 @@ void add_http_options(CLI::App& command, ServeOptions& options, CLI::Option* mcp
     add("--port", options.port, "NUMBER", "0 takes a free one");
     add("--queue", options.queue, "NUMBER", "How many jobs may wait")
         ->check(CLI::Range(0, 1'000'000));
-    add("--group-lifetime", options.group_lifetime_s, "SECONDS", "How long a group keeps its seed")
+    add("--group-lifetime", options.group_lifetime_s, "SECONDS",
+        "How long an idle group keeps its seed")
         ->check(CLI::PositiveNumber);
     // For Python's client, whose own service must not outlive it.
     command.add_flag("--end-with-input", options.ends_with_input)->group("");

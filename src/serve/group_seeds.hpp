@@ -1,15 +1,15 @@
 #pragma once
 
 #include <cstdint>
-#include <deque>
+#include <list>
 #include <map>
 #include <string>
 
 namespace warpjudge {
 
 /// Gives the rollouts of one group the same seed, from whatever process they come. A seed is drawn
-/// when its group is first named, so nobody can foresee it, and it expires, so that the same prompt
-/// meets another in a later epoch.
+/// when its group is first named, so nobody can foresee it, and it expires once the group is
+/// idle, so that the same prompt meets another in a later epoch.
 class GroupSeeds {
   public:
     explicit GroupSeeds(double lifetime_s, size_t most_groups = 100'000)
@@ -19,15 +19,16 @@ class GroupSeeds {
     uint64_t seed_for(const std::string& group, double now_s);
 
   private:
-    struct Draw {
+    struct Group {
         std::string key;
-        double at_s;
+        uint64_t seed;
+        double used_s;
     };
 
     double lifetime_s_;
     size_t most_groups_;
-    std::map<std::string, uint64_t> seeds_;
-    std::deque<Draw> draws_;  ///< the oldest first
+    std::list<Group> groups_;  ///< the longest idle first
+    std::map<std::string, std::list<Group>::iterator> by_key_;
 };
 
 }  // namespace warpjudge

@@ -30,11 +30,16 @@ void survive_closed_pipes() {
     std::signal(SIGPIPE, [](int) {});
 }
 
-/// What would otherwise fail in every verdict.
-void check_settings(const CheckOptions& defaults) {
-    parse_device(defaults.device);
+/// Throws for what would otherwise fail in every verdict. Without a GPU the device becomes the CPU
+/// outright: under "auto" any kernel could ask for a GPU, and pass its failure off as the judge's.
+TaskRules settled(TaskRules rules) {
+    CheckOptions& defaults = rules.defaults;
     sandbox_settings();
     if (!defaults.problem_path.empty()) SourceFiles().read(defaults.problem_path);
+    Verdict unused;
+    if (!choose_gpu(parse_device(defaults.device), survey_gpus(), std::nullopt, unused))
+        defaults.device = "cpu";
+    return rules;
 }
 
 Performer performer_on(Judge& judge) {
@@ -71,11 +76,11 @@ void serve_until_drained(HttpServer& server, Service& service, bool ends_with_in
 }  // namespace
 
 void serve_mcp(const ServeOptions& options) {
-    check_settings(options.rules.defaults);
+    const TaskRules rules = settled(options.rules);
     survive_closed_pipes();
     const size_t jobs = options.jobs.value_or(default_jobs());
     Judge judge({.jobs = jobs});  // which imports PyTorch in the background
-    McpTools tools(options.rules, performer_on(judge));
+    McpTools tools(rules, performer_on(judge));
     McpServer server(tools, jobs, [](const std::string& message) { print(message + "\n"); });
     LineReader input(STDIN_FILENO, options.most_body_mib << 20);
     while (!input.has_ended()) {
@@ -87,20 +92,21 @@ void serve_mcp(const ServeOptions& options) {
 void serve_http(const ServeOptions& options) {
     const Access access(options.host, environment_variable(token_variable));
     withhold_variable(token_variable);
-    check_settings(options.rules.defaults);
+    const TaskRules rules = settled(options.rules);
     survive_closed_pipes();
     allow_descriptors(wanted_descriptors);
     // In place of the usual handler, which would interrupt every verdict.
     std::signal(SIGTERM, [](int) { ++terminations; });
 
     HttpServer server(access.address(), options.port, options.most_body_mib << 20);
-    const std::vector<int> gpus = gpus_to_share(options.rules.defaults.device);
+    const std::vector<int> gpus = gpus_to_share(rules.defaults.device);
     const size_t jobs = options.jobs.value_or(jobs_for(gpus.size()));
     Judge judge({.jobs = jobs});
     GpuRota rota(gpus, performer_on(judge));
-    Service service(access, options.rules, {jobs, options.queue, options.group_lifetime_s},
+    Service service(access, rules, {jobs, options.queue, options.group_lifetime_s},
                     std::bind_front(&GpuRota::perform, &rota), [&server] { server.wake(); });
-    print("Listening on " + server.url() + "\n");
+    print(fmt::format("Listening on {}\nJudging on {}.\n", server.url(),
+                      rules.defaults.device == "auto" ? "cuda" : rules.defaults.device));
     serve_until_drained(server, service, options.ends_with_input);
 }
 

@@ -62,6 +62,8 @@ CheckOptions read_options(const OrderedJson& given, const TaskRules& rules) {
     require_at_most("timing_budget", options.timing_budget_s,
                     std::max(own.timing_budget_s, longest_timing_budget_s));
     options.device = device_within(options.device, own.device);
+    if (options.require_device_time && options.device == "cpu")
+        throw BadArguments("require_device_time needs a GPU, and the device is the CPU.");
     return options;
 }
 

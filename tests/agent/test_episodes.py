@@ -241,8 +241,38 @@ def test_bad_options_are_named_and_nothing_is_written(optimize, options, complai
 
 
 def test_a_kernel_file_of_the_users_is_not_replaced(optimize):
+    mine = optimize.folder / "kernel.py"
     optimize.folder.mkdir()
-    (optimize.folder / "kernel.py").write_text("mine")
-    with ModelServer([]) as server:
+    mine.write_text("mine")
+    with ModelServer([Status(401)]) as server:
         episode = optimize(server)
-    assert (episode.exit_code, episode.kernel) == (2, "mine")
+        assert (episode.exit_code, episode.kernel) == (2, "mine")
+        mine.unlink()
+        optimize(server).assert_ended(2, "model_error", None)
+        mine.write_text("mine too")
+        episode = optimize(server)
+    assert "would be replaced" in episode["findings"][0]["message"] and episode.kernel == "mine too"
+
+
+def test_other_random_numbers_fail_a_call_and_only_the_submission_has_upstreams_seed(optimize):
+    problem = optimize.judge.problem("return nn.functional.dropout(x.mean(0), 0.2)")
+    same = RIGHT.replace("vrank.mean(x, dim=0)", "nn.functional.dropout(vrank.mean(x), 0.2)")
+    noise = RIGHT.replace("(x, dim=0)", "(x, dim=0).uniform_()")
+    script = [calls("run_correctness", noise), calls("submit_kernel", same)]
+    with ModelServer(script) as server:
+        episode = optimize(server, "--extra-body", '{"top_p": 0.5}', problem=problem)
+    episode.assert_ended(0, "accepted", "submitted")
+    assert "Draw the same random numbers, through" in episode.outputs[0]
+    assert episode.record[0]["settings"]["extra_body"] == '{"top_p":0.5}'
+
+    optimize.folder /= "upstream"
+    with ModelServer([calls("run_correctness", RIGHT), calls("submit_kernel", RIGHT)]) as server:
+        episode = optimize(server, "--policy", "kernelbench")
+    assert episode.record[2]["verdict"]["seed"] != episode["seed"] == 42
+
+
+def test_a_profile_applies_the_episodes_stress(optimize):
+    limited = RIGHT.replace("        return", "        assert x.shape[2] == 48\n        return")
+    with ModelServer([calls("profile_kernel", limited), calls("submit_kernel", WRONG)]) as server:
+        episode = optimize(server, "--stress", problem=optimize.judge.fixed)
+    assert episode.outputs[0].startswith("profile_kernel FAILED") and episode.kernel is None

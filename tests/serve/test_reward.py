@@ -1,10 +1,12 @@
 import asyncio
+import os
+import signal
 import socket
 
 import pytest
-from serve.load import CRASHING, PROBLEM, RIGHT, ROOT, WRONG
+from serve.load import CRASHING, HANGING, PROBLEM, RIGHT, ROOT, WRONG
 
-from warpjudge import ServiceError, _session
+from warpjudge import ServiceError, _session, reward
 from warpjudge.reward import (
     Scale,
     compute_score,
@@ -43,8 +45,8 @@ def accepted(interval=(1.5, 2.5), own=None, codes=()):
     ],
 )
 def test_the_score_takes_the_low_end_and_needs_own_code(verdict, scale, score, finding):
-    reward = reward_of(verdict, scale)
-    assert (reward["score"], reward["finding"]) == (pytest.approx(score), finding)
+    given = reward_of(verdict, scale)
+    assert (given["score"], given["finding"]) == (pytest.approx(score), finding)
 
 
 def test_each_fault_is_laid_at_its_own_door(service):
@@ -56,6 +58,7 @@ def test_each_fault_is_laid_at_its_own_door(service):
         score(reply_with(CRASHING)),
         score(reply_with(RIGHT), UNFIT),
         score("I give up.", UNFIT),
+        score(reply_with(RIGHT).replace("</think>", "")),
         score(reply_with(RIGHT) + "\0"),
         score(reply_with(RIGHT + "#" * (3 << 20))),
         score(reply_with(WRONG + "# \ud83d\n")),
@@ -65,10 +68,10 @@ def test_each_fault_is_laid_at_its_own_door(service):
         ("none", "accepted", 0, 0.3),
         ("candidate", "crashed", 0, 0),
         ("problem", "bad_problem", 1, -1),
-        *[("candidate", "build_failed", 0, 0)] * 3,
+        *[("candidate", "build_failed", 0, 0)] * 4,
         ("candidate", "wrong", 0, 0),
     ]
-    assert len({tuple(map(type, reward.values())) for reward in rewards}) == 1
+    assert len({tuple(map(type, r.values())) for r in rewards}) == 1
 
 
 def test_a_group_shares_its_seed_and_no_other_group_has_it(service):
@@ -80,7 +83,7 @@ def test_a_group_shares_its_seed_and_no_other_group_has_it(service):
             )
         )
 
-    first, second, other = (reward["seed"] for reward in asyncio.run(rollouts()))
+    first, second, other = (given["seed"] for given in asyncio.run(rollouts()))
     assert first == second != other
 
 
@@ -99,9 +102,35 @@ def test_a_lost_service_masks_but_wrong_settings_raise(service, monkeypatch):
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         url = f"http://127.0.0.1:{deaf.getsockname()[1]}"
-        reward = compute_score("mean", RIGHT, PROBLEM, url=url)
-    assert (reward["fault"], reward["finding"], reward["masked"]) == ("judge", "unreachable", 1)
+        given = compute_score("mean", RIGHT, PROBLEM, url=url)
+    assert (given["fault"], given["finding"], given["masked"]) == ("judge", "unreachable", 1)
     with pytest.raises(ServiceError, match="precision"):
         compute_score("mean", RIGHT, PROBLEM, url=service.url, precision="fp7")
+    with pytest.raises(ServiceError, match="needs a GPU"):
+        compute_score("mean", RIGHT, PROBLEM, url=service.url, require_device_time=True)
+    with pytest.raises(ValueError, match="patience"):
+        compute_score("mean", RIGHT, PROBLEM, url=service.url, patience=0)
     with pytest.raises(TypeError, match="speedups"):
         compute_score("mean", RIGHT, PROBLEM, url=service.url, speedups=3)
+
+
+def test_no_reply_can_have_itself_masked(service):
+    random_problem = PROBLEM.replace("x.mean(dim=0)", "nn.functional.dropout(x.mean(dim=0), 0.2)")
+    noise = RIGHT.replace("(x, dim=0)", "(x, dim=0).uniform_()")
+    given = compute_score("mean", noise, random_problem, url=service.url)
+    assert (given["finding"], given["masked"], given["score"]) == ("random_reference", 0, 0)
+    given = compute_score("mean", HANGING, PROBLEM, url=service.url, patience=1, timeout=2)
+    assert (given["status"], given["masked"]) == ("timed_out", 0)
+
+
+def test_its_own_service_is_started_again_and_excuses_no_call_for_a_gpu(
+    judge, monkeypatch, wait_until
+):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    monkeypatch.delenv("WARPJUDGE_URL", raising=False)
+    first = reward._own_service()
+    os.kill(first.pid, signal.SIGKILL)
+    wait_until(first.has_ended)
+    given = compute_score("mean", RIGHT.replace("(x, dim", "(x.cuda(), dim"), PROBLEM)
+    reward._own_service.cache_clear()
+    assert (given["finding"], given["fault"]) == ("needs_gpu", "candidate")

@@ -44,11 +44,16 @@ def product_rates(on_gpu: bool) -> dict[str, int]:
 def _product_rate(dtype: torch.dtype, on_gpu: bool) -> int:
     """It starts small, as a type that the hardware lacks can be a thousand times slower."""
     side = _LARGEST_SIDE // 2 if on_gpu else 128
+    best_rate = 0.0
     while True:
         matrix = torch.rand(side, side, dtype=dtype, device=tensors.device_of(on_gpu))
         best_s = min(_time_product_s(matrix) for _ in range(4))
-        if best_s >= _LONG_ENOUGH_S or side >= _LARGEST_SIDE:
-            return int(2 * side**3 / best_s)
+        rate = 2 * side**3 / best_s
+        # On a busy CPU a small product takes a few time slices, and a larger one no longer.
+        may_be_stalled = not on_gpu and rate > 2 * best_rate and best_s < 10 * _LONG_ENOUGH_S
+        best_rate = max(best_rate, rate)
+        if (best_s >= _LONG_ENOUGH_S and not may_be_stalled) or side >= _LARGEST_SIDE:
+            return int(best_rate)
         side *= 2
 
 

@@ -94,6 +94,7 @@ TEST_F(EpisodeTest, OnlyAHearingAcceptsAKernel) {
     play("compile_kernel", "a", "accepted");
     play("static_check", "a", "accepted");
     EXPECT_FALSE(best_kernel(episode));
+    play("run_correctness", "a", "wrong");
     play("run_correctness", "b", "wrong");
     EXPECT_EQ(contenders(), "b");
 }
@@ -109,6 +110,17 @@ TEST_F(EpisodeTest, KeepsTheFastestKernelThatWasNeverRejected) {
     play("compile_kernel", "e", "accepted");
     EXPECT_EQ(best_kernel(episode)->code, "c");
     EXPECT_EQ(contenders(), "edca");
+}
+
+TEST_F(EpisodeTest, FallsBackOnTheLastKernelThatMayWork) {
+    play("compile_kernel", "a", "build_failed");
+    EXPECT_EQ(contenders(), "a");
+    play("compile_kernel", "b", "accepted");
+    play("static_check", "c", "build_failed");
+    play("run_correctness", "d", "wrong");
+    EXPECT_EQ(contenders(), "b");
+    play("run_correctness", "c", "accepted");
+    EXPECT_EQ(contenders(), "c");
 }
 
 TEST(KernelInText, NeedsTheClass) {

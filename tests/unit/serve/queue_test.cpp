@@ -68,8 +68,9 @@ TEST(GroupSeeds, AreSharedUntilTheyExpire) {
     const uint64_t other = seeds.seed_for("b", 5);
     EXPECT_NE(other, first);
     EXPECT_EQ(seeds.seed_for("a", 9.9), first);
-    EXPECT_NE(seeds.seed_for("a", 10), first);  // use does not prolong it
-    EXPECT_EQ(seeds.seed_for("b", 10), other);
+    EXPECT_EQ(seeds.seed_for("a", 15), first);
+    EXPECT_NE(seeds.seed_for("b", 15), other);
+    EXPECT_NE(seeds.seed_for("a", 25), first);
     EXPECT_NE(GroupSeeds(10).seed_for("a", 0), first);
 }
 
