@@ -84,6 +84,7 @@ class Player {
         const bool has_turns = is_open() && !episode().turns.empty();
         const Verdict audit = has_turns ? Verdict() : judge_.audit(check_, listener_);
         require_fault_free(audit);
+        if (lacks_a_module(audit)) throw Rejection{audit.findings.front()};
         if (!file_) file_.emplace(options_.folder);
         if (!is_open()) file_->open(opening);
         require_same_episode(episode().opening, opening, options_.folder);

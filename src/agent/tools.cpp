@@ -282,6 +282,11 @@ bool counts_against_kernel(const ToolResult& result) {
     return result.verdict.value(code, "") == codes::random_reference.name;
 }
 
+bool lacks_a_module(const Verdict& verdict) {
+    return verdict.status() == Status::bad_problem &&
+           contains(verdict.findings.front().message, "ModuleNotFoundError");
+}
+
 bool is_judges_fault(const ToolResult& result) {
     return result.status() == name_of(Status::judge_error);
 }

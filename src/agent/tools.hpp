@@ -42,6 +42,10 @@ ToolResult run_tool(Judge& judge, const Tool& tool, const ToolRequest& request, 
 /// Whether the kernel was rejected, and another might pass.
 bool counts_against_kernel(const ToolResult& result);
 
+/// Whether the problem is unfit only for a module that this machine lacks. A record must not end on
+/// that, since installing the module changes nothing in it.
+bool lacks_a_module(const Verdict& verdict);
+
 bool is_judges_fault(const ToolResult& result);
 
 /// "run_correctness FAILED: " and the text, as every result begins.

@@ -7,6 +7,12 @@
 
 namespace warpjudge {
 
+/// How far each of a run's verdicts goes.
+inline void add_scope_options(CLI::App& command, CheckOptions& check) {
+    command.add_flag("--stress", check.stress, "Also judge at awkward and larger sizes");
+    command.add_flag("--no-timing", check.no_timing, "Only say which are right");
+}
+
 /// Those that `sweep` and `rejudge` share. The command must have `--device` already.
 inline void add_engine_options(CLI::App& command, sweep::EngineOptions& options) {
     command.get_option("--device")

@@ -51,8 +51,7 @@ void add_rejudge_command(CLI::App& app, int& exit_code) {
         ->type_name("NAME");
     add_judging_options(command, options.check);
     command.get_option("--precision")->description("By default the run's own")->default_str("");
-    command.add_flag("--stress", options.check.stress, "Also judge at awkward and larger sizes");
-    command.add_flag("--no-timing", options.check.no_timing, "Only say which are right");
+    add_scope_options(command, options.check);
     add_engine_options(command, arguments->engine);
     command.callback([&command, arguments, &options, &exit_code] {
         options.problems = sweep::problems_named(arguments->problems, "");

@@ -40,9 +40,10 @@ Run read_and_write_report(const ReportArguments& arguments) {
     try {
         return write_report(files, arguments.out);
     } catch (const std::system_error& failure) {
-        refuse_report(codes::usage,
+        const bool is_full = failure.code().value() == ENOSPC || failure.code().value() == EDQUOT;
+        refuse_report(is_full ? codes::judge_failed : codes::usage,
                       fmt::format("The report cannot be written: {}.", failure.what()),
-                      "Give --out another folder.");
+                      is_full ? "Free some space." : "Give --out another folder.");
     }
 }
 

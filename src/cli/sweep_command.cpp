@@ -43,6 +43,8 @@ void overrule_sweep_file(const CLI::App& command, const CheckOptions& given, Che
     take("--allow-pytorch", &CheckOptions::allow_pytorch);
     take("--policy", &CheckOptions::policy);
     take("--trials", &CheckOptions::trials);
+    take("--stress", &CheckOptions::stress);
+    take("--no-timing", &CheckOptions::no_timing);
 }
 
 int run_sweep_command(const CLI::App& command, const SweepArguments& arguments) {
@@ -71,6 +73,7 @@ void add_sweep_command(CLI::App& app, int& exit_code) {
     command.add_option("--problems", arguments->problems, "A folder of them, or suite")
         ->type_name("FOLDER");
     add_judging_options(command, arguments->check);
+    add_scope_options(command, arguments->check);
     add_engine_options(command, arguments->engine);
     command.callback(
         [&command, arguments, &exit_code] { exit_code = run_sweep_command(command, *arguments); });

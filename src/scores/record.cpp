@@ -67,8 +67,10 @@ OrderedJson read_python_json(const fs::path& file) {
 std::optional<Record> read_record(const fs::path& file) {
     if (file.extension() == ".jsonl") {
         std::optional<Episode> episode = read_episode(file);
-        if (!episode) return std::nullopt;
-        return Record{Record::Kind::episode, std::move(*episode)};
+        if (episode) return Record{Record::Kind::episode, std::move(*episode)};
+        const std::string start = read_left_file(file, 1).value_or("");
+        if (start.empty() || start == "{") return std::nullopt;
+        throw std::runtime_error("it has no opening");
     }
     OrderedJson json = read_python_json(file);
     const Field top(json, "the record");

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <atomic>
 #include <future>
+#include <map>
 #include <set>
 
 #include "base/cores.hpp"
@@ -34,6 +35,8 @@ void search_folder(const fs::path& relative, std::set<fs::path>& seen, RunFiles&
                 if (!name.string().starts_with('.')) subfolders.push_back(relative / name);
             } else if (has_record_name(name)) {
                 files.records.push_back(relative / name);
+            } else if (name == "sweep.json" || name == "sweep_config.json") {
+                files.sweeps.push_back(relative);
             }
         }
     } catch (const fs::filesystem_error& error) {
@@ -110,6 +113,23 @@ std::vector<Reading> read_all(const RunFiles& files, const RecordVisitor& visit)
     return readings;
 }
 
+/// Two sweeps may have run one model under different settings, so it is named after each.
+void keep_sweeps_apart(const RunFiles& files, std::vector<EpisodeSummary>& episodes) {
+    const std::set<fs::path> sweeps(files.sweeps.begin(), files.sweeps.end());
+    const auto sweep_of = [&](const EpisodeSummary& episode) {
+        fs::path folder = episode.record;
+        while (!folder.empty() && !sweeps.contains(folder)) folder = folder.parent_path();
+        return folder;
+    };
+    std::map<std::string, std::set<fs::path>> sweeps_by_model;
+    for (const EpisodeSummary& episode : episodes)
+        sweeps_by_model[episode.model].insert(sweep_of(episode));
+    for (EpisodeSummary& episode : episodes) {
+        if (sweeps_by_model.at(episode.model).size() > 1)
+            episode.model = (sweep_of(episode) / "").string() + episode.model;
+    }
+}
+
 auto place_in_run(const EpisodeSummary& episode) {
     return std::tie(episode.model, episode.judged, episode.level, episode.variant,
                     episode.problem_id, episode.problem, episode.sample, episode.record);
@@ -139,6 +159,9 @@ Run read_run(const RunFiles& files, const RecordVisitor& visit) {
         if (reading.summary) run.episodes.push_back(std::move(*reading.summary));
         if (!reading.complaint.empty()) run.skipped.push_back(std::move(reading.complaint));
     }
+    keep_sweeps_apart(files, run.episodes);
+    // A sweep's file may have been cut down since.
+    if (run.planned) run.planned = std::max(*run.planned, run.episodes.size());
     std::ranges::sort(run.episodes, {}, place_in_run);
     return run;
 }

@@ -11,6 +11,7 @@ struct RunFiles {
     std::string name;  ///< the sweep's, or else the folder's
     fs::path folder;
     std::vector<fs::path> records;  ///< from `folder`, sorted
+    std::vector<fs::path> sweeps;   ///< the folders that hold one, from `folder`
     std::optional<size_t> planned;  ///< the sweep's count of items
     std::vector<std::string> skipped;
 };

@@ -40,7 +40,7 @@ void take_own_ending(const Ending& ending, Field verdict, EpisodeSummary& summar
 void take_popcorn_ending(Field verdict, EpisodeSummary& summary) {
     const Field result = verdict["result"];
     if (summary.outcome != "correct") {
-        summary.standing = summary.outcome == "skipped" ? Standing::unfit : Standing::failed;
+        summary.standing = summary.outcome == "skipped" ? Standing::error : Standing::failed;
         summary.message = first_line_of(verdict["note"].text());
         for (const char* key : popcorn_error_keys) {
             if (!result["metadata"][key] || !summary.cause.empty()) continue;

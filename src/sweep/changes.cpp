@@ -47,7 +47,8 @@ std::optional<Change> change_of_speed(Field recorded, Field timing) {
     const std::optional<double> own_ms = recorded["runtime"].positive();
     const std::optional<double> reference_ms = recorded["ref_runtime"].positive();
     const std::optional<double> speedup = timing["speedup"].number();
-    if (!own_ms || !reference_ms || !speedup) return std::nullopt;
+    // Under stress, PopcornBench times a larger size than the problem's own.
+    if (!own_ms || !reference_ms || !speedup || recorded["stress"]) return std::nullopt;
     const bool was_faster = *reference_ms > *own_ms;
     if (timing["change"].text() != (was_faster ? "slower" : "faster")) return std::nullopt;
     return Change{was_faster ? Change::Kind::no_longer_faster : Change::Kind::now_faster, "correct",

@@ -55,13 +55,15 @@ class Dispatcher {
           queues_(plan.lanes.size()),
           due_s_(plan.items.size()),
           load_(shift.devices) {
-        // Those that paused before come last, so that they cannot stop their lane for the others.
-        for (const bool paused : {false, true}) {
-            for (size_t item = 0; item < plan.items.size(); ++item) {
-                if (ledger[item].state == Entry::State::open && ledger[item].was_paused == paused)
-                    queues_[plan.items[item].lane].items.push_back(item);
-            }
+        for (size_t item = 0; item < plan.items.size(); ++item) {
+            if (ledger[item].state == Entry::State::open)
+                queues_[plan.items[item].lane].items.push_back(item);
         }
+        // Those that paused come last, and the latest the very last, so that items which always
+        // fail cannot stop their lane for the others in every run.
+        for (Queue& queue : queues_)
+            std::ranges::stable_sort(queue.items, {},
+                                     [&](size_t i) { return ledger[i].paused_at; });
     }
     Dispatcher(const Dispatcher&) = delete;
     ~Dispatcher() {

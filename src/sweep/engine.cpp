@@ -157,7 +157,7 @@ int run_to_end(const Plan& plan, const EngineOptions& options,
     OrderedJson json = summary_json(plan, ledger);
     for (const std::string& news : display.news()) json["notes"].push_back(news);
     json["slurm_job"] = job;
-    std::string text;
+    std::string text = "For the results, run the same command without --detach.\n";
     const bool is_over = !job || !options.detach;
     if (is_over) {
         const Addendum addendum = conclude ? conclude() : Addendum();

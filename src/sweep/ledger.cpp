@@ -23,6 +23,7 @@ Entry entry_of(const Episode& episode) {
     } else if (episode.pause) {
         entry.state = Entry::State::held;
         entry.message = episode.pause->message;
+        entry.paused_at = episode.pause->at;
     }
     return entry;
 }
@@ -43,8 +44,7 @@ Ledger::Ledger(const Plan& plan)
     for (size_t item = 0; item < entries_.size(); ++item) {
         read(item);
         Entry& entry = entries_[item];
-        entry.was_paused = entry.state == Entry::State::held;
-        if (entry.was_paused) entry.state = Entry::State::open;
+        if (entry.state == Entry::State::held) entry.state = Entry::State::open;
     }
 }
 
@@ -56,9 +56,7 @@ bool Ledger::read(size_t item) {
     if (!file || fstat(file.get(), &status) != 0 || status.st_size == 0) return false;
     const Stamp stamp{status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec};
     if (std::exchange(stamps_[item], stamp) == stamp) return false;
-    const bool was_paused = entries_[item].was_paused;
     entries_[item] = entry_in(record);
-    entries_[item].was_paused = was_paused;
     return true;
 }
 

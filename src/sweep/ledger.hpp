@@ -14,7 +14,7 @@ struct Entry {
     };
 
     State state = State::open;
-    bool was_paused = false;  ///< when this command began
+    std::optional<std::string> paused_at;  ///< in UTC, if its record ends with a pause
     std::string outcome;  ///< as Episode::outcome, or the status of a fault that no record tells
     std::string message;  ///< why it is held
     std::optional<double> speedup;

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "agent/device_text.hpp"
+#include "agent/tools.hpp"
 #include "base/sha256.hpp"
 #include "base/text.hpp"
 #include "scores/field.hpp"
@@ -123,6 +124,15 @@ Opening opening_of(const Case& judged, CheckOptions& check, const Desk& desk) {
     return opening;
 }
 
+/// That this machine has no GPU changes no verdict. Candidates often assert that they are on one.
+bool lacks_a_gpu(const Verdict& verdict) {
+    if (verdict.has(codes::needs_gpu)) return true;
+    if (!verdict.has(codes::exception) || !verdict.hardware || verdict.hardware->gpu) return false;
+    const Finding& error = verdict.findings.front();
+    const std::string words = error.message + (error.location ? error.location->text : "");
+    return contains(words, "cuda") || contains(words, "CUDA");
+}
+
 Episode hear_case(const Case& judged, const fs::path& out, CheckOptions check, const Desk& desk) {
     EpisodeFile record(out / judged.item.folder);
     if (record.episode() && record.episode()->ending) return *record.episode();
@@ -137,8 +147,8 @@ Episode hear_case(const Case& judged, const fs::path& out, CheckOptions check, c
     } else {
         verdict = desk.judge.audit(check, desk.listener);  // an unfit problem counts against nobody
     }
-    // That this machine has no GPU changes no verdict.
-    if (verdict.status() == Status::judge_error || verdict.has(codes::needs_gpu)) {
+    if (verdict.status() == Status::judge_error || lacks_a_gpu(verdict) ||
+        lacks_a_module(verdict)) {
         record.pause({utc_now(), "judge_error", verdict.findings.front().message});
     } else {
         const bool has_verdict = kernel || verdict.status() == Status::bad_problem;
@@ -204,6 +214,7 @@ void add_items(const RejudgeOptions& options, const std::vector<Case>& cases, Pl
         check.files = sources.at(judged.item.problem);
         check.precision = judged.precision;
         check.device = desk.device;
+        check.stress = check.stress || judged.attempt.recorded.contains("stress");
         return hear_case(judged, options.out, check, desk);
     };
 }
@@ -275,6 +286,7 @@ int rejudge(const RejudgeOptions& options, const EngineOptions& engine) {
     plan.folder = options.out;
     plan.terms[scopes::run] = terms_of(options.check);
     plan.terms[scopes::run].erase("precision");  // each candidate has its own
+    plan.terms[scopes::run]["name"] = plan.name;
     const std::vector<Case> cases = cases_of(options, run, plan.notes);
     add_items(options, cases, plan);
     return carry_out(std::move(plan), engine, [&] { return conclude(cases, options.out); });

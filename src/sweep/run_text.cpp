@@ -26,12 +26,11 @@ std::map<std::string, size_t> causes_of_delay(const Plan& plan, const Ledger& le
     std::map<std::string, size_t> causes;
     for (size_t item = 0; item < plan.items.size(); ++item) {
         const size_t lane = plan.items[item].lane;
-        const auto stop = ledger.stopped_lanes().find(lane);
         const Entry& entry = ledger[item];
         if (entry.state == Entry::State::held) {
             ++causes[plan.lanes[lane].name + ": " + entry.message];
-        } else if (entry.state == Entry::State::open && stop != ledger.stopped_lanes().end()) {
-            ++causes[plan.lanes[lane].name + ": " + stop->second];
+        } else if (entry.state == Entry::State::open && ledger.stopped_lanes().contains(lane)) {
+            ++causes[plan.lanes[lane].name + ": not tried, after its other failures."];
         }
     }
     return causes;

@@ -7,6 +7,7 @@
 
 #include "base/text.hpp"
 #include "scores/record.hpp"
+#include "scores/trajectory.hpp"
 #include "sweep/plan.hpp"
 #include "sweep/problem_files.hpp"
 
@@ -48,11 +49,13 @@ OrderedJson recorded_verdict(Field result) {
         if (entry.json().is_string())
             metadata[std::string(entry.name())] = shorten(entry.text(), most_recorded_text_bytes);
     }
-    return {{"compiled", result["compiled"].flag()},
-            {"correctness", result["correctness"].flag()},
-            {"runtime", result["runtime"].positive().value_or(-1)},
-            {"ref_runtime", result["ref_runtime"].positive().value_or(-1)},
-            {"metadata", metadata}};
+    OrderedJson verdict{{"compiled", result["compiled"].flag()},
+                        {"correctness", result["correctness"].flag()},
+                        {"runtime", result["runtime"].positive().value_or(-1)},
+                        {"ref_runtime", result["ref_runtime"].positive().value_or(-1)},
+                        {"metadata", metadata}};
+    if (result["metadata"]["stress_per_tier"]) verdict["stress"] = true;
+    return verdict;
 }
 
 /// Reads the files that lie directly in one folder.
@@ -126,16 +129,15 @@ class FolderReader {
         take_text("model_name", attempt.model);
         take_text("precision", attempt.precision);
         take_text("problem_name", attempt.problem_name);
+        // There is no ending if it is unfinished, or if the model's server failed.
+        const std::optional<Ending> ending = episode_of_trajectory(trajectory, file).ending;
         const std::string& outcome = trajectory["outcome"].text();
-        if (outcome == "in_progress" || outcome == "skipped") return;
+        if (!ending || outcome == "skipped") return;
         attempt.recorded = recorded_verdict(trajectory["final_result"]);
         if (!trajectory["final_result"]) attempt.recorded["metadata"]["error"] = outcome;
-        if (attempt.kernel) return;
-        for (const Field turn : trajectory["turns"].items()) {
-            if (turn["submitted_kernel"].text().empty()) continue;
-            attempt.kernel = turn["submitted_kernel"].text();
-            attempt.kernel_path = file;
-        }
+        if (attempt.kernel || ending->kernel.value_or("").empty()) return;
+        attempt.kernel = ending->kernel;
+        attempt.kernel_path = file;
     }
 
     /// The file does not say which level it is of.
@@ -166,7 +168,7 @@ class FolderReader {
     /// A failure without a kernel is kept, since leaving it out would raise the model's scores.
     void keep(Attempt attempt, std::vector<Attempt>& all) {
         const bool is_recorded = !attempt.recorded.is_null();
-        if (attempt.kernel || (is_recorded && attempt.recorded["compiled"] == false))
+        if (attempt.kernel || (is_recorded && attempt.recorded["correctness"] == false))
             return all.push_back(std::move(attempt));
         notes_.push_back(
             fmt::format("{}: level {}, problem {}, sample {} is left out: it has no {}.",

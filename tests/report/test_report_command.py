@@ -73,18 +73,30 @@ def test_a_corrupt_record_is_named_and_skipped(judge, run):
         run / "typed", made_up.opening(), made_up.ending("", made_up.accepted() | {"timing": 3})
     )
     (run / "cut_trajectory.json").write_text('{"outcome": ')
+    made_up.write(run / "zeros").write_bytes(bytes(100))
     os.mkfifo(run / "episode.jsonl")
     (run / "loop").symlink_to(run)
     with (run / "beta/1/episode.jsonl").open("a") as still_written:
         still_written.write('{"type": "re')
     done = judge.run("report", run, "--out", "out")
     assert done.returncode == 0
-    assert len(done.stderr.splitlines()) == 4
+    assert len(done.stderr.splitlines()) == 5
     for where in (done.stderr, words_of(judge.folder / "out/index.html")):
         assert "alpha/1/episode.jsonl:1 cannot be read" in where
         assert "typed/episode.jsonl cannot be read: `timing` is not an object." in where
         assert "cut_trajectory.json cannot be read" in where
     assert len(list((judge.folder / "out/pages").iterdir())) == 6
+
+
+def test_two_sweeps_of_one_model_are_not_pooled(judge, run):
+    (run / "sweep.json").write_text('{"format": 1, "items": 2}')
+    assert scores_of(judge, run)["planned"] == 7
+    other = judge.folder / "both/bf16"
+    made_up.write(other / "1", made_up.opening("alpha"), made_up.ending("", made_up.accepted()))
+    (other / "sweep.json").write_text("{}")
+    (judge.folder / "both/fp32").symlink_to(run)
+    models = {row["model"] for row in scores_of(judge, "both")["models"]}
+    assert models == {"bf16/alpha", "fp32/alpha", "beta"}
 
 
 def places_in(value):
@@ -219,7 +231,7 @@ def test_trajectories_count_by_their_own_outcomes(judge, tmp_path):
     for n, changes in enumerate(cases):
         (folder / f"{n}_trajectory.json").write_text(json.dumps(made_up.trajectory(**changes)))
     (level,) = scores_of(judge, ".")["levels"]
-    counts = {"correct": 1, "failed": 3, "unfit": 1, "unfinished": 1, "errors": 1}
+    counts = {"correct": 1, "failed": 3, "unfit": 0, "unfinished": 1, "errors": 2}
     assert level.items() >= (counts | {"judge": "PopcornBench", "variant": "popcorn2"}).items()
 
 

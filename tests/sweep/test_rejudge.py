@@ -87,17 +87,23 @@ def test_a_kernelbench_run(judge, right):
     put(run / "level_1_problem_1_sample_3_kernel.py", right)
     done = judge.run("rejudge", run, "--problems=problems", "--out=out", "--device=cpu")
     assert done.returncode == 2 and "level_1_problem_1_sample_3 has changed" in done.stderr
+    put(judge.folder / "another/level_1_problem_1_sample_9_kernel.py", right)
+    done = judge.run("rejudge", "another", "--problems=problems", "--out=out", "--device=cpu")
+    assert done.returncode == 2 and 'from "their run" to "another"' in done.stderr
     done = judge.run("rejudge", run, "--problems=problems", "--out", run / "again")
     assert done.returncode == 2 and not (run / "again").exists()
 
 
-def test_a_candidate_that_lacks_its_gpu_is_left_for_later(judge):
+def test_what_this_machine_lacks_is_left_for_later(judge, right):
     put(judge.folder / "problems/1_mean.py", judge.fixed.read_text())
-    kernel = judge.candidate("return x.cuda().mean(0)").read_text()
-    put(judge.folder / "run/level_1_problem_1_sample_0_kernel.py", kernel)
+    put(judge.folder / "problems/2_mean.py", "import absent_module\n" + judge.fixed.read_text())
+    for sample, forward in enumerate(["return x.cuda().mean(0)", "assert x.is_cuda"]):
+        kernel = judge.candidate(forward).read_text()
+        put(judge.folder / f"run/level_1_problem_1_sample_{sample}_kernel.py", kernel)
+    put(judge.folder / "run/level_1_problem_2_sample_0_kernel.py", right)
     done = judge.run("rejudge", "run", "--problems=problems", "--out=out", "--device=cpu", "--json")
     summary = json.loads(done.stdout)
-    assert (done.returncode, summary["paused"][0]["cause"]) == (4, "judge_error")
+    assert (done.returncode, len(summary["paused"]), summary["ended"]) == (4, 3, 0)
     assert json.loads((judge.folder / "out/eval_results.json").read_text()) == {}
 
 

@@ -39,7 +39,7 @@ class Dispatch : public InFolder, public Watcher {
     }
 
     static Episode pause(EpisodeFile& file, const char* cause, bool needs_user) {
-        file.pause({"", cause, "It went wrong.", needs_user});
+        file.pause({utc_now(), cause, "It went wrong.", needs_user});
         return *file.episode();
     }
 
@@ -111,7 +111,20 @@ TEST_F(Dispatch, AModelThatIsRejectedOrNeverAnswersIsGivenUpButNotOneWithAnOutag
     EXPECT_EQ(ledger.counts(1).held, 3);
     EXPECT_EQ(ledger.counts(2).held, 6);
     EXPECT_EQ(ledger.stopped_lanes().size(), 2);
-    EXPECT_HOLDS(closing_text(plan, ledger, {}), "6 of m0: It went wrong.");
+    EXPECT_HOLDS(closing_text(plan, ledger, {}), "3 of m0: It went wrong.");
+    EXPECT_HOLDS(closing_text(plan, ledger, {}), "3 of m0: not tried");
+}
+
+TEST_F(Dispatch, ItemsThatAlwaysFailStarveNoOther) {
+    const Plan plan = plan_of({1}, 4);
+    open_run_folder(plan);
+    for (size_t item = 0; item < 4; ++item)
+        opened_record(plan, item).pause({"2000-01-01T00:00:00Z", "model_error", "", false});
+    const auto step = [](EpisodeFile& file, size_t item, EpisodeListener& listener) {
+        return item < 3 ? pause(file, "model_error", true) : accept(file, item, listener);
+    };
+    EXPECT_EQ(run(plan, step).counts().ended, 0);
+    EXPECT_EQ(run(plan, step).counts().ended, 1);
 }
 
 TEST_F(Dispatch, ADamagedRecordIsKeptAndItsItemStartsAgain) {

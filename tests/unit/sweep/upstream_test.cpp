@@ -18,7 +18,7 @@ TEST_F(UpstreamRun, OfKernelBench) {
     put("level_1_problem_2_sample_1_kernel.py", "two");
     put("eval_results.json", R"({
         "2": [{"sample_id": 1, "compiled": true, "correctness": true, "runtime": NaN}],
-        "3": {"sample_id": 0, "compiled": false, "correctness": false},
+        "3": {"sample_id": 0, "compiled": true, "correctness": false},
         "4": [{"sample_id": 0, "compiled": true, "correctness": true}]})");
     const std::vector<Attempt> attempts = read();
     ASSERT_EQ(attempts.size(), 3);
@@ -41,6 +41,8 @@ TEST_F(UpstreamRun, OfPopcornBench) {
     put("m/level_2_problem_3_trajectory.json", R"({"outcome": "in_progress"})");
     put("m/level_2_problem_4_trajectory.json", R"({"outcome": )");
     put("m/level_2_problem_4_kernel.py", "beside a damaged file");
+    put("m/level_2_problem_5_trajectory.json",
+        R"({"outcome": "error", "turns": [{"feedback_to_model": "LLM call failed: 429"}]})");
     put("m/level_2_problem_4_cache/level_9_problem_9_kernel.py");
     const std::vector<Attempt> attempts = read();
     ASSERT_EQ(attempts.size(), 3);
@@ -48,7 +50,7 @@ TEST_F(UpstreamRun, OfPopcornBench) {
               std::tuple("inline", "popcorn", "bf16"));
     EXPECT_EQ(attempts[1].recorded["metadata"]["error"], "timeout");
     EXPECT_EQ(attempts[2].kernel, "beside a damaged file");
-    ASSERT_EQ(notes.size(), 2);
+    ASSERT_EQ(notes.size(), 3);
     EXPECT_HOLDS(notes[0], "level_2_problem_4_trajectory.json cannot be read");
 }
 
@@ -90,6 +92,8 @@ TEST(Changes, SayWhatAndWhy) {
     };
     EXPECT_EQ(timed("none"), "none");
     EXPECT_EQ(timed("slower"), "no_longer_faster: The record says 2.00x, and it measures 0.90x.");
+    correct = R"({"correctness": true, "runtime": 1, "ref_runtime": 2, "stress": true})";
+    EXPECT_EQ(timed("slower"), "none");
 }
 
 }  // namespace
