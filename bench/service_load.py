@@ -4,6 +4,7 @@ A fifth of the requests crash, hang or are malformed. Any wrong or missing answe
 """
 
 import argparse
+import os
 import statistics
 import sys
 import time
@@ -21,9 +22,20 @@ def main():
     parser.add_argument("--requests", type=int, default=200)
     parser.add_argument("--clients", type=int, default=16)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument(
+        "--spare-core",
+        action="store_true",
+        help="keep verdicts off one core, which the sockets' thread and the clients get",
+    )
     arguments = parser.parse_args()
+    spare, *others = sorted(os.sched_getaffinity(0))
+    if arguments.spare_core:
+        os.sched_setaffinity(0, others)
     cases = mixed_cases(arguments.requests, arguments.seed)
     with Service(COMMAND) as service:
+        if arguments.spare_core:
+            for main_thread in (os.getpid(), service.process.pid):
+                os.sched_setaffinity(main_thread, [spare])
         start = time.monotonic()
         added_ms = sorted(1e3 * seconds for seconds in send_all(service, cases, arguments.clients))
         elapsed_s = time.monotonic() - start
