@@ -11,6 +11,8 @@ BUILD_PACKAGES := g++ cmake git python3-dev python3-venv libssl-dev libcli11-dev
                   libdtl-dev
 # Earlier versions serve too, but search the system's headers as well, and take over twice as long.
 CLANG_TIDY ?= clang-tidy-22
+# Tests that share a GPU would disturb each other.
+PYTEST_JOBS := $(if $(wildcard /dev/nvidiactl),,--numprocesses 2 --dist loadfile)
 
 tracked = $(shell git ls-files --cached --others --exclude-standard $(1))
 NATIVE_FILES = $(wildcard $(call tracked,'*.cpp' '*.hpp' '*.h' '*.cu' '*.cuh'))
@@ -26,7 +28,7 @@ demo: install
 
 test: install-for-tests
 	ctest --test-dir build --output-on-failure --no-tests=error --progress --parallel 2
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest $(PYTEST_JOBS)
 
 install: .venv/ready
 	@echo "Building warpjudge. The first build takes a few minutes."
