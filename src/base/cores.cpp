@@ -28,4 +28,9 @@ void move_to(const Cores& cores) {
     sched_setaffinity(0, sizeof allowed, &allowed);
 }
 
+void visit_first_core() {
+    const Cores cores = current_cores();
+    if (cores.size() > 1) const CorePin visit({cores.front()});
+}
+
 }  // namespace warpjudge

@@ -16,6 +16,9 @@ Cores current_cores();
 /// Keeps the calling thread, and whatever it starts, to `cores` if the system allows it.
 void move_to(const Cores& cores);
 
+/// Moves the calling thread to the first of its cores, and leaves it free to go. It tends to stay.
+void visit_first_core();
+
 /// Moves the calling thread for as long as it lives. With no cores it does nothing.
 class CorePin {
   public:

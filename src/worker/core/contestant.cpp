@@ -70,6 +70,7 @@ class Contestant {
     BlockTimes time_block(const TimeBlock& request) {
         // For good: moving there for each block would cost as much as several small calls.
         if (request.core) move_to({*request.core});
+        if (!device_.is_gpu()) visit_first_core();
         still_allocated_.clear();
         BlockTimes block;
         for (size_t slot = 0; slot < request.calls.size(); ++slot) {
