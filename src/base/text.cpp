@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cctype>
 
 #include "base/json.hpp"
 
@@ -24,6 +25,17 @@ std::string trim(std::string_view text) {
     const size_t first = text.find_first_not_of(space);
     if (first == std::string_view::npos) return "";
     return std::string(text.substr(first, text.find_last_not_of(space) + 1 - first));
+}
+
+std::string lower_case(std::string_view text) {
+    std::string lower(text);
+    for (char& c : lower) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+    return lower;
+}
+
+void add_paragraph(std::string& text, const std::string& paragraph) {
+    if (!text.empty() && !paragraph.empty()) text += "\n\n";
+    text += paragraph;
 }
 
 std::string replace_all(std::string_view text, std::string_view from, std::string_view to) {

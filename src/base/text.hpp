@@ -14,6 +14,12 @@ std::vector<std::string> split(std::string_view text, char separator);
 
 std::string trim(std::string_view text);
 
+/// Of ASCII letters only.
+std::string lower_case(std::string_view text);
+
+/// Appends it, after an empty line if both have text.
+void add_paragraph(std::string& text, const std::string& paragraph);
+
 std::string replace_all(std::string_view text, std::string_view from, std::string_view to);
 
 /// At most `limit_bytes` of the text's start, cut between characters, and "..." if more followed.

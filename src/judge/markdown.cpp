@@ -1,7 +1,6 @@
 #include "judge/markdown.hpp"
 
 #include <algorithm>
-#include <cctype>
 #include <optional>
 #include <span>
 #include <utility>
@@ -43,8 +42,7 @@ std::optional<Fence> fence_in(std::string_view line) {
     std::string label = trim(line.substr(length));
     if (contains(label, "`")) return std::nullopt;  // inline code
     label.erase(std::min(label.find_first_of(" :"), label.size()));
-    for (char& c : label) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-    return Fence{indent, std::string(line.substr(0, length)), label};
+    return Fence{indent, std::string(line.substr(0, length)), lower_case(label)};
 }
 
 /// Models also open a block at the end of a sentence.

@@ -64,9 +64,4 @@ void append_text(OrderedJson& json, const std::string& piece) {
     json.get_ref<std::string&>() += piece;
 }
 
-void add_paragraph(std::string& text, const std::string& paragraph) {
-    if (!text.empty() && !paragraph.empty()) text += "\n\n";
-    text += paragraph;
-}
-
 }  // namespace warpjudge

@@ -80,7 +80,4 @@ std::optional<OrderedJson> parse_from_model(std::string_view text);
 /// Adds to the text at `json`, or makes it one.
 void append_text(OrderedJson& json, const std::string& piece);
 
-/// Adds a part to a reply's text or reasoning, after a blank line.
-void add_paragraph(std::string& text, const std::string& paragraph);
-
 }  // namespace warpjudge

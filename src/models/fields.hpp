@@ -1,6 +1,6 @@
 #pragma once
 
-// Reads a server's JSON, in which any field may be missing, null or of another type.
+// Reads JSON from another program, in which any field may be missing, null or of another type.
 
 #include <algorithm>
 

@@ -159,12 +159,6 @@ HttpOutcome post(const HttpRequest& request, double limit_s, const BodyReader& r
     return transfer.outcome(TransferEnd::out_of_time, "the time ran out");
 }
 
-std::string lower_case(std::string_view text) {
-    std::string lower(text);
-    for (char& c : lower) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-    return lower;
-}
-
 std::optional<double> parse_http_date(const std::string& text) {
     const time_t time = libcurl().getdate(text.c_str(), nullptr);
     return time < 0 ? std::nullopt : std::optional(static_cast<double>(time));

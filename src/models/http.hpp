@@ -40,9 +40,6 @@ using BodyReader = std::function<bool(long status, std::string_view bytes)>;
 /// Follows no redirect, which would take the key elsewhere. Throws Interrupted.
 HttpOutcome post(const HttpRequest& request, double limit_s, const BodyReader& read);
 
-/// Of ASCII letters, as names are compared in HTTP.
-std::string lower_case(std::string_view text);
-
 /// Seconds since 1970.
 std::optional<double> parse_http_date(const std::string& text);
 

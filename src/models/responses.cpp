@@ -1,5 +1,6 @@
 // OpenAI's Responses API. Nothing is stored with the provider: reasoning travels encrypted.
 
+#include "base/text.hpp"
 #include "models/dialect.hpp"
 #include "models/failure.hpp"
 #include "models/fields.hpp"

@@ -5,11 +5,6 @@
 namespace warpjudge {
 namespace {
 
-void add_paragraph(std::string& text, const std::string& paragraph) {
-    if (!text.empty() && !paragraph.empty()) text += "\n\n";
-    text += paragraph;
-}
-
 /// Content is text, or a list of parts that have some.
 std::string text_of_content(Field content) {
     if (content.json().is_string()) return content.text();

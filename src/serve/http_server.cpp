@@ -86,9 +86,7 @@ std::string method_of(const evhttp_request* request) {
 HttpFields fields_of(const evkeyvalq& list) {
     HttpFields fields;
     for (const evkeyval* field = list.tqh_first; field != nullptr; field = field->next.tqe_next) {
-        std::string name = field->key;
-        for (char& c : name) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-        const auto [entry, is_new] = fields.try_emplace(name, field->value);
+        const auto [entry, is_new] = fields.try_emplace(lower_case(field->key), field->value);
         if (!is_new) entry->second.append(", ").append(field->value);
     }
     return fields;

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/text.hpp"
+#include "models/fields.hpp"
 
 namespace warpjudge {
 namespace {
@@ -71,7 +72,7 @@ OrderedJson introduction() {
 }
 
 OrderedJson handshake(const OrderedJson& params) {
-    const OrderedJson& asked = member_of(params, "protocolVersion");
+    const OrderedJson& asked = field(params, "protocolVersion");
     if (!asked.is_string()) throw RpcError{RpcError::invalid_params, "protocolVersion is missing."};
     OrderedJson result = introduction();
     result["protocolVersion"] =
@@ -144,15 +145,15 @@ void McpServer::remind(double silence_s) {
 }
 
 void McpServer::handle(const OrderedJson& message, Request& request) {
-    const OrderedJson& method = member_of(message, "method");
-    const OrderedJson& params = member_of(message, "params");
+    const OrderedJson& method = field(message, "method");
+    const OrderedJson& params = field(message, "params");
     if (method.is_null() && (message.contains("result") || message.contains("error")))
         return;  // a response, although this server asks nothing
-    if (is_identifier(member_of(message, "id"))) request.id = message["id"];
-    if (member_of(message, "jsonrpc") != "2.0" || !method.is_string())
+    if (is_identifier(field(message, "id"))) request.id = message["id"];
+    if (field(message, "jsonrpc") != "2.0" || !method.is_string())
         throw RpcError{RpcError::invalid_request, R"(It needs "jsonrpc": "2.0", and a method.)"};
     if (!message.contains("id")) {
-        if (method == "notifications/cancelled") cancel(member_of(params, "requestId"));
+        if (method == "notifications/cancelled") cancel(field(params, "requestId"));
         return;
     }
     if (request.id.is_null())
@@ -168,8 +169,8 @@ void McpServer::handle(const OrderedJson& message, Request& request) {
 bool McpServer::names_stateless_version(const std::string& method,
                                         const OrderedJson& params) const {
     if (method == "initialize") return false;
-    const OrderedJson& meta = member_of(params, "_meta");
-    const OrderedJson& version = member_of(meta, version_key);
+    const OrderedJson& meta = field(params, "_meta");
+    const OrderedJson& version = field(meta, version_key);
     if (version.is_null() && (initialized_ || method == "ping")) return false;
     if (!version.is_string()) {
         throw RpcError{RpcError::invalid_params,
@@ -181,7 +182,7 @@ bool McpServer::names_stateless_version(const std::string& method,
                        "Unsupported protocol version",
                        {{"supported", supported_versions()}, {"requested", version}}};
     }
-    if (!member_of(meta, capabilities_key).is_object())
+    if (!field(meta, capabilities_key).is_object())
         throw RpcError{RpcError::invalid_params, fmt::format("_meta lacks {}.", capabilities_key)};
     return true;
 }
@@ -191,7 +192,7 @@ void McpServer::answer(const Request& request, const std::string& method,
     if (method == "tools/call") {
         start_call(request, params);
     } else if (method == "tools/list") {
-        if (!member_of(params, "cursor").is_null())
+        if (!field(params, "cursor").is_null())
             throw RpcError{RpcError::invalid_params, "The list has one page, and no cursor."};
         const OrderedJson listing{{"tools", tools_.list()}};
         send_result(request, request.is_stateless ? cacheable(listing) : listing);
@@ -210,8 +211,8 @@ void McpServer::answer(const Request& request, const std::string& method,
 }
 
 void McpServer::start_call(const Request& request, const OrderedJson& params) {
-    const OrderedJson& name = member_of(params, "name");
-    const OrderedJson& arguments = member_of(params, "arguments");
+    const OrderedJson& name = field(params, "name");
+    const OrderedJson& arguments = field(params, "arguments");
     const Tool* tool = name.is_string() ? find_tool(name.get<std::string>()) : nullptr;
     if (tool == nullptr) throw RpcError{RpcError::invalid_params, "Unknown tool: " + dump(name)};
     if (!arguments.is_null() && !arguments.is_object())
@@ -221,8 +222,8 @@ void McpServer::start_call(const Request& request, const OrderedJson& params) {
             throw BadArguments("Too many calls are going on. Wait for their results.");
         Task task =
             tools_.read_call(*tool, arguments.is_null() ? OrderedJson::object() : arguments);
-        const auto call = std::make_shared<Call>(
-            Call{request, member_of(member_of(params, "_meta"), "progressToken")});
+        const auto call =
+            std::make_shared<Call>(Call{request, field(field(params, "_meta"), "progressToken")});
         call->job = queue_.add(
             [this, call, task = std::move(task)]() mutable { run_call(call, std::move(task)); });
         calls_[dump(request.id)] = call;

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "models/fields.hpp"
+
 namespace warpjudge {
 namespace {
 
@@ -65,10 +67,10 @@ Task McpTools::read_call(const Tool& tool, OrderedJson arguments) const {
     require_keys_among(arguments, keys, fmt::format("the arguments of {}", tool.name));
     for (const std::string& key : keys) {
         // Left empty, it would stand in for the default.
-        if (key != "kernel_code" && member_of(arguments, key) == OrderedJson(""))
+        if (key != "kernel_code" && field(arguments, key.c_str()) == OrderedJson(""))
             arguments.erase(key);
     }
-    const OrderedJson options{{"precision", member_of(arguments, "precision")}};
+    const OrderedJson options{{"precision", field(arguments, "precision")}};
     arguments["options"] = options;
     return read_task(&tool, arguments, rules_, {"precision"});
 }
@@ -91,7 +93,7 @@ ToolResult McpTools::profile_with_delta(Task task, Progress& progress) {
     if (!task.request.previous_path && previous && *previous != current.kernel_code)
         give_previous_kernel(task.request, *previous);
     ToolResult result = perform_(task, progress);
-    if (!member_of(result.verdict, "profile").is_null()) remember(std::move(current));
+    if (!field(result.verdict, "profile").is_null()) remember(std::move(current));
     return result;
 }
 

@@ -7,6 +7,7 @@
 #include <cmath>
 
 #include "base/text.hpp"
+#include "models/fields.hpp"
 
 namespace warpjudge {
 namespace {
@@ -72,7 +73,7 @@ HttpReply tool_listing() {
 /// A batch's own members, with one request's over them. Their options are merged in the same way.
 OrderedJson overlaid(OrderedJson shared, const OrderedJson& own) {
     if (!own.is_object()) return own;
-    shared.update(own, /*merge_objects=*/member_of(shared, "options").is_object());
+    shared.update(own, /*merge_objects=*/field(shared, "options").is_object());
     return shared;
 }
 
@@ -178,7 +179,7 @@ void Service::visit_job(HttpTicket ticket, const ServedRequest& request, const s
 
 Service::Order Service::read_order(const Tool* tool, const OrderedJson& arguments) const {
     Order order{read_task(tool, arguments, rules_, {"group"}), std::nullopt};
-    const OrderedJson& group = member_of(arguments, "group");
+    const OrderedJson& group = field(arguments, "group");
     if (group.is_null()) return order;
     if (!group.is_string()) throw BadArguments("group must be a string.");
     if (order.task.request.check.seed) throw BadArguments("Give a group or a seed, not both.");

@@ -7,6 +7,7 @@
 
 #include "base/text.hpp"
 #include "judge/device_choice.hpp"
+#include "models/fields.hpp"
 
 namespace warpjudge {
 namespace {
@@ -68,7 +69,7 @@ CheckOptions read_options(const OrderedJson& given, const TaskRules& rules) {
 }
 
 std::optional<std::string> text_argument(const OrderedJson& arguments, const std::string& name) {
-    const OrderedJson& value = member_of(arguments, name);
+    const OrderedJson& value = field(arguments, name.c_str());
     if (value.is_null()) return std::nullopt;
     if (!value.is_string()) throw BadArguments(name + " must be a string.");
     return value.get<std::string>();
@@ -158,7 +159,7 @@ Task read_task(const Tool* tool, const OrderedJson& arguments, const TaskRules& 
     keys.emplace_back("options");
     require_keys_among(arguments, keys, "the arguments");
     try {
-        Task task{tool, {read_options(member_of(arguments, "options"), rules)}};
+        Task task{tool, {read_options(field(arguments, "options"), rules)}};
         take_sources(task, arguments, rules);
         return task;
     } catch (const Rejection& rejection) {
@@ -182,12 +183,6 @@ void require_keys_among(const OrderedJson& json, const std::vector<std::string>&
                                        shorten(key, most_quoted_bytes), what,
                                        fmt::join(keys, ", ")));
     }
-}
-
-const OrderedJson& member_of(const OrderedJson& object, const std::string& key) {
-    static const OrderedJson none;
-    const auto found = object.find(key);
-    return found == object.end() ? none : *found;
 }
 
 }  // namespace warpjudge

@@ -54,7 +54,4 @@ void give_previous_kernel(ToolRequest& request, std::string code);
 void require_keys_among(const OrderedJson& json, const std::vector<std::string>& keys,
                         std::string_view what);
 
-/// Null if `object` is none, or lacks it.
-const OrderedJson& member_of(const OrderedJson& object, const std::string& key);
-
 }  // namespace warpjudge
