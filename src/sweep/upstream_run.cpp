@@ -74,7 +74,12 @@ class FolderReader {
         std::vector<fs::path> below;
         for (const fs::directory_entry& entry : entries) {
             const std::string name = entry.path().filename();
-            if (!entry.is_directory()) {
+            if (entry.is_symlink() && !entry.exists()) {
+                // Runs link to one another's kernels, and a copy of one folder breaks those links.
+                notes_.push_back(fmt::format("{} is a link to {}, which is missing.",
+                                             entry.path().string(),
+                                             fs::read_symlink(entry).string()));
+            } else if (!entry.is_directory()) {
                 with_file(name, [this](const fs::path& file) { take_file(file); });
             } else if (!entry.is_symlink() && !name.starts_with('.') && !name.ends_with("cache")) {
                 below.push_back(entry);
@@ -192,7 +197,7 @@ std::vector<Attempt> read_upstream_run(const fs::path& folder, std::vector<std::
         refuse(fmt::format("Cannot read {}: {}.", error.path1().string(), error.code().message()));
     }
     if (attempts.empty()) {
-        refuse(folder.string() + " holds no candidates.",
+        refuse(folder.string() + " holds no candidates." + (notes.empty() ? "" : " " + notes[0]),
                "A run's folder has files such as level_1_problem_2_sample_0_kernel.py.");
     }
     return attempts;

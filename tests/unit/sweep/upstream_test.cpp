@@ -63,6 +63,13 @@ TEST_F(UpstreamRun, ResultsThatFitEitherOfTwoLevelsAreGivenToNeither) {
     EXPECT_HOLDS(notes.at(0), "several levels");
 }
 
+TEST_F(UpstreamRun, ALinkIsFollowedAndABrokenOneIsNamed) {
+    fs::create_symlink("all/one.py", root / "level_1_problem_1_sample_0_kernel.py");
+    EXPECT_HOLDS(refusal_of([this] { read(); }), "is a link to all/one.py, which is missing");
+    put("all/one.py", "linked");
+    EXPECT_EQ(read().at(0).kernel, "linked");
+}
+
 /// `verdict` is a patch on one that ran to its end.
 std::string change_from(const char* recorded, const char* verdict) {
     Ending ending;
