@@ -39,6 +39,20 @@ std::string cpu_specs(const Hardware& hardware) {
     return text + "\n";
 }
 
+/// Only the steps, which are about the levels of the cache.
+std::string bandwidths_to_text(const std::vector<Bandwidth>& bandwidths) {
+    constexpr double least_step = 1.25;
+    double shown_per_s = bandwidths.front().bytes_per_s;
+    std::string text = "- Bandwidth: " + with_prefix(shown_per_s, "B/s");
+    for (const Bandwidth& bandwidth : bandwidths) {
+        if (least_step * bandwidth.bytes_per_s > shown_per_s) continue;
+        shown_per_s = bandwidth.bytes_per_s;
+        text += fmt::format(", {} from {} of data", with_prefix(shown_per_s, "B/s"),
+                            format_bytes(static_cast<double>(bandwidth.from_bytes)));
+    }
+    return text + "\n";
+}
+
 }  // namespace
 
 std::string device_name(const Survey& survey) {
@@ -56,15 +70,7 @@ std::string specs_to_text(const Survey& survey) {
 }
 
 std::string ceilings_to_text(const Ceilings& ceilings) {
-    std::string text;
-    for (const Bandwidth& bandwidth : ceilings.bandwidths) {
-        const std::string sizes =
-            ceilings.bandwidths.size() == 1
-                ? ""
-                : " for data from " + format_bytes(static_cast<double>(bandwidth.from_bytes));
-        text +=
-            fmt::format("- Bandwidth{}: {}\n", sizes, with_prefix(bandwidth.bytes_per_s, "B/s"));
-    }
+    std::string text = bandwidths_to_text(ceilings.bandwidths);
     const double memory_bytes_per_s = ceilings.bandwidths.back().bytes_per_s;
     for (const auto& [precision, per_s] : ceilings.operations_per_s) {
         text += fmt::format("- {}: {}, the limit from {} FLOP a byte\n", precision,

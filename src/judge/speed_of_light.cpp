@@ -9,7 +9,7 @@
 namespace warpjudge {
 namespace {
 
-constexpr int ceilings_format = 1;  // changes with how they are measured
+constexpr int ceilings_format = 2;  // changes with how they are measured
 
 std::string boot_id() {
     try {

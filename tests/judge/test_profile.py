@@ -59,6 +59,9 @@ def test_the_floor_counts_bytes_and_operations(judge, profile, device):
         "bytes": 4 * (256 * 512 + 512 * 128 + 128 + 256 * 128),
         "operations": {"fp32": 2 * 256 * 512 * 128},
     }
+    if device == "cpu":
+        rates = roofline["ceilings"]["operations_per_s"]
+        assert rates["fp64"] > rates["fp32"] / 4
     timed_us = verdict.timing["candidate"]["device_us" if device == "cuda" else "call_us"]
     assert verdict.timing["speed_of_light"] == pytest.approx(
         min(roofline["floor_us"] / timed_us, 1)

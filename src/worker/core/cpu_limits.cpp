@@ -60,8 +60,9 @@ double read_rate(const Cores& cores, std::span<const uint32_t> words) {
 
 void measure_cpu_ceilings(Ceilings& ceilings) {
     const Cores cores = current_cores();
-    ceilings.operations_per_s["fp32"] =
-        best_rate(cores, [](size_t) { return run_multiply_adds(); });
+    const double float32_rate = best_rate(cores, [](size_t) { return run_multiply_adds(); });
+    // The same vectors hold half as many doubles.
+    ceilings.operations_per_s = {{"fp32", float32_rate}, {"fp64", float32_rate / 2}};
     const std::vector<uint32_t> memory(largest_set_bytes / sizeof(uint32_t), 1);
     // From the largest down, as a smaller set can be read no slower than a larger one.
     double fastest = 0;

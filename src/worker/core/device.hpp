@@ -75,7 +75,7 @@ class Device {
     virtual Summary reduce(const Summarize& summarize) = 0;
     virtual Difference reduce(const Differ& differ) = 0;
 
-    /// Fills in what needs no PyTorch: the bandwidths, the fp32 rate and the launch times.
+    /// Fills in what needs no PyTorch: the bandwidths, launch times and multiply-add rates.
     virtual void measure_ceilings(Ceilings& ceilings) = 0;
 
     // The rest has nothing to do on a CPU.

@@ -34,8 +34,8 @@ Ceilings Profiler::measure_ceilings(const MeasureCeilings&) {
     // A narrower type can always be widened, and computed with as float32.
     const double float32_rate = ceilings.operations_per_s.at("fp32");
     for (const auto& [precision, rate] : products.as<std::map<std::string, int64_t>>()) {
-        ceilings.operations_per_s[precision] =
-            std::max(static_cast<double>(rate), precision == "fp64" ? 0 : float32_rate);
+        double& best = ceilings.operations_per_s[precision];
+        best = std::max({best, static_cast<double>(rate), precision == "fp64" ? 0 : float32_rate});
     }
     return ceilings;
 }
