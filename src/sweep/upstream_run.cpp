@@ -58,14 +58,20 @@ OrderedJson recorded_verdict(Field result) {
     return verdict;
 }
 
+struct Found {
+    std::vector<Attempt> attempts;
+    std::vector<std::string>& notes;
+    std::vector<fs::path> other_sources;  ///< Python files without a candidate's name
+};
+
 /// Reads the files that lie directly in one folder.
 class FolderReader {
   public:
-    FolderReader(fs::path folder, Config config, std::vector<std::string>& notes)
-        : folder_(std::move(folder)), config_(std::move(config)), notes_(notes) {}
+    FolderReader(fs::path folder, Config config, Found& found)
+        : folder_(std::move(folder)), config_(std::move(config)), found_(found) {}
 
     /// Adds its attempts, and those of the folders in it.
-    void read(std::vector<Attempt>& all) {
+    void read() {
         for (const char* name : {"generation_config.yaml", "agent_run_config.yaml"})
             with_file(name, [this](const fs::path& file) { add_yaml_config(file, config_); });
         with_file("sweep_config.json", [this](const fs::path& f) { add_sweep_config(f, config_); });
@@ -76,9 +82,9 @@ class FolderReader {
             const std::string name = entry.path().filename();
             if (entry.is_symlink() && !entry.exists()) {
                 // Runs link to one another's kernels, and a copy of one folder breaks those links.
-                notes_.push_back(fmt::format("{} is a link to {}, which is missing.",
-                                             entry.path().string(),
-                                             fs::read_symlink(entry).string()));
+                found_.notes.push_back(fmt::format("{} is a link to {}, which is missing.",
+                                                   entry.path().string(),
+                                                   fs::read_symlink(entry).string()));
             } else if (!entry.is_directory()) {
                 with_file(name, [this](const fs::path& file) { take_file(file); });
             } else if (!entry.is_symlink() && !name.starts_with('.') && !name.ends_with("cache")) {
@@ -86,8 +92,8 @@ class FolderReader {
             }
         }
         with_file("eval_results.json", [this](const fs::path& file) { take_results(file); });
-        for (auto& [key, attempt] : attempts_) keep(std::move(attempt), all);
-        for (const fs::path& folder : below) FolderReader(folder, config_, notes_).read(all);
+        for (auto& [key, attempt] : attempts_) keep(std::move(attempt));
+        for (const fs::path& folder : below) FolderReader(folder, config_, found_).read();
     }
 
   private:
@@ -96,7 +102,8 @@ class FolderReader {
         try {
             if (fs::is_regular_file(file)) take(file);
         } catch (const std::runtime_error& error) {
-            notes_.push_back(fmt::format("{} cannot be read: {}.", file.string(), error.what()));
+            found_.notes.push_back(
+                fmt::format("{} cannot be read: {}.", file.string(), error.what()));
         }
     }
 
@@ -117,7 +124,10 @@ class FolderReader {
             R"(level_(\d{1,9})_problem_(\d{1,9})(?:_sample_(\d{1,9}))?_(kernel\.py|trajectory\.json))");
         const std::string name = file.filename();
         std::smatch parts;
-        if (!std::regex_match(name, parts, pattern)) return;
+        if (!std::regex_match(name, parts, pattern)) {
+            if (file.extension() == ".py") found_.other_sources.push_back(file);
+            return;
+        }
         const auto number = [&](size_t part) { return whole_number(parts.str(part)).value_or(0); };
         Attempt& attempt = attempt_at(number(1), number(2), number(3));
         if (parts[4] != "kernel.py") return take_trajectory(file, attempt);
@@ -171,11 +181,11 @@ class FolderReader {
     }
 
     /// A failure without a kernel is kept, since leaving it out would raise the model's scores.
-    void keep(Attempt attempt, std::vector<Attempt>& all) {
+    void keep(Attempt attempt) {
         const bool is_recorded = !attempt.recorded.is_null();
         if (attempt.kernel || (is_recorded && attempt.recorded["correctness"] == false))
-            return all.push_back(std::move(attempt));
-        notes_.push_back(
+            return found_.attempts.push_back(std::move(attempt));
+        found_.notes.push_back(
             fmt::format("{}: level {}, problem {}, sample {} is left out: it has no {}.",
                         folder_.string(), attempt.level, attempt.problem_id, attempt.sample,
                         is_recorded ? "kernel" : "kernel or verdict"));
@@ -183,24 +193,29 @@ class FolderReader {
 
     fs::path folder_;
     Config config_;
-    std::vector<std::string>& notes_;
+    Found& found_;
     std::map<std::tuple<int, int, int>, Attempt> attempts_;
 };
 
 }  // namespace
 
 std::vector<Attempt> read_upstream_run(const fs::path& folder, std::vector<std::string>& notes) {
-    std::vector<Attempt> attempts;
+    Found found{{}, notes, {}};
     try {
-        FolderReader(folder, {}, notes).read(attempts);
+        FolderReader(folder, {}, found).read();
     } catch (const fs::filesystem_error& error) {
         refuse(fmt::format("Cannot read {}: {}.", error.path1().string(), error.code().message()));
     }
-    if (attempts.empty()) {
+    if (!found.other_sources.empty()) {
+        notes.push_back(fmt::format("{} left out for not having a candidate's name, such as {}.",
+                                    count_of(found.other_sources.size(), "Python file"),
+                                    found.other_sources.front().string()));
+    }
+    if (found.attempts.empty()) {
         refuse(folder.string() + " holds no candidates." + (notes.empty() ? "" : " " + notes[0]),
                "A run's folder has files such as level_1_problem_2_sample_0_kernel.py.");
     }
-    return attempts;
+    return std::move(found.attempts);
 }
 
 }  // namespace warpjudge::sweep

@@ -70,6 +70,18 @@ TEST_F(UpstreamRun, ALinkIsFollowedAndABrokenOneIsNamed) {
     EXPECT_EQ(read().at(0).kernel, "linked");
 }
 
+TEST_F(UpstreamRun, SourcesInAnotherLayoutAreCounted) {
+    put("fork/level_1/problem_1.py");
+    put("fork/level_1/problem_2.py");
+    put("fork/summary.json");
+    EXPECT_HOLDS(refusal_of([this] { read(); }), "2 Python files left out");
+    notes.clear();
+    put("level_1_problem_1_sample_0_kernel.py");
+    EXPECT_EQ(read().size(), 1);
+    ASSERT_EQ(notes.size(), 1);
+    EXPECT_HOLDS(notes[0], "fork/level_1/problem_1.py");
+}
+
 /// `verdict` is a patch on one that ran to its end.
 std::string change_from(const char* recorded, const char* verdict) {
     Ending ending;
