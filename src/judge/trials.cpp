@@ -11,6 +11,10 @@ namespace {
 // Long enough for a thread that was handed the work to have written some of it.
 constexpr double late_work_wait_s = 0.05;
 
+Paths inputs_to_compare(const Contest& contest, const Expected& expected) {
+    return contest.follows_our_rules() ? expected.changed_inputs : Paths();
+}
+
 /// Only then is a mismatch the problem's fault, which training masks.
 bool may_draw_other_numbers(Contest& contest, const Trial& trial) {
     constexpr int64_t elements_per_stray_one = 1000;
@@ -19,9 +23,13 @@ bool may_draw_other_numbers(Contest& contest, const Trial& trial) {
         comparison.wrong_elements * elements_per_stray_one < comparison.elements;
     if (draws_the_same || contains(comparison.worst->actual, "nan")) return false;
     contest.report_failure(trial.result.parcel);  // before the next call takes that memory
+    contest.oracle.ask(KeepOutput{trial.result.parcel});
     Call reseeded = trial.call;
     reseeded.seed = contest.seeds.derive("another stream");
-    return contest.run({reseeded, {}}).digest != trial.result.digest;
+    const Parcel output =
+        contest.run({reseeded, inputs_to_compare(contest, trial.expected)}).parcel;
+    // Draws that hardly reach the output, as a long recurrence's first state, explain nothing.
+    return !contest.consult(CompareWithKept{output}).passed();
 }
 
 Finding finding_for(const Trial& trial, Contest& contest, const Code& code,
@@ -100,7 +108,7 @@ std::optional<Expected> expect_if_sound(Contest& contest, const Call& call) {
 std::optional<Trial> hold_trial(Contest& contest, RunTrial request, bool also_as_upstream) {
     const std::optional<Expected> expected = expect_if_sound(contest, request.call);
     if (!expected) return std::nullopt;
-    if (contest.follows_our_rules()) request.reported_inputs = expected->changed_inputs;
+    request.reported_inputs = inputs_to_compare(contest, *expected);
     Trial trial{request.call, *expected, contest.run(request), {}, {}};
     if (trial.result.overrun) return trial;
     trial.comparison =

@@ -41,11 +41,10 @@ WARPJUDGE_JSON(AdoptParameters, parcel)
 struct TrialResult {
     Parcel parcel;
     Paths changed_inputs;
-    uint64_t digest = 0;  ///< of the output; 0 under guards
     bool varied = false;  ///< repeats gave another result, and this is the furthest from the first
     std::optional<std::string> overrun;  ///< "wrote 4 bytes past the end of inputs[0]"
 };
-WARPJUDGE_JSON(TrialResult, parcel, changed_inputs, digest, varied, overrun)
+WARPJUDGE_JSON(TrialResult, parcel, changed_inputs, varied, overrun)
 
 /// Calls `forward`, and holds on to what it returned. At most one of the last three is set.
 struct RunTrial {

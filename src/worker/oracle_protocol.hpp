@@ -79,6 +79,22 @@ struct Compare {
 };
 WARPJUDGE_JSON(Compare, parcel, reported_inputs, also_as_upstream)
 
+/// Copies a contestant's output, whose memory its next call will take.
+struct KeepOutput {
+    static constexpr const char* op = "keep_output";
+    using Reply = Done;
+    Parcel parcel;
+};
+WARPJUDGE_JSON(KeepOutput, parcel)
+
+/// Compares a contestant's output with the kept one, and lets go of that.
+struct CompareWithKept {
+    static constexpr const char* op = "compare_with_kept";
+    using Reply = Comparison;
+    Parcel parcel;
+};
+WARPJUDGE_JSON(CompareWithKept, parcel)
+
 /// Sets a contestant's output beside Expect's, for a coarse or trimmed call. One without a fine
 /// input comes first, and the others are measured from it.
 struct ProbeLowBits {

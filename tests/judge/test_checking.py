@@ -62,6 +62,12 @@ def test_another_random_stream_is_not_called_wrong(judge):
     )
 
 
+def test_random_numbers_that_hardly_reach_the_output_excuse_no_mismatch(judge):
+    problem = judge.problem("return x + 1e-5 * torch.rand_like(x)")
+    candidate = judge.candidate("return 1.1 * x + 1e-5 * torch.rand_like(x)")
+    judge.check(problem, candidate).assert_is("wrong", "wrong_values", "problem_is_random")
+
+
 def test_a_stateful_reference_that_reuses_its_output_may_be_copied(judge):
     init = "self.register_buffer('total', torch.zeros(16, 48))"
     problem = judge.problem("return self.total.add_(x.mean(0))", init=init)

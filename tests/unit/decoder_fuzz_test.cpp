@@ -119,7 +119,7 @@ TEST(DecoderFuzz, Parcels) {
     values[2].layout = {DType::int8, {2, 3, 4}, {1, 0, 2}};
     values[2].offset_bytes = 256;
     fuzz_decoder(Delivery{{values, 512, nullptr}}, 2000);
-    fuzz_decoder(TrialResult{{values, 512, nullptr}, {"[0]"}, 7, true, "wrote"});
+    fuzz_decoder(TrialResult{{values, 512, nullptr}, {"[0]"}, true, "wrote"});
 }
 
 TEST(DecoderFuzz, EveryOtherMessageOfAContestant) {

@@ -120,8 +120,8 @@ class Contestant {
         if (tensor_bytes(output.values) >= large_call_bytes) runner_.release_cached_memory();
         capture(0, output, arguments, request.reported_inputs);
         device_.synchronize();
-        const uint64_t digest = request.guarding ? 0 : held_.hold(output);
-        return {captured_.front().parcel(), watch.changed(), digest, false, std::nullopt};
+        if (!request.guarding) held_.hold(output);
+        return {captured_.front().parcel(), watch.changed(), false, std::nullopt};
     }
 
     /// Makes `result` the repeat that is furthest from it, if any differs.

@@ -1,7 +1,5 @@
 #include "worker/core/held_outputs.hpp"
 
-#include <numeric>
-
 #include "worker/core/compare.hpp"
 
 namespace warpjudge {
@@ -17,12 +15,10 @@ void HeldOutputs::make_room_for(const LiveValues& output) {
     }
 }
 
-uint64_t HeldOutputs::hold(const LiveValues& output) {
+void HeldOutputs::hold(const LiveValues& output) {
     Held& held = held_.emplace_back(Held{output, {}});
     for (const Node& node : output.values) held.digests.push_back(digest_of(device_, node));
     held_bytes_ += tensor_bytes(output.values);
-    return std::accumulate(held.digests.begin(), held.digests.end(), uint64_t{0},
-                           [](uint64_t all, uint64_t digest) { return mix(all + digest); });
 }
 
 void HeldOutputs::release_all() {

@@ -15,8 +15,7 @@ class HeldOutputs {
     /// Takes a last look at the oldest ones and lets go of them, where they take much memory.
     void make_room_for(const LiveValues& output);
 
-    /// Returns a digest of the whole output.
-    uint64_t hold(const LiveValues& output);
+    void hold(const LiveValues& output);
     void release_all();
 
     /// A tensor that has changed since it was returned.

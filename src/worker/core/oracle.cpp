@@ -1,5 +1,7 @@
 // The oracle runs the problem file alone: it draws inputs, runs the reference and compares.
 
+#include <utility>
+
 #include "worker/core/compare.hpp"
 #include "worker/core/low_bit_probe.hpp"
 #include "worker/core/roles.hpp"
@@ -67,6 +69,17 @@ class Oracle {
         return result;
     }
 
+    Done keep_output(const KeepOutput& request) {
+        kept_.assign(device_, PackedValues(device_, request.parcel).values());
+        return {};
+    }
+
+    Comparison compare_with_kept(const CompareWithKept& request) {
+        const PackedValues kept = std::exchange(kept_, {});
+        const PackedValues actual(device_, request.parcel);
+        return compare(device_, actual.values(), kept.values(), bound_);
+    }
+
     LowBits probe_low_bits(const ProbeLowBits& request) {
         return probe_.value().weigh(PackedValues(device_, request.parcel).values(),
                                     expected_.value());
@@ -123,6 +136,7 @@ class Oracle {
     void forget_outputs() {
         expected_.reset();
         study_.reset();
+        kept_ = {};
     }
 
     Device& device_;
@@ -132,6 +146,7 @@ class Oracle {
     std::optional<Expectation> expected_;
     std::optional<Study> study_;
     std::optional<LowBitProbe> probe_;
+    PackedValues kept_;
 };
 
 }  // namespace
@@ -147,6 +162,8 @@ void serve_as_oracle(Channel& channel, Device& device) {
     server.on(oracle, &Oracle::study_family);
     server.on(oracle, &Oracle::expect);
     server.on(oracle, &Oracle::compare_output);
+    server.on(oracle, &Oracle::keep_output);
+    server.on(oracle, &Oracle::compare_with_kept);
     server.on(oracle, &Oracle::probe_low_bits);
     server.on(oracle, &Oracle::find_rounded_parameter);
     server.on(oracle, &Oracle::count_least_work);
