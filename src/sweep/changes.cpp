@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "judge/findings.hpp"
 #include "scores/table.hpp"
 #include "sweep/eval_results.hpp"
 
@@ -36,10 +37,34 @@ std::string first_line(const std::string& text) {
 std::string recorded_reason(Field recorded) {
     for (const char* key : {"correctness_issue", "runtime_error", "compilation_error", "cuda_error",
                             "other_error", "error"}) {
-        if (const Field reason = recorded["metadata"][key])
-            return "The record says: " + first_line(reason.text());
+        const Field reason = recorded["metadata"][key];
+        if (!reason) continue;
+        std::string text = "The record says: " + first_line(reason.text());
+        if (const auto difference = recorded["max_difference"].number())
+            text += fmt::format(", by up to {:.2g}", *difference);
+        return text.ends_with('.') ? text : text + ".";
     }
     return "The record gives no reason.";
+}
+
+/// Why values that upstream refused pass here.
+std::string reason_to_accept(Field verdict) {
+    const Field correctness = verdict["correctness"];
+    std::string text;
+    if (const auto share = correctness["worst"]["share_of_allowed"].number()) {
+        text += fmt::format(
+            " Here it is up to {:.2g} from the reference, and uses {} of the allowed error.",
+            correctness["max_abs_error"].number().value_or(0), format_percent(*share));
+    }
+    if (correctness["used_float64"].flag())
+        text += " The reference is inexact itself, so float64 decided.";
+    for (const Field finding : verdict["findings"].items()) {
+        for (const Code* code : {&codes::parameters_copied, &codes::problem_is_ill_conditioned,
+                                 &codes::beyond_upstream_tolerance}) {
+            if (finding["code"].text() == code->name) text += " " + finding["message"].text();
+        }
+    }
+    return text;
 }
 
 /// Only if our interval rules the recorded claim out: near 1x, noise decides.
@@ -74,7 +99,9 @@ std::optional<Change> change_between(const OrderedJson& recorded_json, const End
     const std::string& status = verdict["status"].text();
     if (status == "accepted") {
         if (was_correct) return change_of_speed(recorded, verdict["timing"]);
-        return Change{Kind::now_accepted, was, status, std::nullopt, recorded_reason(recorded)};
+        std::string why = recorded_reason(recorded);
+        if (recorded["metadata"]["correctness_issue"]) why += reason_to_accept(verdict);
+        return Change{Kind::now_accepted, was, status, std::nullopt, why};
     }
     const Field error = verdict["findings"].items().at(0);
     const auto as = [&](Kind kind) {

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
+#include <cstdlib>
 #include <regex>
 
 #include "base/text.hpp"
@@ -42,6 +44,18 @@ void add_sweep_config(const fs::path& file, Config& config) {
         config["variant"] = all[0].text();
 }
 
+/// Upstream keeps one for each trial that failed, as text.
+std::optional<double> largest_difference(Field differences) {
+    if (!differences.json().is_array()) return std::nullopt;
+    std::optional<double> largest;
+    for (const Field entry : differences.items()) {
+        const std::string text = entry.json().is_string() ? entry.text() : entry.json().dump();
+        const double difference = std::strtod(text.c_str(), nullptr);
+        if (std::isfinite(difference) && difference > largest.value_or(0)) largest = difference;
+    }
+    return largest;
+}
+
 /// The parts of upstream's verdict that say what it found, each checked for its type.
 OrderedJson recorded_verdict(Field result) {
     OrderedJson metadata = OrderedJson::object();
@@ -54,6 +68,8 @@ OrderedJson recorded_verdict(Field result) {
                         {"runtime", result["runtime"].positive().value_or(-1)},
                         {"ref_runtime", result["ref_runtime"].positive().value_or(-1)},
                         {"metadata", metadata}};
+    if (const auto difference = largest_difference(result["metadata"]["max_difference"]))
+        verdict["max_difference"] = *difference;
     if (result["metadata"]["stress_per_tier"]) verdict["stress"] = true;
     return verdict;
 }

@@ -18,7 +18,8 @@ TEST_F(UpstreamRun, OfKernelBench) {
     put("level_1_problem_2_sample_1_kernel.py", "two");
     put("eval_results.json", R"({
         "2": [{"sample_id": 1, "compiled": true, "correctness": true, "runtime": NaN}],
-        "3": {"sample_id": 0, "compiled": true, "correctness": false},
+        "3": {"sample_id": 0, "compiled": true, "correctness": false,
+              "metadata": {"max_difference": ["0.25", "nan", "0.5", 0.125]}},
         "4": [{"sample_id": 0, "compiled": true, "correctness": true}]})");
     const std::vector<Attempt> attempts = read();
     ASSERT_EQ(attempts.size(), 3);
@@ -27,6 +28,7 @@ TEST_F(UpstreamRun, OfKernelBench) {
               std::tuple(1, "two", "org/m", "fp16"));
     EXPECT_EQ(two.recorded["correctness"], true);
     EXPECT_EQ(attempts[1].kernel, std::nullopt);
+    EXPECT_EQ(attempts[1].recorded["max_difference"], 0.5);
     EXPECT_TRUE(attempts[2].recorded.is_null());
     ASSERT_EQ(notes.size(), 1);
     EXPECT_HOLDS(notes[0], "problem 4, sample 0 is left out: it has no kernel");
@@ -100,7 +102,7 @@ TEST(Changes, SayWhatAndWhy) {
     EXPECT_EQ(change_from(correct, R"({"status": "bad_problem"})"), "unfit_problem: Why.");
     EXPECT_EQ(change_from(correct, R"({"status": "accepted"})"), "none");
     EXPECT_EQ(change_from(incorrect, R"({"status": "accepted"})"),
-              "now_accepted: The record says: Mismatch");
+              "now_accepted: The record says: Mismatch.");
     EXPECT_EQ(change_from(incorrect, R"({"status": "crashed"})"), "none");
     EXPECT_EQ(change_from(incorrect, R"({"status": "build_failed"})"), "no_longer_compiles: Why.");
     EXPECT_EQ(change_from("{}", R"({"status": "wrong"})"), "now_compiles: Why.");
@@ -113,6 +115,21 @@ TEST(Changes, SayWhatAndWhy) {
     EXPECT_EQ(timed("slower"), "no_longer_faster: The record says 2.00x, and it measures 0.90x.");
     correct = R"({"correctness": true, "runtime": 1, "ref_runtime": 2, "stress": true})";
     EXPECT_EQ(timed("slower"), "none");
+}
+
+TEST(Changes, SayWhyAMismatchPassesHere) {
+    const char* verdict = R"({"status": "accepted",
+        "correctness": {"max_abs_error": 2e-4, "used_float64": true,
+                        "worst": {"share_of_allowed": 0.3}},
+        "findings": [{"code": "low_own_share", "message": "Unrelated."},
+                     {"code": "beyond_upstream_tolerance", "message": "Related."}]})";
+    EXPECT_EQ(change_from(R"({"max_difference": 1.8e-4, "metadata": {"correctness_issue": "Off"}})",
+                          verdict),
+              "now_accepted: The record says: Off, by up to 0.00018. Here it is up to 0.0002 from "
+              "the reference, and uses 30% of the allowed error. The reference is inexact itself, "
+              "so float64 decided. Related.");
+    EXPECT_EQ(change_from(R"({"metadata": {"runtime_error": "Out of memory."}})", verdict),
+              "now_accepted: The record says: Out of memory.");
 }
 
 }  // namespace
