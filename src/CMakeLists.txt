@@ -90,7 +90,7 @@ warpjudge_layer(models
 
 warpjudge_layer(agent
   SOURCES agent/budgets.cpp agent/calls.cpp agent/device_text.cpp agent/episode_loop.cpp
-          agent/kernels.cpp agent/opening.cpp agent/prompts.cpp agent/tools.cpp
+          agent/kernel_file.cpp agent/kernels.cpp agent/opening.cpp agent/prompts.cpp agent/tools.cpp
   LINKS warpjudge_display warpjudge_models)
 
 warpjudge_layer(serve

@@ -87,9 +87,9 @@ class _BaseClient:
         return self._session().check_batch(bodies)
 
     def _call_tool(
-        self, name: str, options: RequestOptions, **sources: str | None
+        self, name: str, options: RequestOptions, **members: str | None
     ) -> Coroutine[Any, Any, ToolResult]:
-        return self._session().call_tool(name, request_body(options, **sources))
+        return self._session().call_tool(name, request_body(options, **members))
 
 
 class Client(_BaseClient):
@@ -144,12 +144,13 @@ class Client(_BaseClient):
         *,
         problem_code: str | None = None,
         previous_kernel_code: str | None = None,
+        group: str | None = None,
         **options: Unpack[RequestOptions],
     ) -> ToolResult:
         """Runs one of `tools()`."""
-        sources = {"kernel_code": kernel_code, "problem_code": problem_code}
+        members = {"kernel_code": kernel_code, "problem_code": problem_code, "group": group}
         return complete(
-            self._call_tool(name, options, previous_kernel_code=previous_kernel_code, **sources)
+            self._call_tool(name, options, previous_kernel_code=previous_kernel_code, **members)
         )
 
     def tools(self) -> list[Json]:
@@ -213,11 +214,12 @@ class AsyncClient(_BaseClient):
         *,
         problem_code: str | None = None,
         previous_kernel_code: str | None = None,
+        group: str | None = None,
         **options: Unpack[RequestOptions],
     ) -> ToolResult:
-        sources = {"kernel_code": kernel_code, "problem_code": problem_code}
+        members = {"kernel_code": kernel_code, "problem_code": problem_code, "group": group}
         return await self._call_tool(
-            name, options, previous_kernel_code=previous_kernel_code, **sources
+            name, options, previous_kernel_code=previous_kernel_code, **members
         )
 
     async def tools(self) -> list[Json]:

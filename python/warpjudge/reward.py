@@ -6,7 +6,6 @@ docs/training.md gives the formula and the settings.
 
 from __future__ import annotations
 
-import functools
 import hashlib
 import json
 import logging
@@ -43,6 +42,7 @@ _FAULTS = {
     "judge_error": "judge",
 }
 _GROUP_KEYS = ("group", "uid", "index", "step")
+_LIMITS = ("timeout", "build_timeout", "timing_budget")  # a request may not raise the service's
 _VERLS_OWN_KEYWORDS = ("reward_router_address", "reward_model_tokenizer")
 
 _log = logging.getLogger("warpjudge.reward")
@@ -185,7 +185,7 @@ class _Scorer:
 
     async def _judge(self, body: Json) -> Verdict:
         # The service's timeouts end a running job. If patience did, a hang would be masked.
-        endpoint = _endpoint_for(self._url)
+        endpoint = _endpoint_for(self._url, self._options)
         session = Session(endpoint, self._transport, self._patience_s, until_running=True)
         verdict = await session.check(body)
         if verdict["status"] == "judge_error":
@@ -250,6 +250,7 @@ def _level_masked_scores(rewards: list[Reward], groups: list[str]) -> None:
             reward["score"] = statistics.fmean(scores[group])
 
 
+_own_services: dict[str, LocalService] = {}  # by their limits
 _starting = threading.Lock()
 
 
@@ -262,15 +263,12 @@ def _renew_lock() -> None:
 os.register_at_fork(after_in_child=_renew_lock)
 
 
-@functools.cache
-def _own_service() -> LocalService:
-    return LocalService({})
-
-
-def _endpoint_for(url: str | None) -> Endpoint:
+def _endpoint_for(url: str | None, options: Mapping[str, object]) -> Endpoint:
     if url:
         return Endpoint(url, os.environ.get("WARPJUDGE_TOKEN"))
+    limits = {name: options[name] for name in _LIMITS if name in options}
+    key = repr(limits)
     with _starting:
-        if _own_service().has_ended():
-            _own_service.cache_clear()
-        return _own_service().endpoint
+        if key not in _own_services or _own_services[key].has_ended():
+            _own_services[key] = LocalService(limits)
+        return _own_services[key].endpoint

@@ -1,11 +1,15 @@
 #include "agent/episode_loop.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "agent/calls.hpp"
+#include "agent/kernel_file.hpp"
 #include "agent/kernels.hpp"
 #include "agent/opening.hpp"
 #include "agent/prompts.hpp"
+#include "base/clock.hpp"
 #include "base/text.hpp"
 
 namespace warpjudge {
@@ -41,7 +45,7 @@ class Player {
     Episode play() {
         Opening opening = draft_opening(options_, read_problem());
         if (fs::exists(options_.folder / episode_file_name)) file_.emplace(options_.folder);
-        if (is_open()) require_same_episode(episode().opening, opening, options_.folder);
+        require_same_once_begun(opening);
         if (is_open() && episode().ending) return episode();
         begin(opening);
         while (!episode().ending && !paused_) take_step();
@@ -51,7 +55,6 @@ class Player {
   private:
     bool is_open() const { return file_ && file_->episode(); }
     const Episode& episode() const { return *file_->episode(); }
-    fs::path kernel_path() const { return options_.folder / kernel_file_name; }
 
     /// Once, so that an edit in mid-episode changes nothing.
     Source read_problem() {
@@ -60,18 +63,20 @@ class Player {
         return check_.files.read(path).source;
     }
 
-    /// Whether there is a kernel file that this episode did not write.
-    bool has_foreign_kernel() const {
-        if (!fs::exists(fs::symlink_status(kernel_path()))) return false;
-        if (!is_open() || !fs::is_regular_file(kernel_path())) return true;
-        const std::vector<SeenKernel> own = kernels_in(episode());
-        return std::ranges::count(own, read_file(kernel_path()), &SeenKernel::code) == 0;
+    void require_same_once_begun(const Opening& wanted) const {
+        if (!is_open() || !episode().has_begun()) return;
+        const std::optional<std::string> difference = difference_between(episode().opening, wanted);
+        if (!difference) return;
+        Finding finding(codes::usage, fmt::format("{} holds an episode {}.",
+                                                  options_.folder.string(), *difference));
+        finding.fix = "Repeat its options to go on with it, or name another folder.";
+        throw Rejection{finding};
     }
 
     void begin(Opening& opening) {
-        if (has_foreign_kernel()) {
-            Finding finding(codes::usage,
-                            kernel_path().string() + " is there already, and would be replaced.");
+        if (kernel_file_.is_foreign(is_open() ? episode() : Episode())) {
+            Finding finding(codes::usage, kernel_file_.path().string() +
+                                              " is there already, and would be replaced.");
             finding.fix = "Move it, or name another folder.";
             throw Rejection{finding};
         }
@@ -86,8 +91,10 @@ class Player {
         require_fault_free(audit);
         if (lacks_a_module(audit)) throw Rejection{audit.findings.front()};
         if (!file_) file_.emplace(options_.folder);
+        require_same_once_begun(opening);
+        // As after a mistyped name, which the server refused.
+        if (is_open() && difference_between(episode().opening, opening)) file_->start_over();
         if (!is_open()) file_->open(opening);
-        require_same_episode(episode().opening, opening, options_.folder);
         listener_.began(episode());
         if (audit.status() == Status::bad_problem && !episode().ending)
             end(EndReason::bad_problem, std::nullopt, to_json(audit));
@@ -99,7 +106,8 @@ class Player {
     }
 
     void take_step() {
-        keep_best_kernel();
+        const std::optional<SeenKernel> best = best_kernel(episode());
+        kernel_file_.hold(best ? std::optional(best->code) : std::nullopt, episode());
         if (ends_with_last_result()) return;
         if (const ToolCall* call = next_call(episode())) return answer(ToolCall(*call));
         const Reply* last = episode().turns.empty() ? nullptr : &episode().turns.back().reply;
@@ -136,6 +144,7 @@ class Player {
             options_.budgets.time_s.value_or(std::numeric_limits<double>::infinity()) -
             spending_in(episode().opening, episode().turns).time_s;
         listener_.asking(episode());
+        const Stopwatch asking;
         try {
             file_->add_reply(conversation.prompt,
                              ask_model(options_.model, conversation, left_s, listener_));
@@ -145,8 +154,10 @@ class Player {
             // If not even the task fits, the model never had a chance.
             if (error.kind == context_full && !episode().turns.empty())
                 return fall_back(EndReason::context_full);
-            if (error.kind == out_of_time) return fall_back(EndReason::out_of_time);
-            pause("model_error", error.what(), error.kind != unavailable);
+            if (error.kind != out_of_time)
+                return pause("model_error", error.what(), error.kind != unavailable);
+            cut_reply_s_ = asking.elapsed_s();
+            fall_back(EndReason::out_of_time);
         }
     }
 
@@ -206,22 +217,15 @@ class Player {
             if (result.success && kernel.least_speedup) break;  // the rest were timed slower
         }
         // Each that had been accepted has now been rejected.
-        if (!least_speedup_in(best_verdict)) fs::remove(kernel_path());
+        if (!least_speedup_in(best_verdict)) kernel_file_.hold(std::nullopt, episode());
         end(reason, best, best_verdict);
-    }
-
-    void keep_best_kernel() {
-        const std::optional<SeenKernel> best = best_kernel(episode());
-        if (best && best->code != kept_code_) publish_file(kernel_path(), best->code);
-        if (!best) fs::remove(kernel_path());
-        kept_code_ = best ? std::optional(best->code) : std::nullopt;
     }
 
     void end(EndReason reason, const std::optional<std::string>& kernel,
              const OrderedJson& verdict) {
         if (kernel && verdict.at("status") == name_of(Status::accepted))
-            publish_file(kernel_path(), *kernel);
-        file_->end({utc_now(), reason, kernel, verdict});
+            kernel_file_.hold(kernel, episode());
+        file_->end({utc_now(), reason, kernel, verdict, cut_reply_s_});
     }
 
     void pause(const std::string& cause, const std::string& message, bool needs_user) {
@@ -234,8 +238,9 @@ class Player {
     CheckOptions check_;
     EpisodeListener& listener_;
     std::optional<EpisodeFile> file_;
-    std::optional<std::string> kept_code_;  ///< saves writing it again
-    size_t judge_errors_ = 0;               ///< since it was last taken up
+    KernelFile kernel_file_{options_.folder};
+    double cut_reply_s_ = 0;
+    size_t judge_errors_ = 0;  ///< since it was last taken up
     bool paused_ = false;
 };
 

@@ -72,11 +72,9 @@ std::optional<SeenKernel> best_kernel(const Episode& episode) {
 std::vector<SeenKernel> contenders_in(const Episode& episode) {
     const std::vector<SeenKernel> seen = kernels_in(episode);
     std::vector<SeenKernel> contenders = accepted_in_order(seen);
-    const auto hopeful = std::find_if(seen.rbegin(), seen.rend(), [](const SeenKernel& kernel) {
-        return kernel.standing == Standing::untried || kernel.standing == Standing::accepted;
-    });
-    if (hopeful != seen.rend() && hopeful->standing == Standing::untried)
-        contenders.insert(contenders.begin(), *hopeful);
+    const auto hopeful =
+        std::ranges::find(seen.rbegin(), seen.rend(), Standing::untried, &SeenKernel::standing);
+    if (hopeful != seen.rend()) contenders.insert(contenders.begin(), *hopeful);
     if (contenders.empty() && !seen.empty()) contenders.push_back(seen.back());
     return contenders;
 }

@@ -21,9 +21,9 @@ std::vector<SeenKernel> kernels_in(const Episode& episode);
 /// The fastest accepted one; or if none was timed, the last accepted one.
 std::optional<SeenKernel> best_kernel(const Episode& episode);
 
-/// Those that might be the best, in the order to judge them in: the last untried one, unless an
-/// accepted one followed it; the accepted ones that were never timed; and the timed ones from the
-/// fastest down. If there is none of these, the last kernel.
+/// Those that might be the best, in the order to judge them in: the last untried one, the accepted
+/// ones that were never timed, and the timed ones from the fastest down. If there is none of these,
+/// the last kernel.
 std::vector<SeenKernel> contenders_in(const Episode& episode);
 
 /// The kernel of the last profile that gave figures.

@@ -91,19 +91,15 @@ void complete_opening(Opening& opening, const Survey& survey, const CheckOptions
     opening.system_prompt = system_prompt(opening.backend, survey, check);
 }
 
-void require_same_episode(const Opening& recorded, const Opening& wanted, const fs::path& folder) {
-    const auto refuse = [&](const std::string& difference) {
-        Finding finding(codes::usage,
-                        fmt::format("{} holds an episode {}.", folder.string(), difference));
-        finding.fix = "Repeat its options to go on with it, or name another folder.";
-        throw Rejection{finding};
-    };
+std::optional<std::string> difference_between(const Opening& recorded, const Opening& wanted) {
+    if (recorded.problem.source != wanted.problem.source)
+        return "on another problem, or on another version of " + recorded.problem.path;
+    std::optional<std::string> difference;
     const auto compare = [&](const std::string& name, const OrderedJson& was,
                              const OrderedJson& is) {
-        if (was != is) refuse(fmt::format("whose {} is {}, not {}", name, dump(was), dump(is)));
+        if (!difference && was != is)
+            difference = fmt::format("whose {} is {}, not {}", name, dump(was), dump(is));
     };
-    if (recorded.problem.source != wanted.problem.source)
-        refuse("on another problem, or on another version of " + recorded.problem.path);
     compare("model", recorded.model.name, wanted.model.name);
     compare("API", recorded.model.api, wanted.model.api);
     compare("precision", recorded.precision, wanted.precision);
@@ -114,6 +110,7 @@ void require_same_episode(const Opening& recorded, const Opening& wanted, const 
         if (name == "max_reply_tokens" || name == "extra_body") continue;
         if (recorded.settings.contains(name)) compare(name, recorded.settings.at(name), value);
     }
+    return difference;
 }
 
 }  // namespace warpjudge

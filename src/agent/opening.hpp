@@ -13,8 +13,8 @@ Opening draft_opening(const EpisodeOptions& options, const Source& problem);
 /// Fills in the rest. Throws Rejection if the backend cannot run on this device.
 void complete_opening(Opening& opening, const Survey& survey, const CheckOptions& check);
 
-/// Throws Rejection, naming the difference, unless the record in `folder` is of the episode that
-/// `wanted` describes. The server's address and the machine may have changed.
-void require_same_episode(const Opening& recorded, const Opening& wanted, const fs::path& folder);
+/// Words that follow "an episode", unless both describe the same one. The server's address and the
+/// machine may have changed.
+std::optional<std::string> difference_between(const Opening& recorded, const Opening& wanted);
 
 }  // namespace warpjudge

@@ -23,7 +23,7 @@ constexpr size_t most_disassembly_bytes = 12000;
 constexpr Terminal model_screen{.columns = 400};
 
 /// Errors and warnings that a change to the kernel could mend.
-std::string findings_for_model(std::vector<Finding> findings) {
+std::vector<Finding> as_told_to_model(std::vector<Finding> findings) {
     std::erase_if(findings, [](const Finding& finding) {
         const std::string_view name = finding.code.name;
         return finding.code.severity == Severity::note || name == codes::sandbox_incomplete.name ||
@@ -38,7 +38,11 @@ std::string findings_for_model(std::vector<Finding> findings) {
     for (Finding& finding : findings) {
         if (fixes.contains(finding.code.name)) finding.fix = fixes.at(finding.code.name);
     }
-    return findings_to_text(findings, model_screen);
+    return findings;
+}
+
+std::string findings_for_model(const std::vector<Finding>& findings) {
+    return findings_to_text(as_told_to_model(findings), model_screen);
 }
 
 ToolResult result_of(const Verdict& verdict, const std::string& output) {
@@ -68,8 +72,9 @@ Verdict build_kernel(Judge& judge, const CheckOptions& check, bool disassemble,
 ToolResult compile_kernel(Judge& judge, const ToolRequest& request, Progress& progress) {
     const Verdict verdict = build_kernel(judge, request.check, false, progress);
     if (verdict.status() != Status::accepted) return failure_of(verdict);
-    return result_of(verdict,
-                     "it loads. It was not run.\n" + builds_to_text(verdict, model_screen));
+    Verdict told = verdict;
+    told.findings = as_told_to_model(verdict.findings);
+    return result_of(verdict, "it loads. It was not run.\n" + builds_to_text(told, model_screen));
 }
 
 ToolResult run_correctness(Judge& judge, const ToolRequest& request, Progress& progress) {

@@ -151,9 +151,13 @@ void add_verdict_options(CLI::App& command, CheckOptions& options) {
     add_judging_options(command, options);
 }
 
+void add_stress_option(CLI::App& command, CheckOptions& options) {
+    command.add_flag("--stress", options.stress, "Also judge at awkward and larger sizes");
+}
+
 void add_check_options(CLI::App& command, CheckOptions& options) {
     add_verdict_options(command, options);
-    command.add_flag("--stress", options.stress, "Also judge at awkward and larger sizes");
+    add_stress_option(command, options);
     command
         .add_option("--save-failure", options.save_failure,
                     "Write the failing case there, with a script that replays it")

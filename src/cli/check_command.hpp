@@ -19,7 +19,9 @@ void add_judging_options(CLI::App& command, CheckOptions& options);
 /// The two files, and those options. Parsing `command` fills in `options`.
 void add_verdict_options(CLI::App& command, CheckOptions& options);
 
-/// Those, and the ones that only `check` has.
+void add_stress_option(CLI::App& command, CheckOptions& options);
+
+/// Those of `add_verdict_options`, and the ones that only `check` has.
 void add_check_options(CLI::App& command, CheckOptions& options);
 
 }  // namespace warpjudge

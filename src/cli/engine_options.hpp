@@ -2,6 +2,7 @@
 
 #include <CLI/App.hpp>
 
+#include "cli/check_command.hpp"
 #include "cli/number_options.hpp"
 #include "sweep/engine.hpp"
 
@@ -9,7 +10,7 @@ namespace warpjudge {
 
 /// How far each of a run's verdicts goes.
 inline void add_scope_options(CLI::App& command, CheckOptions& check) {
-    command.add_flag("--stress", check.stress, "Also judge at awkward and larger sizes");
+    add_stress_option(command, check);
     command.add_flag("--no-timing", check.no_timing, "Only say which are right");
 }
 

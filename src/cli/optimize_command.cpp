@@ -155,7 +155,7 @@ void add_optimize_command(CLI::App& app, int& exit_code) {
         ->delimiter(',')
         ->allow_extra_args(false);
     add_judging_options(command, options.check);
-    command.add_flag("--stress", options.check.stress, "Also judge at awkward and larger sizes");
+    add_stress_option(command, options.check);
     command.add_flag("--json", arguments->json, "Print one JSON object, and nothing else");
     command.callback([arguments, &exit_code] { exit_code = exit_code_of(optimize(*arguments)); });
 }

@@ -62,6 +62,7 @@ void add_serve_command(CLI::App& app, int& /*exit_code*/) {
         ->check(CLI::Range(1, 1024))
         ->capture_default_str();
     add_verdict_options(command, defaults);
+    add_stress_option(command, defaults);
     drop_options(command, {"PROBLEM", "CANDIDATE", "--seed"});
     command.callback([options, mcp] { (*mcp ? serve_mcp : serve_http)(*options); });
 }

@@ -34,7 +34,7 @@ TokenCounts Episode::tokens() const {
 }
 
 double Episode::model_s() const {
-    double sum_s = 0;
+    double sum_s = ending ? ending->cut_reply_s : 0;
     for (const EpisodeTurn& turn : turns) sum_s += turn.reply.elapsed_s;
     return sum_s;
 }

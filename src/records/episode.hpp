@@ -113,7 +113,8 @@ struct Ending {
     EndReason reason = EndReason::submitted;
     /// The episode's answer: what the model submitted, or else the best that it left.
     std::optional<std::string> kernel;
-    OrderedJson verdict;  ///< on that kernel, or on an unfit problem; otherwise null
+    OrderedJson verdict;     ///< on that kernel, or on an unfit problem; otherwise null
+    double cut_reply_s = 0;  ///< spent on a last reply that the time budget cut off
 };
 
 /// The episode stopped through no fault of the model's, and the same command takes it up again.
@@ -133,6 +134,9 @@ struct Episode {
     /// The last verdict's status; "no_kernel" if it ended without one; the cause of its pause; or
     /// "in_progress".
     std::string outcome() const;
+
+    /// Until then it holds nothing that would be lost by starting over.
+    bool has_begun() const { return !turns.empty() || ending.has_value(); }
 
     TokenCounts tokens() const;
     double model_s() const;

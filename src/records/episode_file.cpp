@@ -139,7 +139,8 @@ void add_result_in(Line& line, Episode& episode) {
 Ending ending_in(Line& line) {
     const auto name = [](EndReason reason) { return name_of(reason); };
     return {line.at("finished_at"), value_named(line.at("reason"), EndReason::rejudged, name),
-            line.at("kernel").get<std::optional<std::string>>(), take_verdict(line)};
+            line.at("kernel").get<std::optional<std::string>>(), take_verdict(line),
+            line.value("cut_reply_s", 0.0)};
 }
 
 /// The writer takes its own lines this way too, so that it holds just what a reader would.
@@ -267,8 +268,15 @@ void EpisodeFile::end(const Ending& ending) {
     append({{"type", "ending"},
             {"finished_at", ending.finished_at},
             {"reason", name_of(ending.reason)},
+            {"cut_reply_s", ending.cut_reply_s},
             {"kernel", ending.kernel},
             {"verdict", ending.verdict}});
+}
+
+void EpisodeFile::start_over() {
+    if (ftruncate(file_.get(), 0) != 0) throw_errno("empty " + path_.string());
+    size_bytes_ = 0;
+    episode_.reset();
 }
 
 void EpisodeFile::append(const OrderedJson& line) {

@@ -42,6 +42,9 @@ class EpisodeFile {
     void pause(const Pause& pause);
     void end(const Ending& ending);
 
+    /// Empties it, for another opening.
+    void start_over();
+
   private:
     void append(const OrderedJson& line);
 

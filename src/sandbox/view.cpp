@@ -39,7 +39,8 @@ bool looks_secret(std::string_view name) {
     const auto starts = [&](std::string_view prefix) { return name.starts_with(prefix); };
     const auto ends = [&](std::string_view suffix) { return name.ends_with(suffix); };
     using Words = std::initializer_list<std::string_view>;
-    if (starts(".")) return true;
+    // A run's folder is private, unless it is the very one that the problem lies in.
+    if (starts(".") || starts("episode.jsonl") || name == "sweep.json") return true;
     if (std::ranges::any_of(Words{".py", ".h", ".hpp", ".cpp", ".cu", ".cuh"}, ends)) return false;
     return std::ranges::any_of(Words{".env", ".pem", ".key", ".p12", ".pfx", ".kdbx"}, ends) ||
            std::ranges::any_of(Words{"id_rsa", "id_ecdsa", "id_ed25519", "credentials", "secret",

@@ -178,14 +178,24 @@ def test_a_silent_model_runs_out_of_time_with_no_kernel(optimize):
         episode = optimize(server, "--max-time", 0.5)
         hang.release()
     episode.assert_ended(1, "no_kernel", "out_of_time")
+    assert episode["episode"]["model_s"] >= 0.4
 
 
-def test_a_kernel_reads_no_key_no_record_and_no_working_folder(optimize):
+def test_options_that_the_server_refused_at_once_can_be_mended(optimize):
+    with ModelServer([Status(400), calls("submit_kernel", WRONG)]) as server:
+        optimize(server, "--reasoning-effort", "hgih").assert_ended(2, "model_error", None)
+        episode = optimize(server, "--reasoning-effort", "high")
+    episode.assert_ended(1, "wrong", "submitted")
+    assert episode.record[0]["settings"]["reasoning_effort"] == "high"
+
+
+@pytest.mark.parametrize("out", ["problems/runs/one", "problems"])
+def test_a_kernel_reads_no_key_no_record_and_no_working_folder(optimize, out):
     """Not even a key whose name the sandbox would let through."""
     judge, key = optimize.judge, "sk-not-for-kernels-0123"
     (judge.folder / "problems/runs").mkdir(parents=True)
     problem = judge.file("problems/problem.py", judge.small.read_text())
-    optimize.folder = judge.folder / "problems/runs/one"
+    optimize.folder = judge.folder / out
     paths = [
         str(path)
         for path in (problem, optimize.folder / "episode.jsonl", judge.file("notes.txt", ""))
@@ -252,6 +262,21 @@ def test_a_kernel_file_of_the_users_is_not_replaced(optimize):
         mine.write_text("mine too")
         episode = optimize(server)
     assert "would be replaced" in episode["findings"][0]["message"] and episode.kernel == "mine too"
+
+
+def test_what_the_user_writes_meanwhile_is_kept_and_the_kernel_loses_its_markdown(optimize):
+    script = [calls("compile_kernel", RIGHT), calls("submit_kernel", f"```python\n{RIGHT}```")]
+
+    def write_and_answer(request):
+        with (optimize.folder / "kernel.py").open("a") as file:
+            file.write("mine ")
+        return script[request.replies]
+
+    with ModelServer(write_and_answer) as server:
+        episode = optimize(server)
+    assert episode.kernel.strip() == RIGHT.strip()
+    assert (optimize.folder / "kernel.yours-1.py").read_text() == "mine mine "
+    assert "Triton compiles only in the tools" in episode.outputs[0]
 
 
 def test_other_random_numbers_fail_a_call_and_only_the_submission_has_upstreams_seed(optimize):

@@ -22,7 +22,8 @@ def test_jobs_tools_and_errors(service):
         with pytest.raises(warpjudge.ServiceError, match="cancelled"):
             client.result(job)
         assert len(client.tools()) == 8
-        result = client.call_tool("run_correctness", WRONG, problem_code=PROBLEM)
+        result = client.call_tool("run_correctness", WRONG, problem_code=PROBLEM, group="g")
+        assert result.verdict["seed"] == client.check(PROBLEM, WRONG, group="g")["seed"]
         assert not result.success and result.output.startswith("run_correctness FAILED: ")
         assert result.verdict.status == "wrong"
         with pytest.raises(warpjudge.ServiceError, match="timeout may be at most") as refusal:

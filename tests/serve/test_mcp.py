@@ -58,3 +58,13 @@ def test_the_older_revision_takes_text_and_a_default_problem(judge):
     missing, wrong = talk(judge, "legacy", submit, "--problem", str(judge.fixed))
     assert missing.is_error and "There is no file absent.py" in missing.content[0].text
     assert wrong.is_error and "wrong_values" in wrong.content[0].text
+
+
+def test_the_servers_rules_reach_every_call(judge):
+    limited = RIGHT.replace("        return", "        assert x.shape[2] == 48\n        return")
+
+    async def check(client):
+        return await client.call_tool("run_correctness", {"kernel_code": limited})
+
+    result = talk(judge, "legacy", check, "--problem", str(judge.fixed), "--stress")
+    assert result.is_error and "AssertionError" in result.content[0].text

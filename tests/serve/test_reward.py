@@ -128,9 +128,10 @@ def test_its_own_service_is_started_again_and_excuses_no_call_for_a_gpu(
 ):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     monkeypatch.delenv("WARPJUDGE_URL", raising=False)
-    first = reward._own_service()
+    assert compute_score("mean", RIGHT, PROBLEM, timeout=300)["status"] == "accepted"
+    (first,) = reward._own_services.values()
     os.kill(first.pid, signal.SIGKILL)
     wait_until(first.has_ended)
-    given = compute_score("mean", RIGHT.replace("(x, dim", "(x.cuda(), dim"), PROBLEM)
-    reward._own_service.cache_clear()
+    given = compute_score("mean", RIGHT.replace("(x, dim", "(x.cuda(), dim"), PROBLEM, timeout=300)
+    reward._own_services.clear()
     assert (given["finding"], given["fault"]) == ("needs_gpu", "candidate")

@@ -120,7 +120,7 @@ TEST_F(EpisodeTest, FallsBackOnTheLastKernelThatMayWork) {
     play("run_correctness", "d", "wrong");
     EXPECT_EQ(contenders(), "b");
     play("run_correctness", "c", "accepted");
-    EXPECT_EQ(contenders(), "c");
+    EXPECT_EQ(contenders(), "bc");
 }
 
 TEST(KernelInText, NeedsTheClass) {
