@@ -100,8 +100,8 @@ warpjudge_layer(serve
   LINKS warpjudge_agent system::libevent)
 
 warpjudge_layer(scores
-  SOURCES scores/export.cpp scores/field.cpp scores/record.cpp scores/run.cpp scores/scores.cpp
-          scores/summary.cpp scores/table.cpp scores/trajectory.cpp
+  SOURCES scores/change.cpp scores/export.cpp scores/field.cpp scores/record.cpp scores/run.cpp
+          scores/scores.cpp scores/summary.cpp scores/table.cpp scores/trajectory.cpp
   LINKS warpjudge_records)
 
 warpjudge_layer(sweep

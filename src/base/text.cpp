@@ -97,6 +97,7 @@ std::string with_prefix(double value, std::string_view unit) {
 }
 
 std::string format_percent(double share) {
+    if (share > 0 && share < 0.0005) return "<0.1%";
     return fmt::format("{:.{}f}%", 100 * share, share >= 0.0005 && share < 0.0095 ? 1 : 0);
 }
 

@@ -19,8 +19,8 @@ std::vector<Card> trajectory_cards(Field result);
 /// What a verdict says that it could not measure, but for what another one says too.
 Card notes_card(Field verdict, Field told_already = {});
 
-/// Upstream's verdict on a kernel that was judged again.
-Card recorded_card(Field recorded);
+/// Upstream's verdict on a kernel that was judged again, and why ours differs.
+Card recorded_card(Field recorded, Field verdict);
 
 /// "1.36x to 1.46x", or empty.
 std::string interval_text(Field interval);

@@ -117,7 +117,7 @@ std::string measurements_html(const Record& record) {
     Card speed("Speed by turn");
     speed.add_figure(speed_by_turn_chart(record.episode));
     const Field recorded = Field(record.episode.opening.settings, "settings")["recorded"];
-    return recorded_card(recorded).html() + speed.html() +
+    return recorded_card(recorded, record.verdict()).html() + speed.html() +
            cards_html(verdict_cards(record.verdict()));
 }
 

@@ -22,6 +22,10 @@ ProblemSet set_of(const EpisodeSummary& episode) {
     return {episode.level, episode.variant};
 }
 
+std::string model_of(const EpisodeSummary& episode) {
+    return model_label(episode.model, episode.judged);
+}
+
 Json run_tiles(const Scores& scores) {
     Json tiles = Json::array();
     const auto add = [&](std::string_view label, size_t count, std::string_view detail) {
@@ -89,13 +93,42 @@ Json causes_view(std::span<const EpisodeSummary> episodes,
     return render("causes.html", {{"causes", std::move(causes)}});
 }
 
-/// Which of the table's columns any episode fills.
+/// How the verdicts differ from those of a run that was judged again.
+Json changes_view(std::span<const EpisodeSummary> episodes) {
+    std::map<VerdictChange::Kind, size_t> counts;
+    size_t compared = 0;
+    size_t changed = 0;
+    for (const EpisodeSummary& episode : episodes) {
+        if (!episode.recorded.empty()) ++compared;
+        if (!episode.change) continue;
+        ++changed;
+        ++counts[episode.change->kind];
+    }
+    if (compared == 0) return nullptr;
+    Json kinds = Json::array();
+    for (const auto& [kind, count] : counts) {
+        kinds.push_back({{"change", spaced(name_of(kind))},
+                         {"heading", heading_of(kind)},
+                         {"count", counted(count)},
+                         {"percent", std::max<size_t>(100 * count / compared, 1)}});
+    }
+    return {{"changed", counted(changed)},
+            {"compared", count_of(compared, "recorded verdict")},
+            {"kinds", std::move(kinds)}};
+}
+
+/// Which of the table's columns would tell any episodes apart.
 Json table_columns(std::span<const EpisodeSummary> episodes) {
     const auto any = [&](auto has) { return std::ranges::any_of(episodes, has); };
     return {
-        {"level", any([](const EpisodeSummary& one) { return set_of(one) != ProblemSet{}; })},
+        {"model",
+         any([&](const EpisodeSummary& one) { return model_of(one) != model_of(episodes[0]); })},
+        {"level",
+         any([&](const EpisodeSummary& one) { return set_of(one) != set_of(episodes[0]); })},
         {"sample", any([](const EpisodeSummary& one) { return one.sample > 0; })},
         {"cause", any([](const EpisodeSummary& one) { return !one.cause.empty(); })},
+        {"change", any([](const EpisodeSummary& one) { return one.change.has_value(); })},
+        {"warnings", any([](const EpisodeSummary& one) { return !one.warnings.empty(); })},
         {"speedup", any([](const EpisodeSummary& one) { return one.speedup.has_value(); })},
         {"call", any([](const EpisodeSummary& one) { return one.call_us.has_value(); })},
         {"light", any([](const EpisodeSummary& one) { return one.speed_of_light.has_value(); })},
@@ -121,12 +154,15 @@ std::string row_html(const EpisodeSummary& episode, const Json& columns) {
         "row.html",
         {{"page", page_name_of(episode.record)},
          {"problem", episode.problem.empty() ? episode.record : episode.problem},
-         {"model", model_label(episode.model, episode.judged)},
-         {"level", columns.at("level") ? set_of(episode).label() : ""},
+         {"model", model_of(episode)},
+         {"level", set_of(episode).label()},
          {"tone", tone_of(episode.standing)},
          {"outcome", spaced(episode.outcome)},
          {"speedup", columns.at("speedup") ? figure_cell(episode.speedup, format_speedup) : Json()},
-         {"has_cause", columns.at("cause")},
+         {"has", columns},
+         {"change", episode.change ? spaced(name_of(episode.change->kind)) : ""},
+         {"why", episode.change ? episode.change->why : ""},
+         {"warnings", episode.warnings},
          {"cause", episode.cause},
          {"message", episode.message},
          {"figures", std::move(figures)}});
@@ -160,6 +196,7 @@ std::string overview_page(const Run& run, const Scores& scores) {
                  {"leaderboard_html", render("board.html", leaderboard)},
                  {"meanings", leaderboard.at("columns")},
                  {"curves_html", fast_p_chart(scores.models)},
+                 {"changes", changes_view(episodes)},
                  {"failures_html", causes_view(episodes, {Standing::failed})},
                  {"unscored_html", causes_view(episodes, {Standing::unfit, Standing::error})},
                  {"has", columns},

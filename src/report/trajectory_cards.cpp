@@ -5,6 +5,7 @@
 #include "base/text.hpp"
 #include "report/cards.hpp"
 #include "report/charts.hpp"
+#include "scores/change.hpp"
 #include "scores/trajectory.hpp"
 
 namespace warpjudge {
@@ -145,17 +146,17 @@ Card popcorn_stress_card(Field tiers) {
 
 }  // namespace
 
-Card recorded_card(Field recorded) {
+Card recorded_card(Field recorded, Field verdict) {
     Card card("What the other run recorded");
     if (!recorded) return card;
-    card.add_fact("verdict", recorded["correctness"].flag() ? "correct"
-                             : recorded["compiled"].flag()  ? "incorrect"
-                                                            : "did not compile");
+    card.add_fact("verdict", spaced(recorded_status(recorded)));
     card.add_fact("candidate", popcorn_time(recorded["runtime"]));
     card.add_fact("reference", popcorn_time(recorded["ref_runtime"]));
     card.add_fact("hardware", recorded["metadata"]["hardware"].text());
     for (const char* key : popcorn_error_keys)
         card.add_remark(key, shorten(recorded["metadata"][key].text(), most_recorded_error_bytes));
+    if (const auto change = change_between(recorded, verdict))
+        card.add_remark(std::string(name_of(change->kind)), change->why);
     return card;
 }
 

@@ -45,6 +45,12 @@ Card timing_card(Field timing) {
     card.add_fact("on the device", speedup_with_interval(timing, "device_speedup"));
     card.add_fact("inputs", texts_of(timing["inputs"]));
     card.add_fact("cache", timing["cache"].text());
+    if (const auto call_us = candidate["call_us"].positive();
+        call_us && candidate["device_us"].positive() > call_us) {
+        card.add_remark("device time",
+                        "It comes from a later pass, in which tracing slows launches down, and so "
+                        "can exceed the call time.");
+    }
     return card;
 }
 
@@ -55,21 +61,26 @@ Card distributions_card(Field timing) {
     return card;
 }
 
+/// What the verdict's own speed of light is taken from.
+std::optional<double> lesser_time_us(Field side) {
+    const auto call_us = side["call_us"].positive();
+    const auto device_us = side["device_us"].positive();
+    return call_us && device_us ? std::min(call_us, device_us) : call_us;
+}
+
 Card speed_of_light_card(Field timing) {
-    const bool on_device = timing["candidate"]["device_us"].positive().has_value();
-    const std::string clock = on_device ? "device" : "call";
     Card card("Speed of light",
               "The floor is the least time that this hardware needs for the problem.");
     const auto share = timing["speed_of_light"].positive();
     const auto floor_us = timing["floor_us"].positive();
     if (!share) return card;
     card.add_bar("candidate", format_percent(*share), *share);
-    const auto reference_us = timing["reference"][clock + "_us"].positive();
+    const auto reference_us = lesser_time_us(timing["reference"]);
     if (floor_us && reference_us) {
         const double reference_share = std::min(*floor_us / *reference_us, 1.0);
         card.add_bar("reference", format_percent(reference_share), reference_share, "c1");
     }
-    card.add_fact("floor", within("{} of " + clock + " time", shown(floor_us, format_duration)));
+    card.add_fact("floor", shown(floor_us, format_duration));
     return card;
 }
 

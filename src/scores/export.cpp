@@ -39,17 +39,32 @@ OrderedJson score_json(const Score& score, std::span<const size_t> ks) {
 }
 
 OrderedJson summary_json(const EpisodeSummary& episode) {
-    return {{"model", episode.model},           {"judge", name_of(episode.judged)},
-            {"level", episode.level},           {"variant", episode.variant},
-            {"problem_id", episode.problem_id}, {"problem", episode.problem},
-            {"sample", episode.sample},         {"standing", name_of(episode.standing)},
-            {"outcome", episode.outcome},       {"cause", episode.cause},
-            {"speedup", episode.speedup},       {"speed_of_light", episode.speed_of_light},
-            {"call_us", episode.call_us},       {"reference_call_us", episode.reference_call_us},
-            {"turns", episode.turns},           {"tool_calls", episode.tool_calls},
-            {"tokens", episode.tokens},         {"model_s", episode.model_s},
-            {"tool_s", episode.tool_s},         {"hardware", episode.hardware},
-            {"record", episode.record},         {"message", episode.message}};
+    return {{"model", episode.model},
+            {"judge", name_of(episode.judged)},
+            {"level", episode.level},
+            {"variant", episode.variant},
+            {"problem_id", episode.problem_id},
+            {"problem", episode.problem},
+            {"sample", episode.sample},
+            {"standing", name_of(episode.standing)},
+            {"outcome", episode.outcome},
+            {"cause", episode.cause},
+            {"speedup", episode.speedup},
+            {"speed_of_light", episode.speed_of_light},
+            {"call_us", episode.call_us},
+            {"reference_call_us", episode.reference_call_us},
+            {"turns", episode.turns},
+            {"tool_calls", episode.tool_calls},
+            {"tokens", episode.tokens},
+            {"model_s", episode.model_s},
+            {"tool_s", episode.tool_s},
+            {"hardware", episode.hardware},
+            {"record", episode.record},
+            {"message", episode.message},
+            {"precision", episode.precision},
+            {"warnings", episode.warnings},
+            {"recorded", episode.recorded},
+            {"change", episode.change ? name_of(episode.change->kind) : ""}};
 }
 
 std::string csv_heading(const OrderedJson& row) {

@@ -160,8 +160,9 @@ Run read_run(const RunFiles& files, const RecordVisitor& visit) {
         if (!reading.complaint.empty()) run.skipped.push_back(std::move(reading.complaint));
     }
     keep_sweeps_apart(files, run.episodes);
-    // A sweep's file may have been cut down since.
-    if (run.planned) run.planned = std::max(*run.planned, run.episodes.size());
+    // Another command may be at work on other items.
+    const size_t done = std::ranges::count_if(run.episodes, &EpisodeSummary::is_done);
+    if (run.planned) run.planned = std::max(*run.planned, done);
     std::ranges::sort(run.episodes, {}, place_in_run);
     return run;
 }

@@ -1,5 +1,7 @@
 #include "scores/summary.hpp"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <array>
 
@@ -24,6 +26,7 @@ void take_own_ending(const Ending& ending, Field verdict, EpisodeSummary& summar
         summary.speed_of_light = timing["speed_of_light"].positive();
         summary.call_us = timing["candidate"]["call_us"].positive();
         summary.reference_call_us = timing["reference"]["call_us"].positive();
+        summary.warnings = fmt::to_string(fmt::join(warnings_of(verdict), " "));
         return;
     }
     const bool unfit = outcome == "bad_problem" || ending.reason == EndReason::bad_problem;
@@ -58,6 +61,13 @@ void take_popcorn_ending(Field verdict, EpisodeSummary& summary) {
     // Their "SOL score" is the busiest unit's load, and so no speed of light.
 }
 
+void take_change(const Record& record, EpisodeSummary& summary) {
+    const Field recorded = Field(record.episode.opening.settings, "settings")["recorded"];
+    if (!recorded) return;
+    summary.recorded = recorded_status(recorded);
+    summary.change = change_between(recorded, record.verdict());
+}
+
 void take_effort(const Episode& episode, EpisodeSummary& summary) {
     summary.turns = episode.turns.size();
     for (const EpisodeTurn& turn : episode.turns) summary.tool_calls += turn.reply.calls.size();
@@ -78,6 +88,14 @@ std::string_view name_of(Judged judged) {
     return judged == Judged::by_warpjudge ? "warpjudge" : "PopcornBench";
 }
 
+std::vector<std::string> warnings_of(Field verdict) {
+    std::vector<std::string> codes;
+    for (const Field finding : verdict["findings"].items()) {
+        if (finding["severity"].text() == "warning") codes.push_back(finding["code"].text());
+    }
+    return codes;
+}
+
 EpisodeSummary summarize(const Record& record, std::string record_name) {
     const Episode& episode = record.episode;
     const Opening& opening = episode.opening;
@@ -92,11 +110,13 @@ EpisodeSummary summarize(const Record& record, std::string record_name) {
     summary.problem = fs::path(opening.problem.path).filename();
     summary.sample = place.sample;
     summary.hardware = opening.hardware;
+    summary.precision = opening.precision;
     summary.outcome = episode.outcome();
     if (episode.ending && summary.judged == Judged::by_popcornbench) {
         take_popcorn_ending(record.verdict(), summary);
     } else if (episode.ending) {
         take_own_ending(*episode.ending, record.verdict(), summary);
+        take_change(record, summary);
     } else if (episode.pause) {
         summary.standing = Standing::error;
         summary.message = first_line_of(episode.pause->message);

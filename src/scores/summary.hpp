@@ -1,5 +1,6 @@
 #pragma once
 
+#include "scores/change.hpp"
 #include "scores/record.hpp"
 
 namespace warpjudge {
@@ -31,6 +32,7 @@ struct EpisodeSummary {
     std::string problem;  ///< the file's name
     std::optional<int> sample;
     std::string hardware;
+    std::string precision;
 
     Standing standing = Standing::unfinished;
     std::string outcome;  ///< as Episode::outcome
@@ -42,13 +44,23 @@ struct EpisodeSummary {
     std::optional<double> speed_of_light;
     std::optional<double> call_us;
     std::optional<double> reference_call_us;
+    std::string warnings;  ///< their codes, with spaces between
+
+    // Only of a kernel that was judged again:
+    std::string recorded;  ///< as `recorded_status`
+    std::optional<VerdictChange> change;
 
     size_t turns = 0;
     size_t tool_calls = 0;
     std::optional<int64_t> tokens;
     double model_s = 0;
     double tool_s = 0;
+
+    bool is_done() const { return standing != Standing::error && standing != Standing::unfinished; }
 };
+
+/// The codes of a verdict's warnings.
+std::vector<std::string> warnings_of(Field verdict);
 
 /// Throws std::runtime_error for a field of the wrong type.
 EpisodeSummary summarize(const Record& record, std::string record_name);

@@ -6,20 +6,13 @@
 #include <cmath>
 #include <numeric>
 
-#include "scores/field.hpp"
+#include "scores/change.hpp"
+#include "scores/summary.hpp"
 
 namespace warpjudge::sweep {
 namespace {
 
 constexpr double excessive_speedup = 10;
-
-/// Upstream counts whatever goes wrong while the file is run as a failure to compile.
-bool was_compiled(Field verdict) {
-    const std::vector<Field> stages = verdict["stages"].items();
-    const auto build =
-        std::ranges::find_if(stages, [](Field stage) { return stage["name"].text() == "build"; });
-    return verdict["status"].text() != "build_failed" && stages.end() - build > 1;
-}
 
 OrderedJson device_fields(Field hardware) {
     if (!hardware) return OrderedJson::object();
@@ -74,6 +67,7 @@ OrderedJson metadata_of(Field verdict) {
     if (timing["speedup"].number() > excessive_speedup) metadata["excessive_speedup"] = true;
     metadata["warpjudge"] = {
         {"status", status},
+        {"warnings", warnings_of(verdict)},
         {"speedup", timing["speedup"].json()},
         {"ref_runtime", runtime_stats(timing["reference"], {}).value("mean", -1.0)}};
     return metadata;

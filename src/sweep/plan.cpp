@@ -31,7 +31,7 @@ std::string label_of(const Item& item) {
 }
 
 std::string scopes::model(const Placement& placement) {
-    return "model " + placement.model.value_or("");
+    return "model " + folder_name_for(placement.model.value_or(""));
 }
 
 std::string scopes::problem(const Placement& placement, const fs::path& path) {

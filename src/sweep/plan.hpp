@@ -41,6 +41,7 @@ using Terms = Json;
 namespace scopes {
 
 constexpr const char* run = "the run";
+/// By its folder, which two names could share.
 std::string model(const Placement& placement);
 std::string problem(const Placement& placement, const fs::path& path);
 std::string candidate(const fs::path& item_folder);

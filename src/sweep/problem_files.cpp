@@ -82,7 +82,12 @@ std::vector<ProblemFile> in_levels_and_variants(std::vector<ProblemFile> problem
     for (const ProblemFile& problem : problems) {
         if (problem.level) levels.insert(*problem.level);
     }
-    require_all(selection.levels, levels, "level");
+    std::set<int> named = selection.levels;
+    // Beside a list of levels, the ids of the others are idle and do no harm.
+    for (const auto& [level, ids] : selection.ids_by_level) {
+        if (selection.levels.empty()) named.insert(level);
+    }
+    require_all(named, levels, "level");
     std::erase_if(problems, [&](const ProblemFile& problem) {
         return !selection.levels.empty() && !selection.levels.contains(problem.level.value_or(-1));
     });

@@ -1,6 +1,7 @@
 #include "sweep/rejudge.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
@@ -147,8 +148,11 @@ Episode hear_case(const Case& judged, const fs::path& out, CheckOptions check, c
     } else {
         verdict = desk.judge.audit(check, desk.listener);  // an unfit problem counts against nobody
     }
-    if (verdict.status() == Status::judge_error || lacks_a_gpu(verdict) ||
-        lacks_a_module(verdict)) {
+    if (lacks_a_gpu(verdict)) {
+        record.pause(
+            {utc_now(), "judge_error",
+             "It seems to need a GPU, so it waits for one. " + verdict.findings.front().message});
+    } else if (verdict.status() == Status::judge_error || lacks_a_module(verdict)) {
         record.pause({utc_now(), "judge_error", verdict.findings.front().message});
     } else {
         const bool has_verdict = kernel || verdict.status() == Status::bad_problem;
@@ -163,10 +167,20 @@ bool is_selected(const Attempt& attempt, const RejudgeOptions& options) {
            (options.ids.empty() || options.ids.contains(attempt.problem_id));
 }
 
+void note_absent(std::set<int> wanted, const std::vector<Attempt>& attempts, int Attempt::*field,
+                 std::string_view noun, std::vector<std::string>& notes) {
+    for (const Attempt& attempt : attempts) wanted.erase(attempt.*field);
+    if (!wanted.empty())
+        notes.push_back(
+            fmt::format("No candidate has the {} {}.", noun, fmt::join(wanted, " or ")));
+}
+
 /// All of the run's, so that results from an earlier selection stay in the files.
 std::vector<Case> cases_of(const RejudgeOptions& options, const fs::path& run,
                            std::vector<std::string>& notes) {
     const std::vector<Attempt> attempts = read_upstream_run(options.run, notes);
+    note_absent(options.levels, attempts, &Attempt::level, "level", notes);
+    note_absent(options.ids, attempts, &Attempt::problem_id, "id", notes);
     const Matcher matcher(options, run);
     std::vector<Case> cases;
     std::map<std::string, size_t> unmatched;  // by the reason
@@ -253,7 +267,8 @@ Addendum conclude(const std::vector<Case>& cases, const fs::path& out) {
             upstream_result(*episode->ending, attempt.sample));
         if (attempt.recorded.is_null()) continue;
         ++compared;
-        if (const auto change = change_between(attempt.recorded, *episode->ending))
+        if (const auto change = change_between({attempt.recorded, "the recorded verdict"},
+                                               {episode->ending->verdict, "the verdict"}))
             changes.push_back({one.item, *change});
     }
     const std::vector<std::string> files = write_results(results, out);
@@ -285,7 +300,7 @@ int rejudge(const RejudgeOptions& options, const EngineOptions& engine) {
     plan.command = "rejudge";
     plan.folder = options.out;
     plan.terms[scopes::run] = terms_of(options.check);
-    plan.terms[scopes::run].erase("precision");  // each candidate has its own
+    if (options.takes_recorded_precision) plan.terms[scopes::run]["precision"] = "as recorded";
     plan.terms[scopes::run]["name"] = plan.name;
     const std::vector<Case> cases = cases_of(options, run, plan.notes);
     add_items(options, cases, plan);

@@ -74,24 +74,34 @@ bool holds_work(const Episode& episode) {
     return !episode.turns.empty() || (episode.ending && episode.outcome() != "bad_problem");
 }
 
+/// The folders that hold a record, from the run's.
+std::set<fs::path> recorded_items(const fs::path& folder) {
+    const fs::path episodes = folder / episodes_folder_name;
+    if (!fs::exists(episodes)) return {};
+    std::set<fs::path> items;
+    for (const fs::directory_entry& entry : fs::recursive_directory_iterator(episodes)) {
+        if (entry.path().filename() == episode_file_name)
+            items.insert(entry.path().parent_path().lexically_relative(folder));
+    }
+    return items;
+}
+
 /// The records that were opened under other terms. Throws Rejection if any of them holds work.
 std::vector<fs::path> outdated_records(const Plan& plan, const Terms& stored) {
     const std::map<std::string, std::string> changes = changed_scopes(stored, plan.terms);
-    const fs::path episodes = plan.folder / episodes_folder_name;
-    if (changes.empty() || !fs::exists(episodes)) return {};
+    if (changes.empty()) return {};
     std::vector<fs::path> outdated;
     std::map<std::string, std::vector<fs::path>> with_work;  // by the change
-    for (const fs::directory_entry& entry : fs::recursive_directory_iterator(episodes)) {
-        if (entry.path().filename() != episode_file_name) continue;
-        const std::optional<Episode> episode = read_unless_damaged(entry);
+    for (const fs::path& item_folder : recorded_items(plan.folder)) {
+        const fs::path record = plan.folder / item_folder / episode_file_name;
+        const std::optional<Episode> episode = read_unless_damaged(record);
         if (!episode) continue;
         const Placement& place = episode->opening.placement;
-        const fs::path item_folder = entry.path().parent_path().lexically_relative(plan.folder);
         for (const std::string& scope : {std::string(scopes::run), scopes::model(place),
                                          scopes::problem(place, episode->opening.problem.path),
                                          scopes::candidate(item_folder)}) {
             if (!changes.contains(scope)) continue;
-            (holds_work(*episode) ? with_work[changes.at(scope)] : outdated).push_back(entry);
+            (holds_work(*episode) ? with_work[changes.at(scope)] : outdated).push_back(record);
         }
     }
     if (with_work.empty()) return outdated;
@@ -102,17 +112,40 @@ std::vector<fs::path> outdated_records(const Plan& plan, const Terms& stored) {
            "Undo the change, choose another folder with --out, or delete those episodes' folders.");
 }
 
-/// In place, since a new file would have a new lock.
-void empty_record(const fs::path& record) {
-    fs::resize_file(record, 0);
+/// One that never got as far as a reply, as under a mistyped name, would stay in the scores as an
+/// error that no command can clear.
+void empty_if_not_begun(const fs::path& record) {
+    try {
+        EpisodeFile held(record.parent_path());
+        if (held.episode() && !held.episode()->has_begun()) held.start_over();
+    } catch (const RecordBusy&) {  // NOLINT(bugprone-empty-catch): it is in another command's plan
+    }
 }
 
-void write_manifest(const Plan& plan, Terms terms) {
+/// Tidies the records of items that have left the plan, and counts those that have ended.
+size_t settle_former_items(const Plan& plan) {
+    std::set<fs::path> former = recorded_items(plan.folder);
+    for (const Item& item : plan.items) former.erase(item.folder);
+    size_t ended = 0;
+    for (const fs::path& item_folder : former) {
+        const fs::path record = plan.folder / item_folder / episode_file_name;
+        const std::optional<Episode> episode = read_unless_damaged(record);
+        if (!episode) continue;
+        if (episode->ending) {
+            ++ended;
+        } else {
+            empty_if_not_begun(record);
+        }
+    }
+    return ended;
+}
+
+void write_manifest(const Plan& plan, Terms terms, size_t items) {
     terms.update(plan.terms);  // scopes that have left the plan may still have records
     const OrderedJson manifest{{"format", sweep_format},
                                {"name", plan.name},
                                {"command", plan.command},
-                               {"items", plan.items.size()},
+                               {"items", items},
                                {"terms", OrderedJson(terms)}};
     const std::string text = dump(manifest, 2) + "\n";
     const fs::path path = plan.folder / manifest_name;
@@ -136,14 +169,13 @@ void open_run_folder(const Plan& plan) {
     const Terms stored = stored_terms(plan);
     for (const fs::path& record : outdated_records(plan, stored)) {
         try {
-            const EpisodeFile held(record.parent_path());
-            empty_record(record);
+            EpisodeFile(record.parent_path()).start_over();
         } catch (const RecordBusy& busy) {
             refuse(fmt::format("The settings have changed. {}", busy.what()),
                    "Stop that command, or choose another folder with --out.");
         }
     }
-    write_manifest(plan, stored);
+    write_manifest(plan, stored, plan.items.size() + settle_former_items(plan));
 }
 
 FileLock lock_run_folder(const fs::path& folder) {
@@ -165,7 +197,7 @@ std::optional<std::string> set_damaged_record_aside(const fs::path& folder,
         publish_file(aside, text);
         const fs::path kernel = record.parent_path() / kernel_file_name;
         if (fs::exists(kernel)) fs::rename(kernel, kernel.string() + suffix);
-        empty_record(record);
+        fs::resize_file(record, 0);  // in place, since a new file would have a new lock
         return fmt::format("{} It is kept as {}, and the item starts again.", damage.what(),
                            aside.filename().string());
     }

@@ -11,8 +11,8 @@ namespace warpjudge::sweep {
 /// under other terms. Writes nothing.
 void check_run_folder(const Plan& plan);
 
-/// Checks it, makes it, and writes `sweep.json`. Records under other terms that hold no work, as
-/// after a mistyped model's name, are emptied.
+/// Checks it, makes it, and writes `sweep.json`. Records that hold no work are emptied if they
+/// are under other terms or no longer planned, as after a mistyped model's name.
 void open_run_folder(const Plan& plan);
 
 /// For the few changes that are not a record's own.

@@ -21,8 +21,10 @@ Json episode_terms(const SweepSettings& sweep) {
 }
 
 /// Not its address, since a server that is started again may get another.
-Json model_terms(const ModelSettings& model) {
-    return {{"id", model.name},
+Json model_terms(const SweptModel& swept) {
+    const ModelSettings& model = swept.settings;
+    return {{"name", swept.name},
+            {"id", model.name},
             {"api", model.api},
             {"reasoning_effort", model.reasoning_effort},
             {"max_reply_tokens", model.max_reply_tokens},
@@ -94,7 +96,7 @@ Plan plan_sweep(SweepSettings settings) {
         plan.lanes.push_back(lane_taking_key(model));
         Placement placement;
         placement.model = model.name;
-        plan.terms[scopes::model(placement)] = model_terms(model.settings);
+        plan.terms[scopes::model(placement)] = model_terms(model);
     }
     const std::vector<ProblemFile> problems =
         select_problems(find_problems(settings.problems), settings.selection, plan.notes);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdlib>
+#include <deque>
 #include <regex>
 
 #include "base/text.hpp"
@@ -74,10 +75,33 @@ OrderedJson recorded_verdict(Field result) {
     return verdict;
 }
 
+using Key = std::tuple<int, int, int>;  ///< level, problem and sample
+
+struct FileName {
+    Key key;
+    bool is_kernel = false;  ///< or else a trajectory
+};
+
+std::optional<FileName> parse_name(const fs::path& file) {
+    static const std::regex pattern(
+        R"(level_(\d{1,9})_problem_(\d{1,9})(?:_sample_(\d{1,9}))?_(kernel\.py|trajectory\.json))");
+    const std::string name = file.filename();
+    std::smatch parts;
+    if (!std::regex_match(name, parts, pattern)) return std::nullopt;
+    const auto number = [&](size_t part) { return whole_number(parts.str(part)).value_or(0); };
+    return FileName{{number(1), number(2), number(3)}, parts[4] == "kernel.py"};
+}
+
+bool is_build_folder(const std::string& name) {
+    return name == "cache" || (name.starts_with("level_") && name.ends_with("_cache"));
+}
+
 struct Found {
-    std::vector<Attempt> attempts;
     std::vector<std::string>& notes;
-    std::vector<fs::path> other_sources;  ///< Python files without a candidate's name
+    std::vector<Attempt> attempts = {};
+    std::vector<fs::path> other_sources = {};  ///< Python files without a candidate's name
+    std::set<fs::path> seen = {};              ///< folders, by their real paths
+    std::deque<std::pair<fs::path, Config>> linked_folders = {};
 };
 
 /// Reads the files that lie directly in one folder.
@@ -88,6 +112,7 @@ class FolderReader {
 
     /// Adds its attempts, and those of the folders in it.
     void read() {
+        if (!found_.seen.insert(fs::canonical(folder_)).second) return;
         for (const char* name : {"generation_config.yaml", "agent_run_config.yaml"})
             with_file(name, [this](const fs::path& file) { add_yaml_config(file, config_); });
         with_file("sweep_config.json", [this](const fs::path& f) { add_sweep_config(f, config_); });
@@ -98,37 +123,52 @@ class FolderReader {
             const std::string name = entry.path().filename();
             if (entry.is_symlink() && !entry.exists()) {
                 // Runs link to one another's kernels, and a copy of one folder breaks those links.
-                found_.notes.push_back(fmt::format("{} is a link to {}, which is missing.",
-                                                   entry.path().string(),
-                                                   fs::read_symlink(entry).string()));
+                note_unread(entry, fmt::format("is a link to {}, which is missing",
+                                               fs::read_symlink(entry).string()));
             } else if (!entry.is_directory()) {
                 with_file(name, [this](const fs::path& file) { take_file(file); });
-            } else if (!entry.is_symlink() && !name.starts_with('.') && !name.ends_with("cache")) {
+            } else if (!name.starts_with('.') && !is_build_folder(name)) {
                 below.push_back(entry);
             }
         }
         with_file("eval_results.json", [this](const fs::path& file) { take_results(file); });
-        for (auto& [key, attempt] : attempts_) keep(std::move(attempt));
-        for (const fs::path& folder : below) FolderReader(folder, config_, found_).read();
+        for (auto& [key, attempt] : attempts_) {
+            if (attempt.kernel || !unread_kernels_.contains(key)) keep(std::move(attempt));
+        }
+        for (const fs::path& folder : below) enter(folder);
     }
 
   private:
+    /// Links wait until the end, so that a folder which is also linked keeps its own name.
+    void enter(const fs::path& folder) {
+        if (fs::is_symlink(folder)) {
+            found_.linked_folders.emplace_back(folder, config_);
+        } else {
+            FolderReader(folder, config_, found_).read();
+        }
+    }
+
+    void note_unread(const fs::path& file, const std::string& why) {
+        found_.notes.push_back(fmt::format("{} {}.", file.string(), why));
+        if (const auto name = parse_name(file); name && name->is_kernel)
+            unread_kernels_.insert(name->key);
+    }
+
     void with_file(const std::string& name, const std::function<void(const fs::path&)>& take) {
         const fs::path file = folder_ / name;
         try {
             if (fs::is_regular_file(file)) take(file);
         } catch (const std::runtime_error& error) {
-            found_.notes.push_back(
-                fmt::format("{} cannot be read: {}.", file.string(), error.what()));
+            note_unread(file, fmt::format("cannot be read: {}", error.what()));
         }
     }
 
-    Attempt& attempt_at(int level, int problem_id, int sample) {
-        const auto [place, is_new] = attempts_.try_emplace({level, problem_id, sample});
+    Attempt& attempt_at(const Key& key) {
+        const auto [place, is_new] = attempts_.try_emplace(key);
         Attempt& attempt = place->second;
         if (!is_new) return attempt;
         attempt.folder = folder_;
-        std::tie(attempt.level, attempt.problem_id, attempt.sample) = place->first;
+        std::tie(attempt.level, attempt.problem_id, attempt.sample) = key;
         attempt.model = setting(config_, "model_name");
         attempt.variant = setting(config_, "variant");
         attempt.precision = setting(config_, "precision");
@@ -136,17 +176,13 @@ class FolderReader {
     }
 
     void take_file(const fs::path& file) {
-        static const std::regex pattern(
-            R"(level_(\d{1,9})_problem_(\d{1,9})(?:_sample_(\d{1,9}))?_(kernel\.py|trajectory\.json))");
-        const std::string name = file.filename();
-        std::smatch parts;
-        if (!std::regex_match(name, parts, pattern)) {
+        const std::optional<FileName> name = parse_name(file);
+        if (!name) {
             if (file.extension() == ".py") found_.other_sources.push_back(file);
             return;
         }
-        const auto number = [&](size_t part) { return whole_number(parts.str(part)).value_or(0); };
-        Attempt& attempt = attempt_at(number(1), number(2), number(3));
-        if (parts[4] != "kernel.py") return take_trajectory(file, attempt);
+        Attempt& attempt = attempt_at(name->key);
+        if (!name->is_kernel) return take_trajectory(file, attempt);
         attempt.kernel = read_file(file, most_kernel_bytes);
         attempt.kernel_path = file;
     }
@@ -190,7 +226,7 @@ class FolderReader {
             // Early releases kept one result, and no list.
             for (const Field result :
                  problem.json().is_array() ? problem.items() : std::vector{problem}) {
-                attempt_at(*level, *id, result["sample_id"].integer().value_or(0)).recorded =
+                attempt_at({*level, *id, result["sample_id"].integer().value_or(0)}).recorded =
                     recorded_verdict(result);
             }
         }
@@ -210,15 +246,18 @@ class FolderReader {
     fs::path folder_;
     Config config_;
     Found& found_;
-    std::map<std::tuple<int, int, int>, Attempt> attempts_;
+    std::map<Key, Attempt> attempts_;
+    std::set<Key> unread_kernels_;  ///< which are no failures of their model's
 };
 
 }  // namespace
 
 std::vector<Attempt> read_upstream_run(const fs::path& folder, std::vector<std::string>& notes) {
-    Found found{{}, notes, {}};
+    Found found{notes};
     try {
         FolderReader(folder, {}, found).read();
+        for (auto& links = found.linked_folders; !links.empty(); links.pop_front())
+            FolderReader(links.front().first, links.front().second, found).read();
     } catch (const fs::filesystem_error& error) {
         refuse(fmt::format("Cannot read {}: {}.", error.path1().string(), error.code().message()));
     }

@@ -90,7 +90,7 @@ def test_a_corrupt_record_is_named_and_skipped(judge, run):
 
 def test_two_sweeps_of_one_model_are_not_pooled(judge, run):
     (run / "sweep.json").write_text('{"format": 1, "items": 2}')
-    assert scores_of(judge, run)["planned"] == 7
+    assert scores_of(judge, run)["planned"] == 5  # those that are done
     other = judge.folder / "both/bf16"
     made_up.write(other / "1", made_up.opening("alpha"), made_up.ending("", made_up.accepted()))
     (other / "sweep.json").write_text("{}")
@@ -204,7 +204,8 @@ def test_a_rejudged_kernel_is_shown_beside_the_recorded_verdict(judge, tmp_path)
     words = page_of(
         judge, made_up.write(tmp_path, opening, made_up.ending("k", verdict, "rejudged"))
     )
-    assert "What the other run recorded verdict correct candidate 10.3 µs Final kernel" in words
+    assert "What the other run recorded now_rejected" in words
+    assert "verdict correct candidate 10.3 µs Final kernel" in words
     assert "error output_overwritten" in words
     assert not re.search("Turns|Timing|Profile|speedup", words)
 

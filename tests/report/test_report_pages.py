@@ -35,6 +35,8 @@ def report(tmp_path_factory):
             made_up.rejected(*made_up.FAILURES[1]) if n % 3 == 1 else made_up.accepted(n + 0.5)
         )
         opening = made_up.opening(model, 1 + n // 30, n)
+        if n < 6:
+            opening["settings"]["recorded"] = {"compiled": True, "correctness": True}
         made_up.write(run / str(n), opening, made_up.ending("k", verdict))
     turns = made_up.long_episode(rng, 6, made_up.accepted(3.0))
     made_up.write(run / "long", made_up.opening("alpha", 1, 100), *turns)
@@ -115,6 +117,16 @@ def test_filters_combine_and_survive_a_visit_to_an_episode(visit):
     assert page.input_value("[name=model]") == "beta"
     page.fill("[name=search]", "nothing")
     assert page.text_content("#range") == "No episode matches."
+
+
+def test_changed_verdicts_lead_to_their_rows_and_reasons(visit):
+    page = visit("index")
+    assert page.text_content("#changes h2") == "2 of 6 recorded verdicts changed"
+    page.select_option("[name=model]", "beta")
+    page.click("#changes a:has-text('Recorded as correct, and rejected')")
+    assert column(page, "problem") == ["4_mean.py", "1_mean.py"]
+    page.click("text=4_mean.py")
+    page.wait_for_selector(".card:has-text('now_rejected')")
 
 
 def tab_to(page, selector):

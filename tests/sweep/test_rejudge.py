@@ -1,3 +1,4 @@
+import csv
 import json
 
 import pytest
@@ -84,6 +85,24 @@ def test_a_kernelbench_run(judge, right):
     assert contents(judge.folder / "out") == judged
     assert "The record says: Out of memory" in text and "3 of 6 recorded verdicts changed" in text
 
+    assert "No candidate has the id 77." in rejudge(judge, run, "--ids=1,77")
+    options = ["--problems=problems", "--out=out", "--device=cpu"]
+    done = judge.run("rejudge", run, *options, "--ids=2", "--precision=bf16")
+    assert done.returncode == 2 and 'from "as recorded" to "bf16"' in done.stderr
+
+    assert judge.run("report", "out", "--out=pages").returncode == 0
+    with (judge.folder / "pages/episodes.csv").open() as file:
+        rows = [(row["recorded"], row["change"]) for row in csv.DictReader(file)]
+    assert rows == [
+        ("incorrect", "now_accepted"),
+        ("correct", "now_rejected"),
+        ("incorrect", ""),
+        ("not_compiled", ""),
+        ("not_compiled", ""),
+        ("correct", "unfit_problem"),
+    ]
+    assert "3 of 6 recorded verdicts" in (judge.folder / "pages/index.html").read_text()
+
     put(run / "level_1_problem_1_sample_3_kernel.py", right)
     done = judge.run("rejudge", run, "--problems=problems", "--out=out", "--device=cpu")
     assert done.returncode == 2 and "level_1_problem_1_sample_3 has changed" in done.stderr
@@ -104,6 +123,7 @@ def test_what_this_machine_lacks_is_left_for_later(judge, right):
     done = judge.run("rejudge", "run", "--problems=problems", "--out=out", "--device=cpu", "--json")
     summary = json.loads(done.stdout)
     assert (done.returncode, len(summary["paused"]), summary["ended"]) == (4, 3, 0)
+    assert ["need a GPU" in item["message"] for item in summary["paused"]] == [True, True, False]
     assert json.loads((judge.folder / "out/eval_results.json").read_text()) == {}
 
 

@@ -47,6 +47,8 @@ TEST(Report, RoundingNeverAddsADigit) {
     EXPECT_EQ(format_duration(9.996), "10.0 µs");
     EXPECT_EQ(format_duration(999.7), "1.00 ms");
     EXPECT_EQ(format_duration(12e6), "12.0 s");
+    EXPECT_EQ(format_percent(0), "0%");
+    EXPECT_EQ(format_percent(1e-4), "<0.1%");
 }
 
 TEST(Report, ProseWrapsAndQuotedOutputDoesNot) {

@@ -41,10 +41,11 @@ class EpisodeTable {
     this.form.addEventListener("input", ({ target }) => this.change({ [target.name]: target.value }));
     document.getElementById("previous").addEventListener("click", () => this.turnPage(-1));
     document.getElementById("next").addEventListener("click", () => this.turnPage(1));
-    for (const link of document.querySelectorAll("[data-outcome]")) {
+    for (const link of document.querySelectorAll("[data-outcome], [data-change]")) {
       link.addEventListener("click", (event) => {
         event.preventDefault();
-        this.change({ search: "", model: "", level: "", ...link.dataset });
+        const cleared = Object.fromEntries(Array.from(this.form.elements, ({ name }) => [name, ""]));
+        this.change({ ...cleared, ...link.dataset });
         this.form.elements.outcome.focus({ preventScroll: true });
         this.section.scrollIntoView();
       });

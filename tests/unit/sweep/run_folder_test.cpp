@@ -55,6 +55,17 @@ TEST_F(RunFolder, AMendedNameOrProblemStartsItsItemsAgain) {
     EXPECT_TRUE(is_empty(3));
 }
 
+TEST_F(RunFolder, OfItemsThatLeaveThePlanOnlyTheEndedStillCount) {
+    end(2, "accepted");
+    opened_record(plan, 3).pause({"", "model_error", "No such model.", true});
+    Plan fewer = plan;
+    fewer.items.resize(1);
+    open_run_folder(fewer);
+    EXPECT_EQ(Json::parse(read_file(plan.folder / "sweep.json"))["items"], 2);
+    EXPECT_FALSE(is_empty(2));
+    EXPECT_TRUE(is_empty(3));
+}
+
 TEST_F(RunFolder, RefusesAChangeWhileAnotherCommandIsAtWork) {
     const EpisodeFile held = opened_record(plan, 0);
     plan.terms["model m0"]["id"] = "c";

@@ -46,6 +46,19 @@ TEST_F(SweepFile, PathsAreFromTheFileWhichMayHaveABomAndCrlf) {
     EXPECT_EQ(plan.items[5].placement.problem_id, 2);
 }
 
+TEST_F(SweepFile, AModelCannotTakeOverTheFolderOfAnother) {
+    const auto plan_for = [&](const char* name) {
+        return plan_sweep(
+            read(fmt::format("problems = '..'\n[[models]]\nname = '{}'\nid = 'm'", name)));
+    };
+    const Plan first = plan_for("org/m");
+    open_run_folder(first);
+    EpisodeFile record = opened_record(first, 0);
+    end_as(record, "wrong");
+    EXPECT_HOLDS(refusal_of([&] { check_run_folder(plan_for("org:m")); }),
+                 R"(has changed from "org/m" to "org:m")");
+}
+
 TEST_F(SweepFile, ChoosesProblems) {
     EXPECT_EQ(chosen_by("problems = '..'"), "1_a 02_b 10_c 1_flat");
     EXPECT_EQ(chosen_by("problems = '..'\nvariants = 'popcorn'"), "1_p 2_gather 3_q");
@@ -62,6 +75,7 @@ TEST_F(SweepFile, RefusesProblemsThatAreNotThereOrAmbiguous) {
     const auto with = [&](const std::string& keys) { return faults_of(keys + "\n" + one_model); };
     EXPECT_EQ(with("problems = '..'\nlevels = 7"),
               "The problems have no level 7. They have 1, 2, 3.");
+    EXPECT_HOLDS(with("problems = '..'\nids = {7 = [1]}"), "The problems have no level 7.");
     EXPECT_HOLDS(with("problems = '..'\nvariants = 'corn'"), "They have original, popcorn.");
     EXPECT_EQ(with("problems = '..'\nids = 77"), "None of the problems is selected.");
     EXPECT_HOLDS(with("problems = 'nowhere'"), "nowhere: No such file or directory");

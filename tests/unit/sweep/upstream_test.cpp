@@ -1,5 +1,4 @@
 #include "fixture.hpp"
-#include "sweep/changes.hpp"
 #include "sweep/upstream_run.hpp"
 
 namespace warpjudge::sweep {
@@ -72,6 +71,25 @@ TEST_F(UpstreamRun, ALinkIsFollowedAndABrokenOneIsNamed) {
     EXPECT_EQ(read().at(0).kernel, "linked");
 }
 
+TEST_F(UpstreamRun, AKernelBehindABrokenLinkIsNoFailure) {
+    put("level_1_problem_1_sample_0_kernel.py");
+    fs::create_symlink("gone.py", root / "level_1_problem_1_sample_1_kernel.py");
+    put("eval_results.json", R"({"1": [{"sample_id": 1, "correctness": false}]})");
+    EXPECT_EQ(read().size(), 1);
+    EXPECT_EQ(notes.size(), 1);
+}
+
+TEST_F(UpstreamRun, EachFolderIsReadOnceAndUnderItsOwnNameIfItHasOne) {
+    for (const char* run : {".elsewhere", "kvcache", "real"})
+        put(fs::path(run) / "level_1_problem_1_sample_0_kernel.py");
+    fs::create_symlink("real", root / "latest");
+    fs::create_symlink(".elsewhere", root / "linked");
+    fs::create_symlink("..", root / "real/loop");
+    std::string folders;
+    for (const Attempt& attempt : read()) folders += attempt.folder.filename().string() + " ";
+    EXPECT_EQ(folders, "kvcache real linked ");
+}
+
 TEST_F(UpstreamRun, SourcesInAnotherLayoutAreCounted) {
     put("fork/level_1/problem_1.py");
     put("fork/level_1/problem_2.py");
@@ -82,54 +100,6 @@ TEST_F(UpstreamRun, SourcesInAnotherLayoutAreCounted) {
     EXPECT_EQ(read().size(), 1);
     ASSERT_EQ(notes.size(), 1);
     EXPECT_HOLDS(notes[0], "fork/level_1/problem_1.py");
-}
-
-/// `verdict` is a patch on one that ran to its end.
-std::string change_from(const char* recorded, const char* verdict) {
-    Ending ending;
-    ending.verdict = OrderedJson::parse(R"({"stages": [{"name": "build"}, {"name": "check"}],
-                                            "findings": [{"code": "c", "message": "Why.\nMore."}]})");
-    ending.verdict.update(OrderedJson::parse(verdict));
-    const std::optional<Change> change = change_between(OrderedJson::parse(recorded), ending);
-    return change ? fmt::format("{}: {}", name_of(change->kind), change->why) : "none";
-}
-
-TEST(Changes, SayWhatAndWhy) {
-    const char* correct =
-        R"({"compiled": true, "correctness": true, "runtime": 1, "ref_runtime": 2})";
-    const char* incorrect = R"({"compiled": true, "metadata": {"correctness_issue": "Mismatch"}})";
-    EXPECT_EQ(change_from(correct, R"({"status": "unsound"})"), "now_rejected: Why.");
-    EXPECT_EQ(change_from(correct, R"({"status": "bad_problem"})"), "unfit_problem: Why.");
-    EXPECT_EQ(change_from(correct, R"({"status": "accepted"})"), "none");
-    EXPECT_EQ(change_from(incorrect, R"({"status": "accepted"})"),
-              "now_accepted: The record says: Mismatch.");
-    EXPECT_EQ(change_from(incorrect, R"({"status": "crashed"})"), "none");
-    EXPECT_EQ(change_from(incorrect, R"({"status": "build_failed"})"), "no_longer_compiles: Why.");
-    EXPECT_EQ(change_from("{}", R"({"status": "wrong"})"), "now_compiles: Why.");
-    const auto timed = [&](const char* change) {
-        const std::string verdict = fmt::format(
-            R"({{"status": "accepted", "timing": {{"speedup": 0.9, "change": "{}"}}}})", change);
-        return change_from(correct, verdict.c_str());
-    };
-    EXPECT_EQ(timed("none"), "none");
-    EXPECT_EQ(timed("slower"), "no_longer_faster: The record says 2.00x, and it measures 0.90x.");
-    correct = R"({"correctness": true, "runtime": 1, "ref_runtime": 2, "stress": true})";
-    EXPECT_EQ(timed("slower"), "none");
-}
-
-TEST(Changes, SayWhyAMismatchPassesHere) {
-    const char* verdict = R"({"status": "accepted",
-        "correctness": {"max_abs_error": 2e-4, "used_float64": true,
-                        "worst": {"share_of_allowed": 0.3}},
-        "findings": [{"code": "low_own_share", "message": "Unrelated."},
-                     {"code": "beyond_upstream_tolerance", "message": "Related."}]})";
-    EXPECT_EQ(change_from(R"({"max_difference": 1.8e-4, "metadata": {"correctness_issue": "Off"}})",
-                          verdict),
-              "now_accepted: The record says: Off, by up to 0.00018. Here it is up to 0.0002 from "
-              "the reference, and uses 30% of the allowed error. The reference is inexact itself, "
-              "so float64 decided. Related.");
-    EXPECT_EQ(change_from(R"({"metadata": {"runtime_error": "Out of memory."}})", verdict),
-              "now_accepted: The record says: Out of memory.");
 }
 
 }  // namespace
