@@ -1,4 +1,4 @@
-"""Reads the run folders of a KernelBench checkout: candidates, their problems, recorded results."""
+"""Reads the run folders of a KernelBench checkout: candidates, and whether they compiled there."""
 
 import ast
 import json
@@ -15,9 +15,7 @@ _HARMLESS_IMPORTS = {"torch", "math", "itertools", "collections", "typing", "num
 @dataclass(frozen=True)
 class Candidate:
     path: Path
-    problem: Path
     compiled: bool
-    correct: bool
 
     def __str__(self):
         return "/".join(self.path.parts[self.path.parts.index("runs") + 1 :])
@@ -39,7 +37,7 @@ def _recorded(checkout):
         result = named and _result_of(path, named[2])
         problems = named and [*checkout.glob(f"KernelBench/level{named[1]}/{named[2]}_*.py")]
         if result and problems:
-            yield Candidate(path, problems[0], result["compiled"], result["correctness"])
+            yield Candidate(path, result["compiled"])
 
 
 def _result_of(path, problem_id):
