@@ -54,6 +54,10 @@ std::string shorten(std::string_view text, size_t limit_bytes) {
     return std::string(text.substr(0, limit_bytes)) + "...";
 }
 
+std::string first_line_of(std::string_view text, size_t limit_bytes) {
+    return shorten(text.substr(0, text.find('\n')), limit_bytes);
+}
+
 std::string printable(std::string_view text) {
     std::string result(text);
     std::erase_if(result, [](unsigned char byte) {

@@ -25,6 +25,9 @@ std::string replace_all(std::string_view text, std::string_view from, std::strin
 /// At most `limit_bytes` of the text's start, cut between characters, and "..." if more followed.
 std::string shorten(std::string_view text, size_t limit_bytes);
 
+/// Without its line end, and shortened.
+std::string first_line_of(std::string_view text, size_t limit_bytes);
+
 /// The text without control characters, so that a candidate cannot drive the user's terminal, and
 /// with U+FFFD for what is not UTF-8.
 std::string printable(std::string_view text);

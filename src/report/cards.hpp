@@ -3,7 +3,7 @@
 // From stored measurements to cards. Each throws std::runtime_error for a field of the wrong type.
 
 #include "report/card.hpp"
-#include "scores/field.hpp"
+#include "scores/change.hpp"
 
 namespace warpjudge {
 
@@ -20,7 +20,7 @@ std::vector<Card> trajectory_cards(Field result);
 Card notes_card(Field verdict, Field told_already = {});
 
 /// Upstream's verdict on a kernel that was judged again, and why ours differs.
-Card recorded_card(Field recorded, Field verdict);
+Card recorded_card(Field recorded, const std::optional<VerdictChange>& change);
 
 /// "1.36x to 1.46x", or empty.
 std::string interval_text(Field interval);

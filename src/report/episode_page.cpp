@@ -111,13 +111,12 @@ Json findings_view(const Record& record) {
     return findings;
 }
 
-std::string measurements_html(const Record& record) {
+std::string measurements_html(const Record& record, const EpisodeSummary& summary) {
     if (record.kind == Record::Kind::trajectory)
         return cards_html(trajectory_cards(record.verdict()["result"]));
     Card speed("Speed by turn");
     speed.add_figure(speed_by_turn_chart(record.episode));
-    const Field recorded = Field(record.episode.opening.settings, "settings")["recorded"];
-    return recorded_card(recorded, record.verdict()).html() + speed.html() +
+    return recorded_card(record.recorded(), summary.change).html() + speed.html() +
            cards_html(verdict_cards(record.verdict()));
 }
 
@@ -219,7 +218,7 @@ std::string episode_page(const Record& record, const EpisodeSummary& summary,
                  {"findings", findings_view(record)}};
     view["has_tiles"] = !view["tiles"].empty();
     view["has_findings"] = !view["findings"].empty();
-    view["measurements_html"] = measurements_html(record);
+    view["measurements_html"] = measurements_html(record, summary);
     view["profile"] = profile_view(record, versions);
     view["kernel"] = source_view(kernel, versions.find(kernel));
     view["turns_html"] = turns_html(record, versions);

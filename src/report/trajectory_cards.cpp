@@ -146,7 +146,7 @@ Card popcorn_stress_card(Field tiers) {
 
 }  // namespace
 
-Card recorded_card(Field recorded, Field verdict) {
+Card recorded_card(Field recorded, const std::optional<VerdictChange>& change) {
     Card card("What the other run recorded");
     if (!recorded) return card;
     card.add_fact("verdict", spaced(recorded_status(recorded)));
@@ -155,8 +155,7 @@ Card recorded_card(Field recorded, Field verdict) {
     card.add_fact("hardware", recorded["metadata"]["hardware"].text());
     for (const char* key : popcorn_error_keys)
         card.add_remark(key, shorten(recorded["metadata"][key].text(), most_recorded_error_bytes));
-    if (const auto change = change_between(recorded, verdict))
-        card.add_remark(std::string(name_of(change->kind)), change->why);
+    if (change) card.add_remark(std::string(name_of(change->kind)), change->why);
     return card;
 }
 

@@ -30,8 +30,7 @@ constexpr std::array<KindNames, 7> kind_names{{
 }};
 
 std::string reason_in(const std::string& text) {
-    const std::string trimmed = trim(text);
-    return shorten(trimmed.substr(0, trimmed.find('\n')), most_reason_bytes);
+    return first_line_of(trim(text), most_reason_bytes);
 }
 
 std::string recorded_reason(Field recorded) {

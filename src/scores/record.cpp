@@ -51,6 +51,10 @@ Field Record::verdict() const {
     return episode.ending ? Field(episode.ending->verdict, "verdict") : Field();
 }
 
+Field Record::recorded() const {
+    return Field(episode.opening.settings, "settings")["recorded"];
+}
+
 bool has_record_name(const fs::path& file) {
     const std::string name = file.filename();
     return name == episode_file_name || name.ends_with("trajectory.json");

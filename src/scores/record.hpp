@@ -17,6 +17,9 @@ struct Record {
     Episode episode;
 
     Field verdict() const;
+
+    /// Upstream's verdict, if this is a kernel that was judged again.
+    Field recorded() const;
 };
 
 /// Whether a search of a folder takes it: `episode.jsonl`, or `*trajectory.json`.

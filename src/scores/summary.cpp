@@ -13,10 +13,6 @@ namespace {
 
 constexpr size_t most_message_bytes = 200;
 
-std::string first_line_of(std::string_view message) {
-    return shorten(message.substr(0, message.find('\n')), most_message_bytes);
-}
-
 void take_own_ending(const Ending& ending, Field verdict, EpisodeSummary& summary) {
     const std::string& outcome = summary.outcome;
     if (outcome == "accepted") {
@@ -36,7 +32,7 @@ void take_own_ending(const Ending& ending, Field verdict, EpisodeSummary& summar
     if (!verdict && ending.reason != EndReason::rejudged) summary.cause = name_of(ending.reason);
     if (const auto findings = verdict["findings"].items(); !findings.empty()) {
         summary.cause = findings.front()["code"].text();
-        summary.message = first_line_of(findings.front()["message"].text());
+        summary.message = first_line_of(findings.front()["message"].text(), most_message_bytes);
     }
 }
 
@@ -44,11 +40,11 @@ void take_popcorn_ending(Field verdict, EpisodeSummary& summary) {
     const Field result = verdict["result"];
     if (summary.outcome != "correct") {
         summary.standing = summary.outcome == "skipped" ? Standing::error : Standing::failed;
-        summary.message = first_line_of(verdict["note"].text());
+        summary.message = first_line_of(verdict["note"].text(), most_message_bytes);
         for (const char* key : popcorn_error_keys) {
             if (!result["metadata"][key] || !summary.cause.empty()) continue;
             summary.cause = key;
-            summary.message = first_line_of(result["metadata"][key].text());
+            summary.message = first_line_of(result["metadata"][key].text(), most_message_bytes);
         }
         return;
     }
@@ -62,7 +58,7 @@ void take_popcorn_ending(Field verdict, EpisodeSummary& summary) {
 }
 
 void take_change(const Record& record, EpisodeSummary& summary) {
-    const Field recorded = Field(record.episode.opening.settings, "settings")["recorded"];
+    const Field recorded = record.recorded();
     if (!recorded) return;
     summary.recorded = recorded_status(recorded);
     summary.change = change_between(recorded, record.verdict());
@@ -119,7 +115,7 @@ EpisodeSummary summarize(const Record& record, std::string record_name) {
         take_change(record, summary);
     } else if (episode.pause) {
         summary.standing = Standing::error;
-        summary.message = first_line_of(episode.pause->message);
+        summary.message = first_line_of(episode.pause->message, most_message_bytes);
     }
     take_effort(episode, summary);
     return summary;

@@ -84,8 +84,8 @@ std::vector<ProblemFile> in_levels_and_variants(std::vector<ProblemFile> problem
     }
     std::set<int> named = selection.levels;
     // Beside a list of levels, the ids of the others are idle and do no harm.
-    for (const auto& [level, ids] : selection.ids_by_level) {
-        if (selection.levels.empty()) named.insert(level);
+    if (named.empty()) {
+        for (const auto& [level, ids] : selection.ids_by_level) named.insert(level);
     }
     require_all(named, levels, "level");
     std::erase_if(problems, [&](const ProblemFile& problem) {
