@@ -5,6 +5,7 @@ verdict in every result. With Chromium and playwright, it also times the overvie
 """
 
 import argparse
+import itertools
 import json
 import os
 import random
@@ -14,7 +15,9 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from pathlib import Path
+from typing import NamedTuple
 
 import warpjudge
 
@@ -49,13 +52,37 @@ def size_mib(folder):
     return sum(file.stat().st_size for file in folder.rglob("*") if file.is_file()) / 2**20
 
 
+class Cost(NamedTuple):
+    wall_s: float
+    peak_kib: float
+
+
+def evict(folder):
+    """Or a small run would be read from memory, and a large one from the disk."""
+    os.sync()
+    for path in filter(Path.is_file, folder.rglob("*")):
+        with path.open() as file:
+            os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
 def cost_of_report(run, out):
     """GNU time starts it, since a child of this process would inherit its peak memory."""
-    os.sync()
-    command = ["time", "-f", "%e %U %S %M", PROGRAM, "report", run, "--out", out]
+    evict(run)
+    evict(out)
+    command = ["time", "-f", "%e %M", PROGRAM, "report", run, "--out", out]
     done = subprocess.run(command, check=True, capture_output=True, text=True)
-    wall_s, user_s, system_s, peak_kib = map(float, done.stderr.split())
-    return f"{wall_s:.2f} s wall, {user_s:.2f} + {system_s:.2f} s CPU, {peak_kib / 1024:.0f} MiB"
+    return Cost(*map(float, done.stderr.split()))
+
+
+def median_s(costs):
+    return statistics.median(cost.wall_s for cost in costs)
+
+
+def describe(costs):
+    return (
+        f"{median_s(costs):.2f} s ({min(costs).wall_s:.2f} to {max(costs).wall_s:.2f}), "
+        f"{max(cost.peak_kib for cost in costs) / 1024:.0f} MiB"
+    )
 
 
 def cost_of_overview(index):
@@ -86,15 +113,25 @@ def cost_of_overview(index):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--episodes", type=int, nargs="+", default=[1000, 10000])
-    for episodes in parser.parse_args().episodes:
-        with tempfile.TemporaryDirectory() as folder:
-            run, out = Path(folder, "run"), Path(folder, "report")
+    parser.add_argument("--rounds", type=int, default=7)
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        runs = [Path(folder, str(episodes)) for episodes in arguments.episodes]
+        for run, episodes in zip(runs, arguments.episodes, strict=True):
             write_run(run, episodes)
-            print(f"{episodes} episodes, {size_mib(run):.0f} MiB, load {os.getloadavg()[0]:.1f}")
-            print(f"  build     {cost_of_report(run, out)}; wrote {size_mib(out):.0f} MiB")
-            print(f"  again     {cost_of_report(run, out)}")
+        builds, updates = defaultdict(list), defaultdict(list)
+        # The sizes take turns, since a shared host's speed drifts.
+        for number, run in itertools.product(range(arguments.rounds), runs):
+            out = run.with_suffix(f".{number}")
+            builds[run].append(cost_of_report(run, out))
+            updates[run].append(cost_of_report(run, out))
+        for run in runs:
+            ratio = median_s(builds[run]) / median_s(builds[runs[0]])
+            print(f"{run.name} episodes, {size_mib(run):.0f} MiB")
+            print(f"  build     {describe(builds[run])}; {ratio:.1f} times the first")
+            print(f"  update    {describe(updates[run])}")
             if shutil.which("chromium"):
-                print(f"  overview  {cost_of_overview(out / 'index.html')}", flush=True)
+                print(f"  overview  {cost_of_overview(run.with_suffix('.0') / 'index.html')}")
 
 
 if __name__ == "__main__":

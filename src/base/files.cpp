@@ -93,6 +93,12 @@ std::optional<std::string> read_left_file(const fs::path& path, size_t limit_byt
     return read_open_file(file, path, limit_bytes);
 }
 
+void read_ahead(const fs::path& path) {
+    if (std::error_code unreadable; !fs::is_regular_file(path, unreadable)) return;
+    const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+    if (file) posix_fadvise(file.get(), 0, 0, POSIX_FADV_WILLNEED);
+}
+
 void replace_file(const fs::path& path, std::string_view contents) {
     fs::remove_all(path);
     const Fd file(open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644));

@@ -18,6 +18,9 @@ std::string read_file(const fs::path& path, size_t limit_bytes = std::string::np
 /// a link could lead to a secret, and a FIFO would never end.
 std::optional<std::string> read_left_file(const fs::path& path, size_t limit_bytes);
 
+/// Asks the system to fetch a regular file that will soon be read. Errors are left to its reader.
+void read_ahead(const fs::path& path);
+
 void write_file(const fs::path& path, std::string_view contents);
 
 /// Readers, and whoever comes after a crash, see the old contents or the new, and never a part.

@@ -16,6 +16,8 @@ namespace warpjudge {
 namespace {
 
 constexpr size_t most_reading_threads = 8;  // a login node has many cores, and other users
+// Last night's records are no longer in memory, and each thread would wait for the disk.
+constexpr size_t records_read_ahead = 2 * most_reading_threads;
 
 std::string complaint_about(const fs::path& file, std::string_view cause) {
     return printable(fmt::format("{} cannot be read: {}.", file.string(), shorten(cause, 200)));
@@ -97,6 +99,8 @@ std::vector<Reading> read_all(const RunFiles& files, const RecordVisitor& visit)
         try {
             for (size_t i = next++; i < readings.size(); i = next++) {
                 wait_readable({}, 0);
+                if (const size_t soon = i + records_read_ahead; soon < readings.size())
+                    read_ahead(files.folder / files.records[soon]);
                 readings[i] = read_one(files.folder, files.records[i], visit);
             }
         } catch (...) {

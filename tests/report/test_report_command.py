@@ -88,6 +88,18 @@ def test_a_corrupt_record_is_named_and_skipped(judge, run):
     assert len(list((judge.folder / "out/pages").iterdir())) == 6
 
 
+def test_what_is_no_file_is_skipped_at_the_end_of_a_long_run_too(judge):
+    run = judge.folder / "long"
+    for n in range(40):
+        made_up.write(run / str(n), made_up.opening(), made_up.ending("", made_up.accepted()))
+    os.mkfifo(run / "pipe_trajectory.json")
+    (run / "unlinked_trajectory.json").symlink_to("absent")
+    done = judge.run("report", run, "--out", "out")
+    assert done.returncode == 0
+    assert done.stderr.count("_trajectory.json cannot be read: it is not a file") == 2
+    assert len(list((judge.folder / "out/pages").iterdir())) == 40
+
+
 def test_two_sweeps_of_one_model_are_not_pooled(judge, run):
     (run / "sweep.json").write_text('{"format": 1, "items": 2}')
     assert scores_of(judge, run)["planned"] == 5  # those that are done
