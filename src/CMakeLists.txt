@@ -2,7 +2,8 @@
 # compiled as one unit. That takes less than half the time.
 set(CMAKE_UNITY_BUILD ON)
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
-add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-O2>)
+set(WARPJUDGE_OPTIMIZATION -O2 CACHE STRING "The optimization flag for all but the workers' core")
+add_compile_options($<$<COMPILE_LANGUAGE:CXX>:${WARPJUDGE_OPTIMIZATION}>)
 
 # One library a folder. Each may include only those that it links, which are those above it here.
 function(warpjudge_layer name)
@@ -151,6 +152,8 @@ target_link_libraries(warpjudge PRIVATE
 install(TARGETS warpjudge RUNTIME DESTINATION warpjudge/bin COMPONENT wheel)
 
 # The native core that workers load: first the part that needs no Python, then the module.
+# It times calls and walks whole tensors, so it is always optimized.
+add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-O2>)
 warpjudge_layer(device
   SOURCES worker/core/activity.cpp worker/core/compare.cpp worker/core/cpu_device.cpp
           worker/core/cpu_fences.cpp worker/core/cpu_limits.cpp worker/core/cpu_loops.cpp
