@@ -2,8 +2,12 @@
 # compiled as one unit. That takes less than half the time.
 set(CMAKE_UNITY_BUILD ON)
 set(CMAKE_UNITY_BUILD_BATCH_SIZE 0)
-set(WARPJUDGE_OPTIMIZATION -O2 CACHE STRING "The optimization flag for all but the workers' core")
-add_compile_options($<$<COMPILE_LANGUAGE:CXX>:${WARPJUDGE_OPTIMIZATION}>)
+# Not from the cache, or a wheel that is built after .ci/run would inherit its choice.
+set(optimization -O2)
+if(DEFINED ENV{WARPJUDGE_OPTIMIZATION})
+  set(optimization $ENV{WARPJUDGE_OPTIMIZATION})
+endif()
+add_compile_options($<$<COMPILE_LANGUAGE:CXX>:${optimization}>)
 
 # One library a folder. Each may include only those that it links, which are those above it here.
 function(warpjudge_layer name)
