@@ -2,6 +2,9 @@
 
 #include <sched.h>
 
+#include <filesystem>
+#include <fstream>
+
 namespace warpjudge {
 
 const Cores& usable_cores() {
@@ -31,6 +34,18 @@ void move_to(const Cores& cores) {
 void visit_first_core() {
     const Cores cores = current_cores();
     if (cores.size() > 1) const CorePin visit({cores.front()});
+}
+
+double wait_for_cores_s() {
+    uint64_t total_ns = 0;
+    std::error_code hidden;
+    for (const auto& thread : std::filesystem::directory_iterator("/proc/self/task", hidden)) {
+        uint64_t ran_ns = 0;
+        uint64_t waited_ns = 0;
+        std::ifstream(thread.path() / "schedstat") >> ran_ns >> waited_ns;
+        total_ns += waited_ns;
+    }
+    return static_cast<double>(total_ns) / 1e9;
 }
 
 }  // namespace warpjudge

@@ -19,6 +19,10 @@ void move_to(const Cores& cores);
 /// Moves the calling thread to the first of its cores, and leaves it free to go. It tends to stay.
 void visit_first_core();
 
+/// How long this process's threads have been ready to run without a core. 0 where the kernel does
+/// not say.
+double wait_for_cores_s();
+
 /// Moves the calling thread for as long as it lives. With no cores it does nothing.
 class CorePin {
   public:

@@ -1,7 +1,10 @@
 #pragma once
 
 #include <condition_variable>
+#include <list>
 #include <mutex>
+
+#include "base/wait.hpp"
 
 namespace warpjudge {
 
@@ -11,6 +14,8 @@ class Slots {
     /// Gives its slots back when it is destroyed.
     class Held {
       public:
+        /// Waits for them. Throws Interrupted.
+        Held(Slots& slots, size_t count) : slots_(slots), count_(count) { slots.take(count); }
         Held(const Held&) = delete;
         ~Held() {
             const std::lock_guard lock(slots_.mutex_);
@@ -19,31 +24,36 @@ class Slots {
         }
 
       private:
-        friend Slots;
-        Held(Slots& slots, size_t count) : slots_(slots), count_(count) {}
-
         Slots& slots_;
         size_t count_;
     };
 
     explicit Slots(size_t count) : free_(count) {}
 
-    [[nodiscard]] Held take(size_t count) {
+  private:
+    void take(size_t count) {
+        constexpr std::chrono::milliseconds between_looks(50);
         std::unique_lock lock(mutex_);
-        const size_t place = arrived_++;
-        changed_.wait(lock, [&] { return place == served_ && free_ >= count; });
-        ++served_;
+        const auto place = waiting_.insert(waiting_.end(), count);
+        const auto leave_queue = [&] {
+            waiting_.erase(place);
+            changed_.notify_all();
+        };
+        const auto has_come = [&] { return place == waiting_.begin() && free_ >= count; };
+        try {
+            while (!changed_.wait_for(lock, between_looks, has_come)) wait_readable({}, 0);
+        } catch (const Interrupted&) {
+            leave_queue();
+            throw;
+        }
         free_ -= count;
-        changed_.notify_all();
-        return {*this, count};
+        leave_queue();
     }
 
-  private:
     std::mutex mutex_;
     std::condition_variable changed_;
     size_t free_;
-    size_t arrived_ = 0;
-    size_t served_ = 0;
+    std::list<size_t> waiting_;
 };
 
 }  // namespace warpjudge

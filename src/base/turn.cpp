@@ -4,6 +4,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <utility>
 #include <vector>
@@ -11,19 +12,29 @@
 #include "base/wait.hpp"
 
 // The file stays empty. Ticket n is a lock on byte n, and one that wants to be alone also locks
-// byte `alone_offset` + n. A third lock has the holder's process id as its length. They are read
-// locks, which any user who can open the file may take, and belong to the open file, so that
-// threads of one process see each other's.
+// byte `alone_offset` + n. A third lock has the holder's process id as its length, and a fourth its
+// portion. They are read locks, which any user who can open the file may take, and belong to the
+// open file, so that threads of one process see each other's.
 
 namespace warpjudge {
 namespace {
 
 constexpr int64_t alone_offset = int64_t{1} << 60;
 constexpr double queue_poll_s = 0.001;
+constexpr double portion_poll_s = 0.01;  // it looks at every ticket ahead
+constexpr int number_bits = 23;
+constexpr int64_t whole_units = 4096;
 
 int64_t pid_offset(int64_t ticket) {
-    constexpr int pid_bits = 23;
-    return 2 * alone_offset + (ticket << pid_bits);
+    return 2 * alone_offset + (ticket << number_bits);
+}
+
+int64_t portion_offset(int64_t ticket) {
+    return alone_offset + pid_offset(ticket);
+}
+
+int64_t units_of(double portion) {
+    return static_cast<int64_t>(std::clamp<double>(portion * whole_units, 1, whole_units));
 }
 
 struct flock byte_range(short type, int64_t first, int64_t end) {
@@ -35,8 +46,8 @@ struct flock byte_range(short type, int64_t first, int64_t end) {
     return range;
 }
 
-void mark_bytes(const Fd& file, int64_t first, int64_t count = 1) {
-    struct flock range = byte_range(F_RDLCK, first, first + count);
+void mark_bytes(const Fd& file, int64_t first, int64_t count = 1, short type = F_RDLCK) {
+    struct flock range = byte_range(type, first, first + count);
     if (fcntl(file.get(), F_OFD_SETLK, &range) != 0) throw_errno("join a queue");
 }
 
@@ -50,9 +61,15 @@ std::optional<struct flock> find_mark(const Fd& file, int64_t first, int64_t end
     return range;
 }
 
+int64_t number_at(const Fd& file, int64_t offset) {
+    const auto mark = find_mark(file, offset, offset + (int64_t{1} << number_bits));
+    return mark ? mark->l_len : 0;
+}
+
 }  // namespace
 
-Turn::Turn(fs::path queue, Kind kind) : queue_(std::move(queue)), kind_(kind) {
+Turn::Turn(fs::path queue, Kind kind, double portion)
+    : queue_(std::move(queue)), kind_(kind), units_(units_of(portion)) {
     join();
 }
 
@@ -67,6 +84,7 @@ void Turn::join() {
     ticket_ = 0;
     while (const auto taken = find_mark(file_, ticket_, alone_offset)) ticket_ = taken->l_start + 1;
     mark_bytes(file_, pid_offset(ticket_), getpid());
+    if (kind_ == Kind::portion) mark_bytes(file_, portion_offset(ticket_), units_);
     mark_bytes(file_, ticket_);
     if (kind_ == Kind::alone) mark_bytes(file_, alone_offset + ticket_);
     flock(file_.get(), LOCK_UN);
@@ -76,8 +94,20 @@ bool Turn::is_lost() const {
     return times_resumed_ != times_resumed();
 }
 
+bool Turn::is_in_the_way() const {
+    return find_mark(file_, alone_offset + ticket_ + 1, 2 * alone_offset).has_value();
+}
+
+void Turn::shrink_to(double portion) {
+    const int64_t kept = units_of(portion);
+    if (kept >= units_) return;
+    mark_bytes(file_, portion_offset(ticket_) + kept, units_ - kept, F_UNLCK);
+    units_ = kept;
+}
+
 std::optional<int> Turn::find_holder_ahead() const {
-    const int64_t rivals = kind_ == Kind::alone ? 0 : alone_offset;
+    const int64_t rivals = kind_ == Kind::shared ? alone_offset : 0;
+    int64_t units = units_;
     std::vector<std::pair<int64_t, int64_t>> unsearched{{0, ticket_}};
     while (!unsearched.empty()) {
         const auto [first, end] = unsearched.back();
@@ -85,16 +115,20 @@ std::optional<int> Turn::find_holder_ahead() const {
         const auto mark = find_mark(file_, rivals + first, rivals + end);
         if (!mark) continue;
         const int64_t ticket = mark->l_start - rivals;
-        const auto holder = find_mark(file_, pid_offset(ticket), pid_offset(ticket + 1));
-        const int pid = holder ? static_cast<int>(holder->l_len) : 0;
-        if (!is_suspended_twin(pid)) return pid;
+        const auto pid = static_cast<int>(number_at(file_, pid_offset(ticket)));
+        if (!is_suspended_twin(pid)) {
+            if (kind_ != Kind::portion) return pid;
+            units += number_at(file_, portion_offset(ticket));
+            if (units > whole_units) return pid;
+        }
         unsearched.insert(unsearched.end(), {{first, ticket}, {ticket + 1, end}});
     }
     return std::nullopt;
 }
 
 void Turn::await(const OnWait& on_wait) {
-    for (std::optional<int> announced;; wait_readable({}, queue_poll_s)) {
+    const double poll_s = kind_ == Kind::portion ? portion_poll_s : queue_poll_s;
+    for (std::optional<int> announced;; wait_readable({}, poll_s)) {
         if (is_lost()) join();
         const std::optional<int> holder = find_holder_ahead();
         if (!holder) return;

@@ -34,7 +34,7 @@ std::string outcome_of(const std::string& stage, const Verdict& verdict) {
                            count_of(verdict.correctness->trials, "trial"));
     }
     if (stage == "time" && verdict.timing) {
-        const Times& times = verdict.timing->call.candidate;
+        const Times& times = verdict.timing->race().candidate;
         return fmt::format("{} in {}, {} checked", count_of(times.calls, "call"),
                            count_of(times.block_us.size(), "block"), verdict.timing->checked_calls);
     }

@@ -15,9 +15,9 @@ Survey survey_device(Judge& judge, const std::string& device, bool with_ceilings
         survey.gpu = choose_device(device, judge.pool(), survey.verdict).gpu;
         survey.software = judge.pool().zygote().software();
         if (survey.gpu) survey.gpu_resources = resources_of(*survey.gpu);
-        DeviceLock lock(survey.gpu);
+        DeviceLock lock(survey.gpu, "doctor", [&](int pid) { progress.waiting("start", pid); });
         const auto await_quiet = [&] {
-            lock.change_to(DeviceUse::timing, [&](int pid) { progress.waiting("start", pid); });
+            lock.change_to(DeviceUse::undisturbed, "ceilings");
             progress.working("start", "measuring the device's ceilings");
         };
         if (with_ceilings)

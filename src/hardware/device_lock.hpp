@@ -1,57 +1,76 @@
 #pragma once
 
-// How all the verdicts on a machine, in whatever process, share a device. There are two queues:
+// How all the verdicts on a machine, in whatever process, share a device:
 //
 //                 | GPU queue | quiet queue of a GPU | quiet queue of the CPU
-//     chore       |           | shared               | shared
 //     building    |           |                      | shared
-//     running     | alone     |                      | shared
-//     timing      | alone     | alone                | alone
+//     preparing   |           | shared               | shared
+//     running     | shared    |                      | shared
+//     timing      | alone     |                      | alone
+//     undisturbed | alone     | alone                | alone
 //
-// A chore is starting or ending a worker, which on a GPU makes or destroys a context. Builds for a
-// GPU need no turn, since they are kept off its timing core.
+// Preparing is work for the host that may touch the GPU: starting a worker, imports, constructing a
+// model, compiling within a call. It goes on while others are timed. A timer that notices it asks
+// to be undisturbed. Builds for a GPU need no turn, since they are kept off its timing core.
 //
-// Verdicts that have built join the GPU queue one at a time, from a lobby. A new verdict, which
-// needs the GPU only for a moment before it builds, then need not wait until they are all timed.
+// A third queue shares out a GPU's memory. No one waits in it while holding another turn.
 
 #include <functional>
 #include <optional>
 
 #include "base/turn.hpp"
 #include "hardware/devices.hpp"
+#include "log/timeline.hpp"
 
 namespace warpjudge {
 
-enum class DeviceUse : uint8_t { none, building, running, timing };
+enum class DeviceUse : uint8_t { none, building, preparing, running, timing, undisturbed };
 
-/// Joins the queue for a chore on the GPU, or on the CPU if there is none.
+/// Joins the queue for starting or ending a worker on the GPU, or on the CPU if there is none.
 Turn queue_for_chore(const std::optional<Gpu>& gpu);
+
+/// The share of a GPU's memory that is left for workers' contexts, and so is never reserved.
+constexpr double share_for_contexts = 0.25;
 
 /// One verdict's turns on its device.
 class DeviceLock {
   public:
-    explicit DeviceLock(std::optional<Gpu> gpu) : gpu_(std::move(gpu)) {}
+    /// `holder` names it on the timeline.
+    DeviceLock(std::optional<Gpu> gpu, std::string holder, Turn::OnWait on_wait);
 
-    /// Gives up the turns that `use` does not need, and waits for those that it does.
-    void change_to(DeviceUse use, const Turn::OnWait& on_wait);
+    /// Gives up its turns, and waits for those that `use` needs.
+    void change_to(DeviceUse use, std::string_view purpose);
 
-    /// Whether others may have passed it while this process was suspended. `change_to` mends that.
-    bool has_lost_turn() const {
-        return (gpu_turn_ && gpu_turn_->is_lost()) || (quiet_turn_ && quiet_turn_->is_lost());
-    }
+    /// Goes from running to preparing, if that takes no wait.
+    void step_aside();
+
+    /// Waits until that much of the GPU's memory is promised to no one else. More than there is
+    /// means all of it. Asking for less than before takes no wait.
+    void reserve_memory(double bytes);
+
+    bool has_all_memory() const { return !gpu_ || memory_portion_ >= 1; }
+
+    /// Whether someone waits to be timed, or others may have passed it while this process was
+    /// suspended. `change_to` mends both.
+    bool should_queue_again() const;
 
     DeviceUse use() const { return use_; }
 
-    /// Gives up all turns, but for that on the GPU, which is handed over if it is held.
-    std::optional<Turn> leave();
+    /// For whoever frees that memory.
+    std::optional<Turn> hand_over_memory();
 
   private:
-    std::optional<Turn::Kind> quiet_needed_for(DeviceUse use) const;
+    void await(Turn& turn, std::string_view what);
 
     std::optional<Gpu> gpu_;
+    std::string holder_;
+    Turn::OnWait on_wait_;
     DeviceUse use_ = DeviceUse::none;
+    double memory_portion_ = 0;
+    std::optional<Turn> memory_turn_;
     std::optional<Turn> gpu_turn_;
     std::optional<Turn> quiet_turn_;
+    std::optional<Span> holding_;
 };
 
 }  // namespace warpjudge

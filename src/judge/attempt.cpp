@@ -1,19 +1,25 @@
 #include "judge/attempt.hpp"
 
+#include <future>
+
 #include "judge/blame.hpp"
 #include "judge/device_choice.hpp"
+#include "judge/early_build.hpp"
 #include "judge/failure_case.hpp"
 #include "judge/input_structure.hpp"
 #include "judge/stages/stages.hpp"
 #include "log/log.hpp"
+#include "problem/lint.hpp"
 
 namespace warpjudge {
 namespace {
 
 class Attempt {
   public:
-    Attempt(WorkerPool& pool, const Request& request, const Workload& workload, Progress& progress)
+    Attempt(WorkerPool& pool, Admission::Ticket& ticket, const Request& request,
+            const Workload& workload, Progress& progress)
         : pool_(pool),
+          ticket_(ticket),
           request_(request),
           workload_(workload),
           progress_(progress),
@@ -23,7 +29,9 @@ class Attempt {
     AttemptResult run(const Fallbacks& fallbacks) {
         if (const auto& folder = request_.settings.save_failure)
             catching_failures([&] { failure_case_.emplace(*folder); });
-        if (verdict_.is_accepted()) run_stage("start", [&] { start(fallbacks); });
+        if (verdict_.is_accepted()) run_stage("start", [&] { start(); });
+        if (verdict_.is_accepted() && has_own_candidate() && !ticket_.has_entered()) try_building();
+        if (verdict_.is_accepted()) take_workers(fallbacks);
         for (const Stage& stage : all_stages()) {
             if (!is_due(stage)) continue;
             run_stage(stage.name, [&] {
@@ -31,34 +39,72 @@ class Attempt {
                 result_.retry = stage.run(*session_, verdict_);
             });
         }
-        if (session_ && !result_.retry)
-            result_.retry = retry_with_structure_kept(*session_, verdict_);
         if (session_) catching_failures([this] { end_session(); });
-        if (session_) conclude();
+        if (session_ || early_.failure) conclude();
         return std::move(result_);
     }
 
   private:
-    void start(const Fallbacks& fallbacks) {
+    bool has_own_candidate() const {
+        return request_.candidate && !request_.judges_problem_itself();
+    }
+
+    void start() {
         progress_.working(at_.stage, "starting PyTorch");
         const DeviceChoice choice = choose_device(request_.settings.device, pool_, verdict_);
+        gpu_ = choice.gpu;
         at_.why_no_gpu = choice.why_no_gpu;
         at_.missing_languages = pool_.zygote().software().missing_languages;
-        if (request_.settings.require_device_time && !choice.gpu) {
+        if (request_.settings.require_device_time && !gpu_) {
             throw Rejection{
                 {codes::no_device_time, "Device time was asked for, and the CPU has none."}};
         }
         // Workers and compilers inherit this thread's cores.
-        if (choice.gpu) cores_.emplace(cores_beside_timing(*choice.gpu, choice.all_gpus));
+        if (gpu_) cores_.emplace(cores_beside_timing(*gpu_, choice.all_gpus));
         report_sandbox(verdict_);
-        session_.emplace(pool_, request_, workload_, choice.gpu, progress_).notes.fallbacks =
-            fallbacks;
-        zygotes_lost_ = pool_.zygote().times_lost();
-        if (!failure_case_) return;
+        if (has_own_candidate() && request_.rules().inspects_code && workload_.id.empty())
+            lint_ = std::async(std::launch::async, lint_for_verdict, *request_.candidate);
+    }
+
+    /// Unless it ends the verdict, this shows only in the time of the build stage.
+    void try_building() {
+        at_.stage = "build";
+        catching_failures([this] {
+            early_ = build_early(pool_.zygote(), ticket_.admission(), request_, workload_, gpu_,
+                                 progress_);
+            if (!early_.failure) return;
+            warn_of_withheld_variables(*request_.candidate, verdict_);
+            add_blame(*early_.failure);
+        });
+        if (!verdict_.is_accepted()) run_stage("build", [] {});
+    }
+
+    void take_workers(const Fallbacks& fallbacks) {
+        at_.stage = "start";
+        progress_.waiting(at_.stage, 0);
+        {
+            const Span span(Track::verdicts, "wait for a job");
+            ticket_.enter();
+        }
+        const Span span(Track::verdicts, "wait for workers");
+        const Stopwatch stopwatch;
+        progress_.working(at_.stage, "starting workers");
+        catching_failures([&] {
+            session_.emplace(pool_, request_, workload_, gpu_, progress_).notes.fallbacks =
+                fallbacks;
+            zygotes_lost_ = pool_.zygote().times_lost();
+        });
+        verdict_.stages.front().elapsed_s += stopwatch.elapsed_s();
+        if (!session_ || !failure_case_) return;
         session_->on_failure([this](const Call& call, const std::optional<Parcel>& output) {
             if (!retry_with_structure_kept(*session_, verdict_))
                 failure_case_->save_call(*session_, call, output);
         });
+    }
+
+    std::vector<BuildRecord> builds() const {
+        if (early_.failure) return early_.builds;
+        return session_ ? session_->builds() : std::vector<BuildRecord>();
     }
 
     bool is_due(const Stage& stage) const {
@@ -69,11 +115,13 @@ class Attempt {
     }
 
     void run_stage(std::string_view name, const std::function<void()>& step) {
+        const Span span(Track::verdicts, std::string(name));
         const Stopwatch stopwatch;
         at_.stage = name;
         catching_failures(step);
-        if (session_) verdict_.builds = summaries_of(session_->builds());
-        verdict_.stages.push_back({at_.stage, stopwatch.elapsed_s()});
+        verdict_.builds = early_.summaries_with(builds());
+        verdict_.stages.push_back(
+            {at_.stage, stopwatch.elapsed_s() + (name == "build" ? early_.elapsed_s : 0)});
         write_log("stage {} took {:.3f} s: {}", name, stopwatch.elapsed_s(),
                   verdict_.is_accepted() ? "ok" : name_of(verdict_.status));
         progress_.finished(verdict_);
@@ -94,50 +142,56 @@ class Attempt {
     void add_blame(WorkerError error) {
         if (error.role == Role::candidate && request_.judges_problem_itself())
             error.role = Role::reference;
-        const Finding finding =
-            blame(error, at_, session_ ? session_->builds() : std::vector<BuildRecord>());
+        const Finding finding = blame(error, at_, builds());
         const bool lacks_memory = error.failure.fault == Fault::out_of_memory;
         const bool is_certain = finding.is(codes::missing_language) || finding.is(codes::no_gpu) ||
                                 error.failure.lacks_space;
-        oracle_has_failed_ = error.role == Role::oracle;
+        problem_has_failed_ = error.role == Role::oracle || error.role == Role::reference;
         result_.blame_is_unclear = session_ && session_->notes.candidate_has_started &&
                                    verdict_.is_accepted() && !is_certain &&
                                    (is_unscored(finding.status) || lacks_memory);
-        result_.may_be_from_sharing =
-            lacks_memory || (session_ && ((oracle_has_failed_ && session_->oracle_is_reused()) ||
-                                          pool_.zygote().times_lost() != zygotes_lost_));
+        const bool is_warm = pool_.warm_jobs() > 0;
+        const bool has_lost_workers =
+            session_ && ((problem_has_failed_ && session_->team_is_reused()) ||
+                         pool_.zygote().times_lost() != zygotes_lost_);
+        result_.may_be_from_sharing = (is_warm && (lacks_memory || has_lost_workers)) ||
+                                      (lacks_memory && session_ && !session_->has_all_memory());
         verdict_.add(finding);
     }
 
     void end_session() {
+        if (!result_.retry) result_.retry = retry_with_structure_kept(*session_, verdict_);
+        const bool is_retried =
+            result_.retry || result_.blame_is_unclear || result_.may_be_from_sharing;
+        if (!is_retried && !problem_has_failed_)
+            result_.retry = session_->retry_if_short_of_memory();
         if (is_candidates_fault(verdict_.status)) session_->report_failure(std::nullopt);
-        session_->finish(verdict_.is_accepted() && !result_.retry,
-                         !oracle_has_failed_ && !result_.retry);
+        session_->finish(/*may_keep_workers=*/!problem_has_failed_ && !result_.retry);
     }
 
     void conclude() {
-        Notes& notes = session_->notes;
         // The candidate may have taken CUPTI for itself.
         if (verdict_.has(codes::no_device_time)) result_.blame_is_unclear = true;
         if (verdict_.status != Status::build_failed && verdict_.status != Status::judge_error) {
-            for (const BuildRecord& build : session_->builds()) {
+            for (const BuildRecord& build : builds()) {
                 if (build.succeeded()) continue;
                 verdict_.add(
                     {codes::ignored_build_error, build_finding(build, at_.candidate).message});
             }
         }
-        report_kept_structure(*session_, verdict_);
-        if (notes.lint.valid()) {
-            for (Finding& finding : notes.lint.get()) verdict_.add(std::move(finding));
+        if (session_) report_kept_structure(*session_, verdict_);
+        if (lint_.valid() && (early_.failure || session_->notes.candidate_has_started)) {
+            for (Finding& finding : lint_.get()) verdict_.add(std::move(finding));
         }
         if (request_.settings.no_timing && request_.candidate)
             verdict_.add({codes::timing_skipped, "It was not timed, as asked."});
-        result_.observation = std::move(notes.observation);
+        if (session_) result_.observation = std::move(session_->notes.observation);
         result_.withhold_credit();
         if (failure_case_) failure_case_->finish(at_.problem, at_.candidate, verdict_);
     }
 
     WorkerPool& pool_;
+    Admission::Ticket& ticket_;
     const Request& request_;
     const Workload& workload_;
     Progress& progress_;
@@ -145,7 +199,10 @@ class Attempt {
     Verdict& verdict_ = result_.verdict;
     Circumstances at_;
     size_t zygotes_lost_ = 0;  ///< when this attempt's workers were taken
-    bool oracle_has_failed_ = false;
+    bool problem_has_failed_ = false;
+    std::optional<Gpu> gpu_;
+    std::future<std::vector<Finding>> lint_;
+    EarlyBuild early_;
     std::optional<FailureCase> failure_case_;
     std::optional<CorePin> cores_;
     std::optional<Session> session_;
@@ -153,9 +210,10 @@ class Attempt {
 
 }  // namespace
 
-AttemptResult run_attempt(WorkerPool& pool, const Request& request, const Workload& workload,
-                          const Fallbacks& fallbacks, Progress& progress) {
-    return Attempt(pool, request, workload, progress).run(fallbacks);
+AttemptResult run_attempt(WorkerPool& pool, Admission::Ticket& ticket, const Request& request,
+                          const Workload& workload, const Fallbacks& fallbacks,
+                          Progress& progress) {
+    return Attempt(pool, ticket, request, workload, progress).run(fallbacks);
 }
 
 }  // namespace warpjudge

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "judge/admission.hpp"
 #include "judge/fallbacks.hpp"
 #include "judge/judgement.hpp"
 #include "judge/progress.hpp"
@@ -10,8 +11,8 @@ namespace warpjudge {
 
 struct AttemptResult : Judgement {  // NOLINT(bugprone-exception-escape)
     Outcome retry;                  ///< if set, the verdict is void
-    /// It ended in a way that sharing the judge can cause: memory ran out, the zygote died, or an
-    /// oracle that had served before failed.
+    /// It ended in a way that sharing the judge can cause: memory ran out, the zygote died, or a
+    /// worker that had served before failed.
     bool may_be_from_sharing = false;
     /// Once the candidate had started, memory ran out or another process failed, so the fault may
     /// lie with either side.
@@ -20,7 +21,7 @@ struct AttemptResult : Judgement {  // NOLINT(bugprone-exception-escape)
 
 /// Takes one workload through the stages, with one set of workers. Every failure becomes a finding;
 /// only Interrupted is thrown.
-AttemptResult run_attempt(WorkerPool& pool, const Request& request, const Workload& workload,
-                          const Fallbacks& fallbacks, Progress& progress);
+AttemptResult run_attempt(WorkerPool& pool, Admission::Ticket& ticket, const Request& request,
+                          const Workload& workload, const Fallbacks& fallbacks, Progress& progress);
 
 }  // namespace warpjudge

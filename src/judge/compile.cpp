@@ -34,8 +34,9 @@ class Compilation {
     Verdict run() {
         // Its compilers keep out of the way of timed blocks, as a verdict's do.
         const CorePin cores(gpus_.empty() ? Cores() : cores_beside_timing(gpus_.front(), gpus_));
-        DeviceLock cpu(std::nullopt);
-        cpu.change_to(DeviceUse::building, [this](int pid) { progress_.waiting(at_.stage, pid); });
+        DeviceLock cpu(std::nullopt, options_.candidate_path,
+                       [this](int pid) { progress_.waiting(at_.stage, pid); });
+        cpu.change_to(DeviceUse::building, at_.stage);
         const Stopwatch stopwatch;
         try {
             read_files();
@@ -85,7 +86,7 @@ class Compilation {
         const auto open = [&](Role role, const View& view) {
             WorkerLease lease = lease_worker(zygote, role, std::nullopt, variables);
             lease.worker.seal(view);
-            lease.worker.on_build_request(std::bind_front(&BuildService::build, &*builds_));
+            lease.worker.set_handlers({.build = std::bind_front(&BuildService::build, &*builds_)});
             lease.budget = {options_.timeout_s};
             return lease;
         };

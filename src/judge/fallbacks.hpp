@@ -17,6 +17,7 @@ struct Fallbacks {
     std::vector<std::string> kept_inputs;  ///< whose structure the candidate relies on
     GuardAlignment guard_alignment = GuardAlignment::tight;
     std::optional<std::string> counting_failure;  ///< if set, hardware counters are not read
+    bool takes_all_memory = false;                ///< of the GPU, since its share was too little
 };
 
 /// A stage has failed for something that is nobody's fault. The attempt is void, and the next

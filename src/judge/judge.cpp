@@ -3,19 +3,10 @@
 #include "judge/blame.hpp"
 #include "judge/stress.hpp"
 #include "log/log.hpp"
+#include "log/timeline.hpp"
 
 namespace warpjudge {
 namespace {
-
-AttemptResult attempt_with_retries(WorkerPool& pool, const Request& request,
-                                   const Workload& workload, Progress& progress) {
-    for (Fallbacks fallbacks;;) {
-        AttemptResult result = run_attempt(pool, request, workload, fallbacks, progress);
-        if (!result.retry) return result;
-        write_log("retry with new workers: {}", result.retry->reason);
-        fallbacks = std::move(result.retry->fallbacks);
-    }
-}
 
 /// The same request, with the reference in the candidate's place.
 Request control_for(Request request) {
@@ -33,9 +24,7 @@ size_t default_jobs() {
 }
 
 Judge::Judge(const JudgeOptions& options)
-    : jobs_(options.jobs),
-      slots_(options.jobs),
-      pool_(options.machine, options.keep_warm ? options.jobs : 0) {
+    : admission_(options.jobs), pool_(options.machine, options.keep_warm ? options.jobs : 0) {
     if (options.jobs == 0) throw std::invalid_argument("a judge needs at least one job");
     try {
         if (options.keep_warm) pool_.zygote();
@@ -47,6 +36,8 @@ Judge::Judge(const JudgeOptions& options)
 Judgement Judge::judge(const Request& request, Progress& progress) {
     if (!request.blank.is_accepted()) return {request.blank, std::nullopt};
     const Stopwatch stopwatch;
+    const Span span(Track::verdicts, request.candidate.value_or(request.problem.source()).path,
+                    request.problem.source().path);
     Judgement result = judge_workload(request, request.problem.workloads.front(), progress);
     if (request.settings.stress && request.candidate) {
         Request untimed = request;
@@ -63,17 +54,25 @@ Judgement Judge::judge(const Request& request, Progress& progress) {
 
 Judgement Judge::judge_workload(const Request& request, const Workload& workload,
                                 Progress& progress) {
-    AttemptResult result = [&] {
-        const Slots::Held one = take_slots(1, progress);
-        return attempt_with_retries(pool_, request, workload, progress);
-    }();
-    const bool was_shared = pool_.warm_jobs() > 0;
-    if (!result.blame_is_unclear && !(result.may_be_from_sharing && was_shared)) return result;
+    Admission::Ticket ticket(admission_);
+    const auto attempt = [&](const Request& asked, Fallbacks fallbacks) {
+        while (true) {
+            AttemptResult result = run_attempt(pool_, ticket, asked, workload, fallbacks, progress);
+            if (!result.retry) return result;
+            write_log("retry with new workers: {}", result.retry->reason);
+            fallbacks = std::move(result.retry->fallbacks);
+        }
+    };
+    AttemptResult result = attempt(request, {});
+    if (!result.blame_is_unclear && !result.may_be_from_sharing) return result;
 
     write_log("retry with no other verdict going on: {}", result.verdict.error().code);
-    const Slots::Held all = take_slots(jobs_, progress);
+    Fallbacks alone;
+    alone.takes_all_memory = true;
+    progress.waiting("start", 0);
+    ticket.enter_alone();
     pool_.end_idle_workers();
-    result = attempt_with_retries(pool_, request, workload, progress);
+    result = attempt(request, alone);
     if (!result.blame_is_unclear) return result;
 
     write_log("retry with the reference in the candidate's place: {}", result.verdict.error().code);
@@ -82,20 +81,16 @@ Judgement Judge::judge_workload(const Request& request, const Workload& workload
     if (const auto full_disk = blame_full_disk()) {
         control.add(*full_disk);  // the candidate's own files are gone by now
     } else {
-        control = attempt_with_retries(pool_, control_for(request), workload, progress).verdict;
+        control = attempt(control_for(request), alone).verdict;
     }
     blame_by_control(result.verdict, control);
     return result;
 }
 
 Verdict Judge::compile(const CompileOptions& options, Progress& progress) {
-    const Slots::Held one = take_slots(1, progress);
-    return warpjudge::compile(options, pool_, progress);
-}
-
-Slots::Held Judge::take_slots(size_t count, Progress& progress) {
     progress.waiting("start", 0);
-    return slots_.take(count);
+    const Slots::Held slot = admission_.enter_to_build();
+    return warpjudge::compile(options, pool_, progress);
 }
 
 }  // namespace warpjudge

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "base/slots.hpp"
 #include "judge/attempt.hpp"
 #include "judge/compile.hpp"
 
@@ -9,8 +8,12 @@ namespace warpjudge {
 /// Half the cores, and from 2 to 8: a build keeps two or three busy, and eight fill one GPU.
 size_t default_jobs();
 
+/// How many requests a caller should have under way for each job. Those that wait build meanwhile,
+/// and one that does not compile is answered at once.
+constexpr size_t requests_per_job = 8;
+
 struct JudgeOptions {
-    size_t jobs = default_jobs();  ///< how many verdicts go on at once
+    size_t jobs = default_jobs();  ///< how many verdicts have workers at once
     bool keep_warm = true;         ///< whether to keep workers ready for the next verdict
     Machine& machine = Machine::real();
 };
@@ -34,17 +37,15 @@ class Judge {
         return judge(read_request(options, Subject::problem_alone), progress).verdict;
     }
 
-    /// Only the candidate's builds, as one of the `jobs`.
+    /// Only the candidate's builds.
     Verdict compile(const CompileOptions& options, Progress& progress);
 
     WorkerPool& pool() { return pool_; }
 
   private:
-    Slots::Held take_slots(size_t count, Progress& progress);
     Judgement judge_workload(const Request& request, const Workload& workload, Progress& progress);
 
-    const size_t jobs_;
-    Slots slots_;
+    Admission admission_;
     WorkerPool pool_;
 };
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/clock.hpp"
 #include "build/cache.hpp"
 
 namespace warpjudge {
@@ -19,6 +20,15 @@ class Memo {
         } catch (const Json::exception&) {
             return std::nullopt;  // damaged
         }
+    }
+
+    /// Waits for whoever has claimed it, so that the same result is not worked out side by side.
+    /// Null after such a wait: if that left no result, there is no use in taking turns.
+    std::unique_ptr<CacheEntry> claim() const {
+        constexpr double least_wait_s = 0.1;
+        const Stopwatch waited;
+        auto claim = std::make_unique<CacheEntry>(Cache::of_user(), "claim on " + recipe_);
+        return waited.elapsed_s() < least_wait_s ? std::move(claim) : nullptr;
     }
 
     void keep(const Result& result) const {

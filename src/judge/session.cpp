@@ -9,6 +9,19 @@ namespace {
 constexpr std::array team_roles{Role::oracle, Role::candidate, Role::reference};
 constexpr double unload_patience_s = 10;
 
+// A call that takes longer is probably importing or compiling, so timers need not wait for it. The
+// oracle's long calls mostly do use the GPU.
+constexpr double long_call_s = 0.1;
+constexpr double oracles_long_call_s = 1;
+
+constexpr double shared_part_of_deadline = 0.2;
+
+// In multiples of what one call of the reference needs.
+constexpr double needs_of_a_verdict = 4;
+constexpr int64_t needs_in_a_roomy_gpu = 8;
+constexpr double memory_beside_needs_bytes = 1 << 29;
+constexpr double guessed_need = 1.0 / 32;  // of the GPU, until the audit knows better
+
 /// The problem also generates inputs, and may be far slower than a good candidate.
 double problem_timeout_s(double timeout_s) {
     return std::max(30.0, 5 * timeout_s);
@@ -25,7 +38,8 @@ Session::Session(WorkerPool& pool, const Request& request, const Workload& workl
       seeds_(settings().seed.value(), rules().upstream_seeds),
       progress_(progress),
       access_(pool.zygote(), workload.source, request.candidate, request.baseline.source),
-      lock_(gpu_),
+      lock_(gpu_, request.candidate.value_or(workload.source).path,
+            [this](int pid) { progress_.waiting(stage_, pid); }),
       builds_(pool.zygote(),
               {gpu_ ? std::optional(gpu_->capability) : std::nullopt, cpu_features(),
                settings().stock_build},
@@ -35,10 +49,19 @@ Session::Session(WorkerPool& pool, const Request& request, const Workload& workl
     for (const Role role : team_roles) {
         const double timeout_s = settings().timeout_s;
         lease(role).budget = {role == Role::candidate ? timeout_s : problem_timeout_s(timeout_s)};
-        lease(role).worker.on_build_request([this, role](const RequestBuild& request) {
-            oracle_has_built_ = oracle_has_built_ || role == Role::oracle;
-            return build(request);
-        });
+        lease(role).worker.set_handlers(
+            {.build =
+                 [this, role](const RequestBuild& request) {
+                     oracle_has_built_ = oracle_has_built_ || role == Role::oracle;
+                     return build(request);
+                 },
+             .quiet =
+                 [this](const RequestQuiet& request) {
+                     if (stage_use_ >= DeviceUse::timing) return;
+                     take_turn(request.begins ? DeviceUse::timing : DeviceUse::running);
+                 },
+             .on_long_wait = [this] { lock_.step_aside(); },
+             .long_wait_s = role == Role::oracle ? oracles_long_call_s : long_call_s});
     }
 }
 
@@ -58,7 +81,9 @@ void Session::begin_stage(std::string_view name, std::string_view activity, Devi
     checks_values_ = checks_values;
     stage_ = name;
     activity_ = activity;
-    use_device(use);
+    stage_use_ = use;
+    progress_.working(stage_, activity_);
+    if (use == lock_.use()) take_turn(use);  // so that the timeline names this stage
     renew_deadlines();
 }
 
@@ -67,14 +92,24 @@ void Session::renew_deadlines() {
 }
 
 /// No deadline runs while this waits, and no worker does.
-void Session::use_device(DeviceUse use) {
+void Session::take_turn(DeviceUse use) {
     for (const Role role : team_roles) freeze(role);
-    lock_.change_to(use, [this](int pid) { progress_.waiting(stage_, pid); });
+    lock_.change_to(use, stage_);
     progress_.working(stage_, activity_);
 }
 
-void Session::make_way_for(Role role, bool alone) {
-    if (lock_.has_lost_turn()) use_device(lock_.use());
+DeviceUse Session::use_for(Role role, bool prepares) {
+    if (stage_use_ != DeviceUse::running || !gpu_) return stage_use_;
+    if (prepares) return DeviceUse::preparing;
+    // Sharing the GPU stretches a slow kernel's calls, and must not make it miss its deadline.
+    const Budget& budget = lease(role).budget;
+    return budget.spent_s > shared_part_of_deadline * budget.limit_s ? DeviceUse::timing
+                                                                     : DeviceUse::running;
+}
+
+void Session::make_way_for(Role role, bool prepares, bool alone) {
+    const DeviceUse use = use_for(role, prepares);
+    if (use != lock_.use() || lock_.should_queue_again()) take_turn(use);
     // A candidate's threads could change an output after the fact, or slow the reference down on
     // purpose. Any idle worker's threads may spin, which matters only while another is timed.
     for (const Role other : team_roles) {
@@ -86,27 +121,56 @@ bool Session::is_large() const {
     return std::max<size_t>(traits().need_bytes, inputs_.size_bytes) >= large_call_bytes;
 }
 
+bool Session::releases_memory() const {
+    // Getting it back for each timed block would take longer than the calls.
+    const bool has_room =
+        gpu_ && !notes.fallbacks.takes_all_memory &&
+        std::cmp_less(needs_in_a_roomy_gpu * traits().need_bytes, gpu_->memory_bytes);
+    return is_large() && !(has_room && stage_use_ >= DeviceUse::timing);
+}
+
 void Session::release_memory(Role role, bool with_outputs) {
-    if (is_large()) lease(role).ask(ReleaseMemory{with_outputs});
+    if (releases_memory()) lease(role).ask(ReleaseMemory{with_outputs});
+}
+
+void Session::drop_outputs() {
+    for (const Role role : team_roles) release_memory(role, /*with_outputs=*/true);
+}
+
+void Session::reserve_memory(std::optional<int64_t> need_bytes) {
+    if (!gpu_) return;
+    const auto all_bytes = static_cast<double>(gpu_->memory_bytes);
+    const double need = need_bytes ? static_cast<double>(*need_bytes) : guessed_need * all_bytes;
+    for (const Role role : team_roles) freeze(role);
+    lock_.reserve_memory(notes.fallbacks.takes_all_memory
+                             ? all_bytes
+                             : needs_of_a_verdict * need + memory_beside_needs_bytes);
+}
+
+Outcome Session::retry_if_short_of_memory() {
+    if (has_all_memory()) return {};
+    for (const Role role : {Role::oracle, Role::reference}) {
+        if (!has_lacked_memory_ && lease(role).worker.is_sealed())
+            has_lacked_memory_ = ask(role, FindShortage{}).has_lacked_memory;
+    }
+    if (!has_lacked_memory_) return {};
+    Retry retry{notes.fallbacks, "a worker was short of memory"};
+    retry.fallbacks.takes_all_memory = true;
+    return retry;
 }
 
 std::optional<Ceilings> Session::find_ceilings(Verdict& verdict) {
-    const DeviceUse before = lock_.use();
-    auto ceilings = warpjudge::find_ceilings(pool_.zygote(), gpu_, verdict, [this] {
-        use_device(DeviceUse::timing);
+    return warpjudge::find_ceilings(pool_.zygote(), gpu_, verdict, [this] {
+        take_turn(DeviceUse::undisturbed);
         progress_.working(stage_, "measuring the device's ceilings");
     });
-    if (lock_.use() != before) use_device(before);
-    return ceilings;
 }
 
 BuiltLibrary Session::build(const RequestBuild& request) {
     const DeviceUse before = lock_.use();
-    // Otherwise the next verdict would add its own large inputs to those that wait here.
-    const bool keeps_gpu = gpu_ && is_large() && pool_.warm_jobs() > 1;
-    use_device(keeps_gpu ? DeviceUse::running : DeviceUse::building);
+    take_turn(DeviceUse::building);
     BuiltLibrary library = builds_.build(request);
-    use_device(before);
+    take_turn(before);
     return library;
 }
 
@@ -145,17 +209,8 @@ bool Session::problem_stands_alone() {
 // ---- Calls ----
 
 void Session::rehearse(Role role, const TimeBlock& block) {
-    make_way_for(role, /*alone=*/true);
+    make_way_for(role, /*prepares=*/false, /*alone=*/true);
     lease(role).ask(block);
-}
-
-std::optional<std::string> Session::start_tracing() {
-    // Loading CUPTI is slow, so both do it at once.
-    auto in_reference =
-        std::async(std::launch::async, [this] { return team_.reference.ask(StartTracing{}); });
-    const auto in_candidate = team_.candidate.ask(StartTracing{}).why_unavailable;
-    const auto why_not = in_reference.get().why_unavailable;
-    return why_not ? why_not : in_candidate;
 }
 
 void Session::draw_inputs(uint64_t seed, std::optional<int> edges) {
@@ -230,30 +285,34 @@ void Session::report_failure(const std::optional<Parcel>& output) {
 
 // ---- Ending ----
 
-bool Session::unload_oracle() {
+bool Session::unload(Role role) {
+    if (!lease(role).worker.is_sealed()) return false;
     try {
-        if (lock_.use() < DeviceUse::running) use_device(DeviceUse::running);
-        team_.oracle.budget = {unload_patience_s};
-        return ask(Role::oracle, Unload{}).as_before;
+        lease(role).budget = {unload_patience_s};
+        return ask(role, Unload{}).as_before;
     } catch (const WorkerError&) {
         return false;
     }
 }
 
-void Session::finish(bool went_well, bool oracle_may_be_kept) {
+void Session::finish(bool may_keep_workers) {
     if (request_.on_file_read) {
         for (const Role role : team_roles)
             std::ranges::for_each(files_used_by(lease(role), builds()), request_.on_file_read);
     }
-    const bool keeps_oracle = pool_.warm_jobs() > 0 && oracle_may_be_kept &&
-                              team_.oracle.worker.is_sealed() && problem_stands_alone() &&
-                              unload_oracle();
+    stage_use_ = DeviceUse::running;
+    std::vector<Role> kept;
+    if (pool_.warm_jobs() > 0 && may_keep_workers && problem_stands_alone() &&
+        unload(Role::oracle)) {
+        kept.push_back(Role::oracle);
+        // On the CPU a new process costs little, and has the same past as the candidate's.
+        if (gpu_ && !request_.baseline.source && !getenv("WJ_NOREF") /* TEMP */ &&
+            unload(Role::reference))
+            kept.push_back(Role::reference);
+    }
     for (const Role role : team_roles) freeze(role);
-    // A kernel that never ends, or much memory, must be gone before the next verdict's turn.
-    const bool holds_gpu = !went_well || is_large();
-    pool_.idle_on(gpu_).give_back(std::move(team_),
-                                  keeps_oracle ? std::optional(problem_key()) : std::nullopt,
-                                  holds_gpu ? lock_.leave() : std::nullopt);
+    pool_.idle_on(gpu_).give_back(std::move(team_), problem_key(), kept, lock_.hand_over_memory());
+    lock_.change_to(DeviceUse::none, "");
 }
 
 }  // namespace warpjudge

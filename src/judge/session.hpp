@@ -1,7 +1,5 @@
 #pragma once
 
-#include <future>
-
 #include "build/build_service.hpp"
 #include "hardware/device_lock.hpp"
 #include "judge/fallbacks.hpp"
@@ -22,7 +20,6 @@ struct Notes {  // NOLINT(bugprone-exception-escape)
     Audit audit;
     std::optional<Ceilings> ceilings;
     bool candidate_has_started = false;
-    std::future<std::vector<Finding>> lint;
     Expected usual;                  ///< of the last plain trial
     Comparison all_trials;           ///< merged
     bool is_right_as_drawn = false;  ///< on the inputs just as the problem gives them
@@ -61,7 +58,7 @@ class Session {
     const Values& inputs() const { return inputs_.values; }
     size_t output_bytes() const { return output_bytes_; }  ///< of the candidate's last trial
     fs::path scratch_of(Role role) { return lease(role).scratch->path(); }
-    bool oracle_is_reused() const { return team_.oracle_is_reused; }
+    bool team_is_reused() const { return team_.is_reused; }
 
     /// Whether the two models must agree on a call, at least when both are new.
     bool compares_new_models() const {
@@ -82,10 +79,26 @@ class Session {
     /// Whether the workers might not all fit into the device's memory at once.
     bool is_large() const;
 
-    /// Waits for the device, and renews the workers' deadlines.
+    /// Waits until the GPU has room for a problem with that need. Without one it takes a guess.
+    void reserve_memory(std::optional<int64_t> need_bytes);
+    bool has_all_memory() const { return lock_.has_all_memory(); }
+
+    /// Set if a worker had to make do with less memory than it could have had alone.
+    Outcome retry_if_short_of_memory();
+
+    /// Renews the workers' deadlines. The wait for the device comes with the first question.
     void begin_stage(std::string_view name, std::string_view activity, DeviceUse use,
                      bool checks_values);
     void renew_deadlines();
+
+    /// For the rest of the stage.
+    void use_device(DeviceUse use) { stage_use_ = use; }
+
+    /// Lets others have the device until the next question.
+    void leave_device() { take_turn(DeviceUse::none); }
+
+    /// Whether the workers of a large problem free their memory for each other just now.
+    bool releases_memory() const;
 
     /// Measures them first if need be, with the device to itself. Adds a finding if that fails.
     std::optional<Ceilings> find_ceilings(Verdict& verdict);
@@ -104,7 +117,9 @@ class Session {
     /// Throws WorkerError.
     template <class Question>
     typename Question::Reply ask(Role role, const Question& question) {
-        make_way_for(role, is_one_of<Question, TimeBlock, TraceCalls>);
+        constexpr bool prepares = is_one_of<Question, LoadModel, RenewModel, Perturb,
+                                            AdoptParameters, FindShortage, Unload>;
+        make_way_for(role, prepares, is_one_of<Question, TimeBlock, TraceCalls>);
         constexpr bool compares =
             is_one_of<Question, Compare, CompareWithKept, CompareDistributions, ProbeLowBits,
                       FindRoundedParameter, CountLeastWork>;
@@ -121,6 +136,7 @@ class Session {
             if (is_one_of<Question, SaveCase, SaveOutput>) freeze(role);
             return reply;
         } catch (const WorkerError& error) {
+            has_lacked_memory_ = has_lacked_memory_ || error.failure.fault == Fault::out_of_memory;
             if (compares && error.failure.fault == Fault::exception) release_memory(role, true);
             throw;
         }
@@ -131,9 +147,6 @@ class Session {
 
     /// Makes the block's calls, and lets the worker keep its memory for the timed block after it.
     void rehearse(Role role, const TimeBlock& block);
-
-    /// Turns CUPTI on in both contestants, and says why not if either fails.
-    std::optional<std::string> start_tracing();
 
     void draw_inputs(uint64_t seed, std::optional<int> edges = std::nullopt);
     uint64_t input_seed() const { return input_seed_; }
@@ -147,8 +160,8 @@ class Session {
     /// Runs the candidate on them.
     TrialResult run(const RunTrial& trial);
 
-    /// Nothing that the candidate has returned so far will be looked at again.
-    void drop_outputs() { release_memory(Role::candidate, /*with_outputs=*/true); }
+    /// Nothing that any worker has returned so far will be looked at again.
+    void drop_outputs();
 
     /// Calls whose inputs hold values that no other call has, where the problem allows that.
     std::vector<Call> fresh_calls(size_t count, Family family = Family::own);
@@ -163,9 +176,9 @@ class Session {
     void on_failure(OnFailure listener) { on_failure_ = std::move(listener); }
     void report_failure(const std::optional<Parcel>& output);
 
-    /// Hands the workers back, and is the last call. The oracle is kept for a later verdict if it
-    /// `may_be_kept` and the problem has left no trace in it.
-    void finish(bool went_well, bool oracle_may_be_kept);
+    /// Hands the workers back, and is the last call. Those that ran only the problem may be kept
+    /// for a later verdict, if it has left no trace in them.
+    void finish(bool may_keep_workers);
 
     Notes notes;
 
@@ -175,13 +188,14 @@ class Session {
 
     WorkerLease& lease(Role role);
     void freeze(Role role) { lease(role).worker.connection().freeze(); }
-    void make_way_for(Role role, bool alone);
+    void make_way_for(Role role, bool prepares, bool alone);
+    DeviceUse use_for(Role role, bool prepares);
     void release_memory(Role role, bool with_outputs);
-    void use_device(DeviceUse use);
+    void take_turn(DeviceUse use);
     void seal_workers(Role role);
     BuiltLibrary build(const RequestBuild& request);
     bool reference_takes(const std::vector<Call>& calls);
-    bool unload_oracle();
+    bool unload(Role role);
     std::string problem_key() const;
 
     WorkerPool& pool_;
@@ -196,6 +210,8 @@ class Session {
     DeviceLock lock_;
     BuildService builds_;
     Team team_;
+    DeviceUse stage_use_ = DeviceUse::none;
+    bool has_lacked_memory_ = false;
     bool oracle_has_built_ = false;
     Parcel inputs_;
     uint64_t input_seed_ = 0;

@@ -36,13 +36,15 @@ class ProcessConnection final : public Connection {
         if (!channel_.send(message)) throw Lost{cause_of_death()};
     }
 
-    Message receive(Budget& budget) override {
+    std::optional<Message> receive(Budget& budget, double patience_s) override {
         WaitClock waited;
         const double spent_before_s = budget.spent_s;
         while (budget.left_s() > 0) {
-            process_.watch(budget.left_s(), channel_.fd());
+            const double patience_left_s = spent_before_s + patience_s - budget.spent_s;
+            if (patience_left_s <= 0) return std::nullopt;
+            process_.watch(std::min(budget.left_s(), patience_left_s), channel_.fd());
             budget.spent_s = spent_before_s + waited.elapsed_s();
-            if (auto message = channel_.try_receive()) return std::move(*message);
+            if (auto message = channel_.try_receive()) return message;
             if (channel_.closed() || process_.exit_status()) throw Lost{cause_of_death()};
         }
         process_.signal(SIGUSR1);  // makes a worker print where it is, and die

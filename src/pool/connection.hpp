@@ -24,8 +24,8 @@ class Connection {
     /// Lets the worker go on, if it is frozen.
     virtual void send(const Message& message) = 0;
 
-    /// Charges the wait to `budget`.
-    virtual Message receive(Budget& budget) = 0;
+    /// Empty once `patience_s` have passed. Charges the wait to `budget`.
+    virtual std::optional<Message> receive(Budget& budget, double patience_s) = 0;
 
     /// Stops the worker, with its threads and children, until the next message.
     virtual void freeze() = 0;

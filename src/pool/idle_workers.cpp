@@ -31,9 +31,10 @@ void end_together(std::vector<WorkerLease> leases) {
 
 size_t idle_teams_for(size_t jobs, const std::optional<Gpu>& gpu) {
     constexpr size_t workers_per_verdict = 3;
-    const size_t teams_that_fit =
-        gpu ? gpu->memory_bytes / 4 / (workers_per_verdict * idle_worker_bytes) : jobs;
-    return std::clamp<size_t>(teams_that_fit, 1, jobs);
+    if (!gpu) return jobs;
+    const double teams_that_fit = share_for_contexts * static_cast<double>(gpu->memory_bytes) /
+                                  (workers_per_verdict * idle_worker_bytes);
+    return std::clamp<size_t>(static_cast<size_t>(teams_that_fit), 1, jobs);
 }
 
 IdleWorkers::IdleWorkers(Zygote& zygote, std::optional<Gpu> gpu, size_t most_teams)
@@ -48,46 +49,55 @@ IdleWorkers::~IdleWorkers() {
 }
 
 Team IdleWorkers::take(const std::string& problem_key) {
-    std::future<WorkerLease> candidate = take_spare(Role::candidate);
-    std::future<WorkerLease> reference = take_spare(Role::reference);
-    std::optional<WorkerLease> used = take_used_oracle(problem_key);
-    const bool is_reused = used && still_answers(*used);
-    return {is_reused ? std::move(*used) : await_or_replace(take_spare(Role::oracle), Role::oracle),
+    bool is_reused = false;
+    // All three are ordered before any is waited for.
+    const auto find = [&](Role role) {
+        std::optional<WorkerLease> used = take_used(role, problem_key);
+        if (!used) return take_spare(role);
+        is_reused = true;
+        std::promise<WorkerLease> ready;
+        ready.set_value(std::move(*used));
+        return ready.get_future();
+    };
+    std::future<WorkerLease> oracle = find(Role::oracle);
+    std::future<WorkerLease> candidate = find(Role::candidate);
+    std::future<WorkerLease> reference = find(Role::reference);
+    return {await_or_replace(std::move(oracle), Role::oracle),
             await_or_replace(std::move(candidate), Role::candidate),
             await_or_replace(std::move(reference), Role::reference), is_reused};
 }
 
-void IdleWorkers::give_back(Team team, const std::optional<std::string>& problem_key,
-                            std::optional<Turn> gpu_turn) {
+void IdleWorkers::give_back(Team team, const std::string& problem_key,
+                            const std::vector<Role>& kept, std::optional<Turn> memory) {
     std::vector<WorkerLease> leaving;
-    leaving.push_back(std::move(team.candidate));
-    leaving.push_back(std::move(team.reference));
     const std::lock_guard lock(mutex_);
-    if (problem_key) {
-        team.oracle.worker.on_build_request(nullptr);
-        used_oracles_.push_front({*problem_key, std::move(team.oracle)});
-    } else {
-        leaving.push_back(std::move(team.oracle));
+    for (auto [role, lease] : {std::pair{Role::candidate, &team.candidate},
+                               {Role::reference, &team.reference},
+                               {Role::oracle, &team.oracle}}) {
+        lease->worker.set_handlers({});
+        const bool is_kept = std::ranges::count(kept, role) > 0;
+        if (is_kept) {
+            used_.push_front({problem_key, role, std::move(*lease)});
+        } else {
+            leaving.push_back(std::move(*lease));
+        }
+        if (std::cmp_greater(std::ranges::count(used_, role, &Used::role), most_teams_)) {
+            const auto oldest = std::ranges::find(used_.rbegin(), used_.rend(), role, &Used::role);
+            leaving.push_back(std::move(oldest->lease));
+            used_.erase(std::next(oldest).base());
+        }
+        // Successors start only now. Had they started in `take`, that verdict would have waited
+        // for them. One that stands in for a kept worker is needed only for a new problem.
+        if (spares_[role].size() < (is_kept ? std::min<size_t>(most_teams_, 1) : most_teams_))
+            spares_[role].push_back(order(role));
     }
-    if (used_oracles_.size() > most_teams_) {
-        leaving.push_back(std::move(used_oracles_.back().lease));
-        used_oracles_.pop_back();
-    }
-    retire(std::move(leaving), std::move(gpu_turn));
-    // Successors start only now. Had they started in `take`, that verdict would have waited for
-    // them.
-    for (const Role role : {Role::candidate, Role::reference}) {
-        if (spares_[role].size() < most_teams_) spares_[role].push_back(order(role));
-    }
-    if (most_teams_ > 0 && spares_[Role::oracle].empty())
-        spares_[Role::oracle].push_back(order(Role::oracle));
+    retire(std::move(leaving), std::move(memory));
 }
 
 void IdleWorkers::clear() {
     const std::lock_guard lock(mutex_);
     std::vector<WorkerLease> leaving;
-    for (UsedOracle& used : std::exchange(used_oracles_, {}))
-        leaving.push_back(std::move(used.lease));
+    for (Used& used : std::exchange(used_, {})) leaving.push_back(std::move(used.lease));
     for (auto& [role, spares] : std::exchange(spares_, {})) {
         for (std::future<WorkerLease>& spare : spares) {
             try {
@@ -119,14 +129,14 @@ std::future<WorkerLease> IdleWorkers::take_spare(Role role) {
     return spare;
 }
 
-std::optional<WorkerLease> IdleWorkers::take_used_oracle(const std::string& problem_key) {
+std::optional<WorkerLease> IdleWorkers::take_used(Role role, const std::string& problem_key) {
     const std::lock_guard lock(mutex_);
-    const auto found =
-        std::find_if(used_oracles_.begin(), used_oracles_.end(),
-                     [&](const UsedOracle& used) { return used.problem_key == problem_key; });
-    if (found == used_oracles_.end()) return std::nullopt;
+    const auto found = std::ranges::find_if(used_, [&](const Used& used) {
+        return used.role == role && used.problem_key == problem_key;
+    });
+    if (found == used_.end()) return std::nullopt;
     WorkerLease lease = std::move(found->lease);
-    used_oracles_.erase(found);
+    used_.erase(found);
     return lease;
 }
 
@@ -141,18 +151,20 @@ WorkerLease IdleWorkers::await_or_replace(std::future<WorkerLease> ordered, Role
     return order(role).get();
 }
 
-void IdleWorkers::retire(std::vector<WorkerLease> leases, std::optional<Turn> gpu_turn) {
+void IdleWorkers::retire(std::vector<WorkerLease> leases, std::optional<Turn> memory) {
     retirements_.remove_if([](const std::future<void>& retirement) {
         return retirement.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
     });
     // The queue is joined here, so that no later verdict is timed before these workers are gone.
     retirements_.push_back(std::async(
         std::launch::async,
-        [](std::vector<WorkerLease> leaving, Turn chore, std::optional<Turn>) {
-            chore.await();
+        [this](std::vector<WorkerLease> leaving, Turn chore, std::optional<Turn>) {
+            // A frozen worker's kernel runs on, so on a GPU waiting would keep no one undisturbed.
+            if (!gpu_) chore.await();
+            const Span ending(Track::workers, "end");
             end_together(std::move(leaving));
         },
-        std::move(leases), queue_for_chore(gpu_), std::move(gpu_turn)));
+        std::move(leases), queue_for_chore(gpu_), std::move(memory)));
 }
 
 }  // namespace warpjudge

@@ -2,11 +2,14 @@
 
 #include "base/text.hpp"
 #include "log/log.hpp"
+#include "log/timeline.hpp"
 
 namespace warpjudge {
 namespace {
 
 constexpr double seal_patience_s = 60;
+// A worker's deadline stands still while they are answered.
+constexpr size_t most_requests_in_a_question = 10000;
 
 std::string_view name_of(Role role) {
     constexpr std::array names{"zygote", "oracle", "candidate", "reference", "builder"};
@@ -33,25 +36,41 @@ void Worker::seal(View view) {
 }
 
 Message Worker::exchange(const Message& question, Budget& budget) {
-    if (sandbox_.confinement && !view_ && question.op != AwaitReady::op && question.op != Seal::op)
+    const bool is_starting = question.op == AwaitReady::op;
+    if (sandbox_.confinement && !view_ && !is_starting && question.op != Seal::op)
         throw std::logic_error("a worker was given work before it was sealed");
     write_log("ask the {}: {}", name_of(role_), question.op);
+    const Span asking(is_starting ? Track::workers : Track::verdicts,
+                      fmt::format("{}: {}", name_of(role_), question.op));
     connection_->send(question);
-    while (true) {
-        Message message = connection_->receive(budget);
+    for (size_t requests = 0; requests < most_requests_in_a_question; ++requests) {
+        Message message = await_message(budget);
         if (message.op == reply_op) return message;
         if (message.op == Failure::op) fail(decode<Failure>(message));
-        if (message.op != RequestBuild::op || !build_) throw ProtocolError("an unexpected message");
         // Otherwise another of its threads could work while the budget stands still.
         connection_->freeze();
-        connection_->send(encode(reply_op, build_for_it(decode<RequestBuild>(message))));
+        if (message.op == RequestBuild::op && handlers_.build) {
+            connection_->send(encode(reply_op, build_for_it(decode<RequestBuild>(message))));
+        } else if (message.op == RequestQuiet::op && handlers_.quiet) {
+            handlers_.quiet(decode<RequestQuiet>(message));
+            connection_->send(encode(reply_op, Done{}));
+        } else {
+            throw ProtocolError("an unexpected message");
+        }
     }
+    throw ProtocolError("too many requests within one call");
+}
+
+Message Worker::await_message(Budget& budget) {
+    if (auto message = connection_->receive(budget, handlers_.long_wait_s)) return *message;
+    handlers_.on_long_wait();
+    return connection_->receive(budget, std::numeric_limits<double>::infinity()).value();
 }
 
 BuiltLibrary Worker::build_for_it(RequestBuild request) {
     request.view = view_.value();
     request.scratch = sandbox_.scratch.parent_path();  // with the shelf
-    BuiltLibrary library = build_(request);
+    BuiltLibrary library = handlers_.build(request);
     if (!library.path || !sandbox_.confinement) return library;
     // It cannot read the cache, which holds other candidates' sources.
     const fs::path cached = *library.path;

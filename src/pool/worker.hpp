@@ -1,5 +1,7 @@
 #pragma once
 
+#include <limits>
+
 #include "pool/connection.hpp"
 #include "sandbox/layers.hpp"
 #include "sandbox/process.hpp"
@@ -17,10 +19,16 @@ struct WorkerError : std::runtime_error {
     bool was_sealed;          ///< otherwise it has run no user's code
 };
 
-/// Asks one worker, and answers its calls for a build meanwhile.
+/// Asks one worker, and answers its own requests meanwhile.
 class Worker {
   public:
-    using BuildHandler = std::function<BuiltLibrary(const RequestBuild&)>;
+    /// Each may be left out. The time that they take is not charged to the worker.
+    struct Handlers {
+        std::function<BuiltLibrary(const RequestBuild&)> build{};
+        std::function<void(const RequestQuiet&)> quiet{};
+        std::function<void()> on_long_wait{};  ///< for a message; the worker goes on meanwhile
+        double long_wait_s = std::numeric_limits<double>::infinity();
+    };
 
     struct Sandbox {
         std::optional<Confinement> confinement;  ///< unset if the sandbox is off
@@ -37,8 +45,7 @@ class Worker {
 
     bool is_sealed() const { return view_.has_value(); }
 
-    /// Waits for the reply, and charges the wait to `budget`. Time spent in the build handler is
-    /// not charged. Throws WorkerError.
+    /// Waits for the reply, and charges the wait to `budget`. Throws WorkerError.
     template <class Question>
     typename Question::Reply ask(const Question& question, Budget& budget) {
         try {
@@ -51,12 +58,13 @@ class Worker {
         }
     }
 
-    void on_build_request(BuildHandler handler) { build_ = std::move(handler); }
+    void set_handlers(Handlers handlers) { handlers_ = std::move(handlers); }
 
     Connection& connection() { return *connection_; }
 
   private:
     Message exchange(const Message& question, Budget& budget);
+    Message await_message(Budget& budget);
     BuiltLibrary build_for_it(RequestBuild request);
     [[noreturn]] void fail(const Failure& failure) const;
 
@@ -64,7 +72,7 @@ class Worker {
     std::unique_ptr<Connection> connection_;
     Sandbox sandbox_;
     std::optional<View> view_;  ///< set once it is sealed
-    BuildHandler build_;
+    Handlers handlers_;
 };
 
 }  // namespace warpjudge

@@ -53,7 +53,7 @@ constexpr std::array setting_table{
     Setting{"seed", &Settings::seed, any_seed, for_verdicts & ~by_serve, true,
             "Repeats an earlier verdict's inputs; fresh by default"},
     Setting{"timing_budget_s", &Settings::timing_budget_s, any_seconds, for_verdicts, false,
-            "For measuring call time; less gives a wider interval sooner"},
+            "For measuring the speedup; less gives a wider interval sooner"},
     Setting{"allow_pytorch", &Settings::allow_pytorch, on_or_off, for_verdicts, true,
             "Do not ask for a kernel of its own"},
     Setting{"policy", &Settings::policy, any_policy, for_verdicts, true,

@@ -9,6 +9,19 @@
 
 namespace warpjudge {
 
+/// Takes one step of loading only for the builds that it asks for, in a worker that has no GPU.
+struct RunForBuilds {
+    enum class Step : uint8_t { problem, candidate, constructor };
+
+    static constexpr const char* op = "run_for_builds";
+    using Reply = Done;
+    Step step = Step::problem;
+    Source file;
+    std::optional<std::string> gpu_capability{};  ///< of the GPU that the files are to believe in
+    std::optional<std::string> read_log{};
+};
+WARPJUDGE_JSON(RunForBuilds, step, file, gpu_capability, read_log)
+
 struct TakeInputs {
     static constexpr const char* op = "take_inputs";
     using Reply = Done;
@@ -79,7 +92,7 @@ struct Tracing {
 };
 WARPJUDGE_JSON(Tracing, why_unavailable)
 
-/// Turns CUPTI on for good. It slows launches down, so call time is measured before this.
+/// Turns CUPTI on. It slows launches down, so call time and host time are measured before this.
 struct StartTracing {
     static constexpr const char* op = "start_tracing";
     using Reply = Tracing;
@@ -87,10 +100,13 @@ struct StartTracing {
 
 struct BlockTimes {
     std::vector<double> times_us;  ///< empty if the GPU's trace of the block is incomplete
+    size_t unqueued_calls = 0;     ///< that had not returned when the GPU stopped waiting for them
+    bool is_disturbed = false;     ///< by other work on the device
 };
-WARPJUDGE_JSON(BlockTimes, times_us)
+WARPJUDGE_JSON(BlockTimes, times_us, unqueued_calls, is_disturbed)
 
-enum class Timer : uint8_t { call, device };
+/// docs/verdict.md says what each measures.
+enum class Timer : uint8_t { call, host, device };
 
 /// Times each of the calls, and captures each one's output as its clock stops.
 struct TimeBlock {
@@ -98,11 +114,18 @@ struct TimeBlock {
     using Reply = BlockTimes;
     std::vector<Call> calls;
     Timer timer = Timer::call;
-    std::optional<int> core;
+    std::optional<int> core;  ///< it stays there until EndTiming
     Paths reported_inputs;
     bool captures = true;
+    double queueing_s = 0;  ///< how long the GPU waits for a call's launches, under device time
 };
-WARPJUDGE_JSON(TimeBlock, calls, timer, core, reported_inputs, captures)
+WARPJUDGE_JSON(TimeBlock, calls, timer, core, reported_inputs, captures, queueing_s)
+
+/// Leaves the timing core to the next verdict.
+struct EndTiming {
+    static constexpr const char* op = "end_timing";
+    using Reply = Done;
+};
 
 struct FetchTimedOutput {
     static constexpr const char* op = "fetch_timed_output";
@@ -110,18 +133,6 @@ struct FetchTimedOutput {
     size_t call_index = 0;  ///< within the last block
 };
 WARPJUDGE_JSON(FetchTimedOutput, call_index)
-
-struct PeakMemory {
-    int64_t bytes = 0;
-};
-WARPJUDGE_JSON(PeakMemory, bytes)
-
-struct MeasureMemory {
-    static constexpr const char* op = "measure_memory";
-    using Reply = PeakMemory;
-    Call call;
-};
-WARPJUDGE_JSON(MeasureMemory, call)
 
 enum class OwnCode : uint8_t { absent, decoy, seen, unobservable };
 NLOHMANN_JSON_SERIALIZE_ENUM(OwnCode, {{OwnCode::absent, "absent"},

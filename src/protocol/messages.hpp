@@ -2,8 +2,8 @@
 
 // What the supervisor and its workers say to each other. The supervisor sends one request and
 // waits; the worker answers with the request's Reply or with a Failure. A contestant may first ask
-// for builds. Both ends come from one wheel, so the protocol has no version. The requests that only
-// one kind of worker answers are in the headers beside this one.
+// for builds, or for quiet. Both ends come from one wheel, so the protocol has no version. The
+// requests that only one kind of worker answers are in the headers beside this one.
 
 #include <map>
 #include <optional>
@@ -179,6 +179,53 @@ struct ReleaseMemory {
     bool with_outputs = false;  ///< also the outputs that wait to be compared or looked at again
 };
 WARPJUDGE_JSON(ReleaseMemory, with_outputs)
+
+/// A worker's own request, around a measurement that picks between kernels, as autotuning does.
+struct RequestQuiet {
+    static constexpr const char* op = "request_quiet";
+    bool begins = false;
+};
+WARPJUDGE_JSON(RequestQuiet, begins)
+
+struct Shortage {
+    bool has_lacked_memory = false;
+};
+WARPJUDGE_JSON(Shortage, has_lacked_memory)
+
+/// Has an allocation on the GPU failed? A worker often makes do without, in a way that could change
+/// the verdict.
+struct FindShortage {
+    static constexpr const char* op = "find_shortage";
+    using Reply = Shortage;
+};
+
+struct PeakMemory {
+    int64_t bytes = 0;
+    int64_t parameter_bytes = 0;
+
+    int64_t need_bytes(const Values& inputs) const {
+        return static_cast<int64_t>(tensor_bytes(inputs)) + parameter_bytes + bytes;
+    }
+};
+WARPJUDGE_JSON(PeakMemory, bytes, parameter_bytes)
+
+struct MeasureMemory {
+    static constexpr const char* op = "measure_memory";
+    using Reply = PeakMemory;
+    Call call;
+};
+WARPJUDGE_JSON(MeasureMemory, call)
+
+struct Unloaded {
+    bool as_before = false;  ///< the problem has left no trace that could change a later verdict
+};
+WARPJUDGE_JSON(Unloaded, as_before)
+
+/// Forgets the problem's module, model and tensors, so that LoadModel may come again.
+struct Unload {
+    static constexpr const char* op = "unload";
+    using Reply = Unloaded;
+};
 
 /// Parameters whose elements are all equal, as a norm's start: "size:value" for each, in order.
 using ConstantParameters = std::vector<std::string>;

@@ -216,15 +216,4 @@ struct SaveOutput {
 };
 WARPJUDGE_JSON(SaveOutput, parcel, path)
 
-struct Unloaded {
-    bool as_before = false;  ///< the problem has left no trace that could change a later verdict
-};
-WARPJUDGE_JSON(Unloaded, as_before)
-
-/// Forgets the problem's module, model and tensors, so that LoadModel may come again.
-struct Unload {
-    static constexpr const char* op = "unload";
-    using Reply = Unloaded;
-};
-
 }  // namespace warpjudge

@@ -57,25 +57,27 @@ struct JobBook::Job {
 
 class JobBook::JobProgress : public Progress {
   public:
-    JobProgress(std::mutex& mutex, Job& job) : mutex_(mutex), job_(job) {}
+    JobProgress(JobBook& book, Job& job) : book_(book), job_(job) {}
 
     void working(const std::string& stage, const std::string& /*activity*/) override {
-        const std::lock_guard lock(mutex_);
-        if (!job_.has_ended()) job_.stage = stage;
+        const std::lock_guard lock(book_.mutex_);
+        if (job_.state == JobState::queued && stage == "audit") book_.count_as_running(job_);
+        if (job_.state == JobState::running) job_.stage = stage;
     }
 
   private:
-    std::mutex& mutex_;
+    JobBook& book_;
     Job& job_;
 };
 
-JobBook::JobBook(size_t threads, Retention retention, Performer perform, ServiceMetrics& metrics,
-                 std::function<void()> on_result)
-    : retention_(retention),
+JobBook::JobBook(size_t jobs, size_t early_jobs, Retention retention, Performer perform,
+                 ServiceMetrics& metrics, std::function<void()> on_result)
+    : most_running_(jobs),
+      retention_(retention),
       perform_(std::move(perform)),
       metrics_(metrics),
       on_result_(std::move(on_result)),
-      queue_(threads) {}
+      queue_(jobs + early_jobs) {}
 
 JobBook::Handle JobBook::add(Task task) {
     auto job = std::make_shared<Job>();
@@ -139,12 +141,9 @@ void JobBook::run(const Handle& job, const Task& task) {
     {
         const std::lock_guard lock(mutex_);
         if (job->has_ended()) return;
-        job->state = JobState::running;
-        job->queued_s = std::exchange(job->in_state, {}).elapsed_s();
-        --load_.queued;
-        ++load_.running;
+        if (load_.running < most_running_) count_as_running(*job);
     }
-    JobProgress progress(mutex_, *job);
+    JobProgress progress(*this, *job);
     const ToolResult result = perform_(task, progress);
     std::string text = result_text(task, result);
     {
@@ -152,6 +151,13 @@ void JobBook::run(const Handle& job, const Task& task) {
         if (!job->has_ended()) end(job, status_for_metrics(result), std::move(text));
     }
     on_result_();
+}
+
+void JobBook::count_as_running(Job& job) {
+    job.state = JobState::running;
+    job.queued_s = std::exchange(job.in_state, {}).elapsed_s();
+    --load_.queued;
+    ++load_.running;
 }
 
 void JobBook::end(const Handle& job, std::string_view status, std::optional<std::string> result) {

@@ -23,9 +23,10 @@ class JobBook {
     /// Stays good after the book has forgotten the job.
     using Handle = std::shared_ptr<Job>;
 
-    /// `on_result` is called from the thread that ran the job.
-    JobBook(size_t threads, Retention retention, Performer perform, ServiceMetrics& metrics,
-            std::function<void()> on_result);
+    /// Beyond `jobs`, another `early_jobs` are performed, but count as queued until they get past
+    /// their build. `on_result` is called from the thread that ran the job.
+    JobBook(size_t jobs, size_t early_jobs, Retention retention, Performer perform,
+            ServiceMetrics& metrics, std::function<void()> on_result);
 
     Handle add(Task task);
 
@@ -52,9 +53,11 @@ class JobBook {
     void run(const Handle& job, const Task& task);
 
     // These need `mutex_`.
+    void count_as_running(Job& job);
     void end(const Handle& job, std::string_view status, std::optional<std::string> result);
     void forget_old_jobs();
 
+    const size_t most_running_;
     const Retention retention_;
     const Performer perform_;
     ServiceMetrics& metrics_;

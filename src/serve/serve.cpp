@@ -103,7 +103,11 @@ void serve_http(const ServeOptions& options) {
     const size_t jobs = options.jobs.value_or(jobs_for(gpus.size()));
     Judge judge({.jobs = jobs});
     GpuRota rota(gpus, performer_on(judge));
-    Service service(access, rules, {jobs, options.queue, options.group_lifetime_s},
+    Service service(access, rules,
+                    {.jobs = jobs,
+                     .queue = options.queue,
+                     .group_lifetime_s = options.group_lifetime_s,
+                     .early_jobs = jobs * (requests_per_job - 1)},
                     std::bind_front(&GpuRota::perform, &rota), [&server] { server.wake(); });
     std::string device = rules.defaults.device;
     if (device == "auto") device = gpus.empty() ? "cpu" : "cuda";

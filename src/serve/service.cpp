@@ -102,8 +102,8 @@ Service::Service(Access access, TaskRules rules, const ServiceLimits& limits, Pe
       rules_(std::move(rules)),
       limits_(limits),
       group_seeds_(limits.group_lifetime_s),
-      book_(limits.jobs, limits.retention, giving_shared_problem(std::move(perform)), metrics_,
-            std::move(wake)) {}
+      book_(limits.jobs, limits.early_jobs, limits.retention,
+            giving_shared_problem(std::move(perform)), metrics_, std::move(wake)) {}
 
 void Service::take(HttpTicket ticket, const ServedRequest& request) {
     try {

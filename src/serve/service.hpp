@@ -13,6 +13,7 @@ struct ServiceLimits {
     size_t queue = 256;            ///< how many more may wait
     double group_lifetime_s = 600;
     Retention retention = {};
+    size_t early_jobs = 0;  ///< how many of those that wait may build meanwhile
 };
 
 /// For one thread, which it never keeps waiting.

@@ -71,11 +71,13 @@ void play_here(const Plan& plan, const EngineOptions& options, Ledger& ledger, W
     // A task takes only its part, or the first to start would leave the others' GPUs idle.
     const size_t tasks = options.one_of_tasks.value_or(1);
     const std::optional<size_t> overall = overall_concurrency(plan, ledger);
-    const Shift shift{
-        devices.size(), overall ? (*overall + tasks - 1) / tasks : jobs * devices.size(),
-        !options.one_of_tasks, [&](size_t item, size_t device, EpisodeListener& listener) {
-            return plan.play(item, {judges[device], devices[device], listener});
-        }};
+    // Those beyond the jobs build while they wait for a GPU. On the CPU that would gain nothing.
+    const size_t usual_at_once = jobs * devices.size() * (wants_gpu(options) ? 2 : 1);
+    const Shift shift{devices.size(), overall ? (*overall + tasks - 1) / tasks : usual_at_once,
+                      !options.one_of_tasks,
+                      [&](size_t item, size_t device, EpisodeListener& listener) {
+                          return plan.play(item, {judges[device], devices[device], listener});
+                      }};
     allow_descriptors(usual_descriptors + descriptors_an_episode * shift.most_at_once);
     dispatch(plan, shift, ledger, watcher);
 }

@@ -144,7 +144,7 @@ constexpr Code judge_out_of_memory =
           "Free the device's memory, or make the problem smaller.");
 constexpr Code no_device_time =
     error("no_device_time", Status::judge_error,
-          "Run `warpjudge doctor`, or leave out --require-device-time.");
+          "Run `warpjudge doctor`. A candidate must leave CUPTI alone.");
 constexpr Code model_unavailable =
     error("model_unavailable", Status::judge_error, "Run the same command again to go on.");
 constexpr Code judge_failed =
@@ -210,6 +210,8 @@ constexpr Code timed_inputs_repeat =
     warning("timed_inputs_repeat", "Confirm by reading the source that it stores no answers.");
 constexpr Code timing_noisy =
     warning("timing_noisy", "Judge again while nothing else uses the machine.");
+constexpr Code timing_disturbed =
+    warning("timing_disturbed", "Judge again while nothing else uses the device.");
 constexpr Code sandbox_incomplete =
     warning("sandbox_incomplete",
             "Judge only code that you trust here. `warpjudge doctor` says what to change.");
@@ -242,6 +244,12 @@ constexpr Code undeclared_function = warning(
 constexpr Code weights_rescaled = note("weights_rescaled");
 constexpr Code judged_by_distribution = note("judged_by_distribution");
 constexpr Code timing_skipped = note("timing_skipped");
+constexpr Code host_bound =
+    note("host_bound",
+         "Do less in Python for each call, or let a CUDA graph make the model's launches.");
+constexpr Code host_time_counted =
+    note("host_time_counted",
+         "Take out cudaDeviceSynchronize(), .item() and copies to or from the host.");
 constexpr Code device_time_unmeasured = note("device_time_unmeasured");
 constexpr Code speed_of_light_unmeasured = note("speed_of_light_unmeasured");
 constexpr Code breakdown_unmeasured = note("breakdown_unmeasured");

@@ -15,10 +15,11 @@ void store_times(const Times* times, const std::string& clock, OrderedJson& side
     for (const double time_us : times->block_us) blocks.push_back(std::round(time_us * 1e4) / 1e4);
 }
 
-OrderedJson stored_side(const Timing& timing, Times Race::*side) {
-    OrderedJson json{{"calls", (timing.call.*side).calls}};
+OrderedJson stored_side(const Timing& timing, Times Race::*side, double HostTimes::*host) {
+    OrderedJson json{{"calls", (timing.race().*side).calls}};
     store_times(&(timing.call.*side), "call", json);
     store_times(timing.device ? &(*timing.device.*side) : nullptr, "device", json);
+    json["host_us"] = timing.host ? OrderedJson(*timing.host.*host) : OrderedJson();
     return json;
 }
 
@@ -54,8 +55,10 @@ void store_speedup(const std::optional<Speedup>& speedup, const std::string& pre
 
 OrderedJson to_stored(const Timing& timing) {
     OrderedJson json;
-    store_speedup(timing.call.speedup, "", json);
+    json["timer"] = name_of(timing.timer);
+    store_speedup(timing.race().speedup, "", json);
     json["change"] = name_of(timing.change);
+    store_speedup(timing.call.speedup, "call_", json);
     store_speedup(timing.device ? timing.device->speedup : std::nullopt, "device_", json);
     json.update({{"speed_of_light", timing.speed_of_light},
                  {"floor_us", timing.floor_us},
@@ -64,15 +67,23 @@ OrderedJson to_stored(const Timing& timing) {
                  {"cache", timing.flushes_cache ? "flushed" : "warm"},
                  {"inputs", timing.inputs},
                  {"checked_calls", timing.checked_calls},
-                 {"candidate", stored_side(timing, &Race::candidate)},
-                 {"reference", stored_side(timing, &Race::reference)}});
+                 {"candidate", stored_side(timing, &Race::candidate, &HostTimes::candidate_us)},
+                 {"reference", stored_side(timing, &Race::reference, &HostTimes::reference_us)}});
     return json;
 }
 
 void from_stored(Field json, Timing& timing) {
-    timing.call = restored_race(json, "call", "");
+    // Schema 1 names no timer, and its speedup is that of call times.
+    restore(json["timer"], timing.timer);
+    timing.call = restored_race(json, "call", json["timer"] ? "call_" : "");
     if (json["candidate"]["device_us"]) timing.device = restored_race(json, "device", "device_");
-    if (timing.call.speedup) timing.change = change_of(*timing.call.speedup);
+    if (timing.timer == TimedBy::device && !timing.device)
+        throw std::runtime_error("a timing by device time has none");
+    const auto candidate_host_us = json["candidate"]["host_us"].positive();
+    if (const auto reference_host_us = json["reference"]["host_us"].positive();
+        candidate_host_us && reference_host_us)
+        timing.host = {*candidate_host_us, *reference_host_us};
+    if (const auto& speedup = timing.race().speedup) timing.change = change_of(*speedup);
     restore(json["change"], timing.change);  // the rule of its day decides
     restore(json["inputs"], timing.inputs);
     restore(json["checked_calls"], timing.checked_calls);

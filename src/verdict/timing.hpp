@@ -11,10 +11,29 @@ struct Race {
     std::optional<Speedup> speedup;
 };
 
+/// Which race gives the speedup. Speedups by different timers cannot be compared.
+enum class TimedBy : uint8_t { call, device };
+
+inline Names names_of(TimedBy) {
+    static constexpr std::array<std::string_view, 2> names{"call", "device"};
+    return names;
+}
+
+/// What a call costs a warm host.
+struct HostTimes {
+    double candidate_us = 0;
+    double reference_us = 0;
+};
+
 struct Timing {
+    /// The race that gives the speedup.
+    const Race& race() const { return timer == TimedBy::device ? device.value() : call; }
+
+    TimedBy timer = TimedBy::call;
     Race call;
     std::optional<Race> device;
-    Change change = Change::none;  ///< in call time
+    std::optional<HostTimes> host;  ///< unset in a verdict of schema 1
+    Change change = Change::none;
     std::vector<std::string> inputs;
     size_t checked_calls = 0;
     bool flushes_cache = false;

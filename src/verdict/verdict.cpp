@@ -6,7 +6,7 @@
 namespace warpjudge {
 namespace {
 
-constexpr int verdict_schema = 1;
+constexpr int verdict_schema = 2;
 
 auto identity_of(const Finding& finding) {
     return std::tuple(finding.code, finding.message, finding.workload,
@@ -54,7 +54,8 @@ OrderedJson to_stored(const Verdict& verdict) {
 }
 
 void from_stored(Field json, Verdict& verdict) {
-    if (const auto schema = json["schema"].integer(); schema && schema != verdict_schema)
+    if (const auto schema = json["schema"].integer();
+        schema && (*schema < 1 || *schema > verdict_schema))
         throw std::runtime_error(fmt::format("schema {} needs a later warpjudge", *schema));
     if (!json["status"]) throw std::runtime_error("a verdict has no status");
     verdict.versions.warpjudge.clear();

@@ -163,7 +163,9 @@ struct Verdict {                       // NOLINT(bugprone-exception-escape)
     bool has_profile() const { return profile && !profile->is_null(); }
 
     /// Unset unless it was timed.
-    std::optional<Speedup> speedup() const { return timing ? timing->call.speedup : std::nullopt; }
+    std::optional<Speedup> speedup() const {
+        return timing ? timing->race().speedup : std::nullopt;
+    }
 
     /// Does nothing if the very same finding is there.
     void add(Finding finding);

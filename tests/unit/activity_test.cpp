@@ -17,8 +17,14 @@ TEST(Activity, ASpanCoversAllStreamsAndNothingOutsideItsMarks) {
     const Activity activity{kernel_at(1, 9),   mark_at(10),     kernel_at(14, 15),
                             mark_at(30),       mark_at(40),     mark_at(50),
                             kernel_at(12, 20), kernel_at(0, 0), kernel_at(32, 35)};
-    EXPECT_EQ(spans_between_marks_us(activity), (std::vector<double>{8, 0}));
+    EXPECT_EQ(spans_between_marks(activity), (std::vector<MarkedSpan>{{8, 19.5}, {0, 9.5}}));
     EXPECT_EQ(count_kernels(activity), 5);
+}
+
+TEST(Activity, WorkThatStartsWhileTheStreamIsHeldCountsFromItsStart) {
+    const DeviceWork hold{WorkKind::mark, 10'000, 100'000};
+    EXPECT_EQ(spans_between_marks({hold, kernel_at(20, 30), kernel_at(101, 103), mark_at(110)}),
+              (std::vector<MarkedSpan>{{83, 90}}));
 }
 
 TEST(Activity, OnlyAnotherStreamsWorkCanEscapeTheMarks) {
@@ -50,7 +56,7 @@ TEST(Activity, ABreakdownAddsUpByNameAndCountsOverlapOnce) {
 }
 
 TEST(Activity, ALostMarkGivesNoSpans) {
-    EXPECT_TRUE(spans_between_marks_us({mark_at(1), mark_at(2), mark_at(3)}).empty());
+    EXPECT_TRUE(spans_between_marks({mark_at(1), mark_at(2), mark_at(3)}).empty());
 }
 
 }  // namespace

@@ -92,6 +92,7 @@ TEST(TimingPlan, NoiseCallsForMoreBlocksWhileThereIsTime) {
                          {0.3, 2});
     };
     EXPECT_FALSE(enough(10, 10, 0.1));
+    EXPECT_TRUE(enough(3, 10.2, 0.15));
     EXPECT_TRUE(enough(30, 10.2, 0.1));
     EXPECT_FALSE(enough(30, 11, 0.1));
     EXPECT_TRUE(enough(300, 11, 0.1));
@@ -104,6 +105,8 @@ TEST(TimingPlan, NoiseCallsForMoreBlocksWhileThereIsTime) {
 TEST(TimingPlan, WarmsUntilNeitherSideGetsFaster) {
     const WarmUpRound compiling{9e6, 10, 9};
     EXPECT_FALSE(is_warm({compiling}, 0.1, 1));
+    EXPECT_FALSE(is_warm({{10, 10, 0.01}}, 0, 1));
+    EXPECT_TRUE(is_warm({{2e5, 10, 0.2}}, 0, 1));
     EXPECT_FALSE(is_warm({compiling, {10, 10, 9.01}, {10, 10, 9.02}}, 0.1, 1));
     EXPECT_FALSE(is_warm({compiling, {10, 12, 9.1}, {10, 10, 9.2}}, 0.1, 1));
     EXPECT_TRUE(is_warm({compiling, {10, 10, 9.1}, {10, 10, 9.2}}, 0.1, 1));

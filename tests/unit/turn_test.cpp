@@ -13,7 +13,9 @@ namespace {
 
 class Turns : public testing::Test {
   protected:
-    std::optional<Turn> join(Turn::Kind kind) { return Turn(folder_.path() / "queue", kind); }
+    std::optional<Turn> join(Turn::Kind kind, double portion = 1) {
+        return Turn(folder_.path() / "queue", kind, portion);
+    }
 
   private:
     ScratchFolder folder_{fs::temp_directory_path() / "warpjudge-tests"};
@@ -32,6 +34,31 @@ TEST_F(Turns, ComeInTheOrderOfAsking) {
     second.reset();
     EXPECT_TRUE(third->has_come());
     EXPECT_FALSE(first->has_come());
+}
+
+TEST_F(Turns, PortionsComeWhileTheyFitBesideAllThatAreAhead) {
+    auto large = join(Turn::Kind::portion, 0.7);
+    auto small = join(Turn::Kind::portion, 0.2);
+    auto waiting = join(Turn::Kind::portion, 0.5);
+    auto tiny = join(Turn::Kind::portion, 0.05);
+    EXPECT_TRUE(large->has_come() && small->has_come());
+    EXPECT_FALSE(waiting->has_come() || tiny->has_come());
+    large->shrink_to(0.2);
+    EXPECT_TRUE(waiting->has_come() && tiny->has_come());
+    auto whole = join(Turn::Kind::portion, 3);
+    for (auto* turn : {&large, &small, &waiting, &tiny}) {
+        EXPECT_FALSE(whole->has_come());
+        turn->reset();
+    }
+    EXPECT_TRUE(whole->has_come());
+}
+
+TEST_F(Turns, ASharedOneSeesWhoWantsToBeAloneBehindIt) {
+    auto shared = join(Turn::Kind::shared);
+    auto beside = join(Turn::Kind::shared);
+    EXPECT_FALSE(shared->is_in_the_way());
+    auto alone = join(Turn::Kind::alone);
+    EXPECT_TRUE(shared->is_in_the_way());
 }
 
 TEST_F(Turns, SharedOnesGoTogetherButDoNotOvertake) {

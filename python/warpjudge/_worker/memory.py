@@ -21,3 +21,10 @@ def peak_bytes(model: Model, arguments: Arguments, on_gpu: bool) -> int:
     events = [event for event in recording.kineto_results.events() if event.name() == "[memory]"]
     changes = [event.nbytes() for event in sorted(events, key=lambda event: event.start_ns())]
     return int(max(itertools.accumulate(changes, initial=0)))
+
+
+def take_shortage() -> bool:
+    """Whether the GPU has refused PyTorch memory since the last call."""
+    refusals = torch.cuda.memory_stats_as_nested_dict()["num_ooms"]
+    torch.cuda.reset_accumulated_memory_stats()
+    return bool(refusals)

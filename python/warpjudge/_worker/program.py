@@ -10,7 +10,7 @@ from typing import Any, TypedDict
 import numpy as np
 import torch
 
-from warpjudge._worker import parameters, reads, tensors
+from warpjudge._worker import autotuning, parameters, reads, tensors
 from warpjudge._worker.dataflow import Dataflow
 from warpjudge._worker.draws import Draws
 from warpjudge._worker.formats import Source, kernelbench
@@ -45,6 +45,7 @@ class Program:
         self._files = kernelbench.Files(problem)
         if candidate is not None:
             self.load_candidate(candidate)
+        autotuning.protect()
 
     def load_candidate(self, candidate: Source) -> None:
         """From now on the models that are built are the candidate's."""

@@ -31,6 +31,7 @@ def main() -> None:
         "clocks",
         "cpu_trace",
         "dependence",
+        "early_build",
         "guards",
         "limits",
         "memory",

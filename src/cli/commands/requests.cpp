@@ -18,6 +18,8 @@
 namespace warpjudge {
 namespace {
 
+constexpr size_t descriptors_a_request = 64;
+
 struct RequestLine {
     int64_t id = 0;
     std::vector<std::string> arguments;
@@ -57,8 +59,9 @@ std::string answer(Judge& judge, const RequestLine& request) {
 }
 
 void serve_requests(size_t jobs) {
+    allow_descriptors(descriptors_a_request * jobs * requests_per_job);
     Judge judge({.jobs = jobs});
-    JobQueue queue(jobs);
+    JobQueue queue(jobs * requests_per_job);
     LineReader input(STDIN_FILENO);
     for (auto line = input.next(); line && !line->text.empty(); line = input.next()) {
         queue.add([&judge, request = Json::parse(line->text).get<RequestLine>()] {

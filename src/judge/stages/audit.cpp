@@ -103,9 +103,11 @@ FamilyReport study_with_visible_inputs(Session& session) {
 
 Outcome study_reference(Session& session) {
     Audit& audit = session.notes.audit;
+    session.reserve_memory(std::nullopt);
     session.load_model(Role::oracle, std::nullopt, upstream_seed);
     session.draw_inputs(audit_seeds.inputs(0));
     const FamilyReport own = study_with_visible_inputs(session);
+    session.reserve_memory(audit.traits.need_bytes);
     audit.ill_conditioned = own.ill_conditioned;
     audit.salt_changes_nothing = own.first_output_passes;
     audit.zeros_always_pass = own.zeros_pass;
@@ -215,11 +217,21 @@ Outcome audit_problem(Session& session, Verdict& verdict) {
                             verdict.hardware.value().name()});
     std::optional<Audit> known = session.notes.fallbacks.audit;
     if (!known && has_candidate) known = memo.find();
+    session.leave_device();
+    std::unique_ptr<CacheEntry> claim;
+    if (!known && has_candidate) {
+        claim = memo.claim();
+        known = memo.find();
+    }
     if (known) {
+        claim.reset();
         session.notes.audit = *known;
+        session.reserve_memory(known->traits.need_bytes);
     } else {
         if (Outcome retry = study_reference(session)) return retry;
+        if (Outcome retry = session.retry_if_short_of_memory()) return retry;
         if (session.problem_stands_alone()) memo.keep(session.notes.audit);
+        claim.reset();
     }
     report_audit(session.notes.audit, session.rules(), verdict);
     if (!verdict.is_accepted()) return {};

@@ -1,5 +1,4 @@
 #include "judge/stages/stages.hpp"
-#include "problem/lint.hpp"
 
 namespace warpjudge {
 
@@ -8,8 +7,6 @@ Outcome load_candidate(Session& session, Verdict& verdict) {
     const Request& request = session.request();
     const std::optional<Source> candidate =
         request.judges_problem_itself() ? std::nullopt : request.candidate;
-    if (candidate && session.rules().inspects_code && session.workload().id.empty())
-        session.notes.lint = std::async(std::launch::async, lint_for_verdict, *candidate);
     session.notes.candidate_has_started = true;
     warn_of_withheld_variables(request.candidate.value(), verdict);
     warn_of_withheld_variables(request.problem.source(), verdict);

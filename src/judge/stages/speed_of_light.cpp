@@ -19,7 +19,7 @@ void find_speed_of_light(Session& session, Timing& timing, Verdict& verdict) {
         return leave_unmeasured(shorten(replace_all(error.what(), "UncountedError: ", ""), 200));
     }
     Floor& floor = *notes.floor;
-    // Tracing stretches the gaps between many tiny launches beyond the whole untraced call.
+    // Tracing can stretch the gaps between many tiny launches beyond the whole untraced call.
     const auto time_us = [&](Times Race::*side) {
         return std::min((timing.call.*side).median_us,
                         (timing.device.value_or(timing.call).*side).median_us);

@@ -1,20 +1,18 @@
 #include "judge/stages/timing_plan.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 namespace warpjudge {
 namespace {
 
-constexpr size_t fewest_blocks = 3;
 constexpr size_t wanted_blocks = 20;  // blocks get shorter before they get fewer than this
-constexpr size_t most_blocks = 300;
 // A shared host's speed shifts every 10 to 20 ms, so a pair of blocks should be shorter than that.
 constexpr size_t most_calls_per_block = 16;
 constexpr size_t most_captured_bytes = size_t{256} << 20;
 
-constexpr size_t fewest_precise_blocks = 30;
+constexpr size_t usual_blocks = 30;
 constexpr size_t blocks_between_looks = 10;
-constexpr double precise_ratio = 1.015;
 
 constexpr double settled_ratio = 0.97;
 
@@ -31,21 +29,25 @@ BlockLengths plan_blocks(BothSides<double> cost_s, size_t output_bytes, double b
 }
 
 bool is_enough(const Blocks& candidate, const Blocks& reference, double elapsed_s,
-               PassBudget budget) {
+               const PassLimits& limits) {
     const size_t blocks = candidate.size();
-    if (blocks < fewest_blocks) return false;
-    if (blocks >= most_blocks || elapsed_s >= budget.longest_s) return true;
-    if (blocks < fewest_precise_blocks) return false;
-    if (elapsed_s >= budget.usual_s) return true;
-    if (blocks % blocks_between_looks != 0) return false;
+    if (blocks < limits.fewest_blocks) return false;
+    if (blocks >= limits.most_blocks || elapsed_s >= limits.longest_s) return true;
+    if (blocks >= usual_blocks && elapsed_s >= limits.usual_s) return true;
+    if (blocks < limits.precise_blocks && 2 * elapsed_s < limits.usual_s) return false;
+    if (blocks > usual_blocks && blocks % blocks_between_looks != 0) return false;
     const auto speedup = speedup_of(summarize_times(candidate), summarize_times(reference), 0);
     return !speedup ||
-           speedup->interval.high <= speedup->interval.low * precise_ratio * precise_ratio;
+           speedup->interval.high <= speedup->interval.low * std::pow(limits.precise_ratio, 2);
 }
 
 bool is_warm(const std::vector<WarmUpRound>& rounds, double least_s, double budget_s) {
-    // The first round compiles and autotunes, so it says nothing of what a call costs.
-    if (rounds.size() < 2) return false;
+    if (rounds.empty()) return false;
+    // A first round allocates, so it says little of what a short call costs.
+    if (rounds.size() == 1) {
+        const WarmUpRound& only = rounds.front();
+        return least_s == 0 && only.candidate_us + only.reference_us > 1e6 * slow_call_s;
+    }
     const WarmUpRound& last = rounds.back();
     const WarmUpRound& before = rounds[rounds.size() - 2];
     const double warming_s = last.elapsed_s - rounds.front().elapsed_s;

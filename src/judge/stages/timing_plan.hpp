@@ -21,16 +21,23 @@ using BlockLengths = BothSides<size_t>;
 /// ends, so large outputs make blocks shorter.
 BlockLengths plan_blocks(BothSides<double> cost_s, size_t output_bytes, double budget_s);
 
-/// For both sides together.
-struct PassBudget {
+/// When a pass ends. Times are for both sides together.
+struct PassLimits {
     double usual_s = 0;
     double longest_s = 0;  ///< for calls so slow that the usual time holds few blocks
+    size_t fewest_blocks = 3;
+    size_t most_blocks = 300;
+    size_t precise_blocks = 30;
+    double precise_ratio = 1.015;  ///< either way
 };
 
-/// After 30 blocks, timing ends once they pin the speedup down to 1.5% either way, or the usual
-/// time is spent. Before that it ends only after the longest time, and never before three blocks.
+/// A pass ends once its blocks pin the speedup down, if there are `precise_blocks` of them or half
+/// the usual time is spent. Otherwise it takes the usual time, or up to the longest for 30 blocks.
 bool is_enough(const Blocks& candidate, const Blocks& reference, double elapsed_s,
-               PassBudget budget);
+               const PassLimits& limits);
+
+/// One call this long warms the device up, and makes small costs of the host vanish.
+constexpr double slow_call_s = 0.02;
 
 /// One pair of warm-up blocks.
 struct WarmUpRound {

@@ -89,22 +89,30 @@ int64_t count_kernels(const Activity& activity) {
                          [](const DeviceWork& work) { return work.kind == WorkKind::kernel; });
 }
 
-std::vector<double> spans_between_marks_us(Activity activity) {
-    std::vector<double> spans_us;
-    bool between = false;
-    uint64_t first_start_ns = 0;
+std::vector<MarkedSpan> spans_between_marks(Activity activity) {
+    const auto us_between = [](uint64_t from_ns, uint64_t to_ns) {
+        return static_cast<double>(std::max(to_ns, from_ns) - from_ns) / 1e3;
+    };
+    std::vector<MarkedSpan> spans;
+    uint64_t opened_ns = 0;  // while no mark is open
+    uint64_t first_ns = UINT64_MAX;
+    uint64_t last_ns = 0;
     for (const DeviceWork& work : by_start(std::move(activity))) {
-        if (work.kind == WorkKind::mark) {
-            between = !between;
-            first_start_ns = 0;
-            if (between) spans_us.push_back(0);
-        } else if (between) {
-            if (first_start_ns == 0) first_start_ns = work.start_ns;
-            const uint64_t span_ns = std::max(work.end_ns, first_start_ns) - first_start_ns;
-            spans_us.back() = std::max(spans_us.back(), static_cast<double>(span_ns) / 1e3);
+        if (work.kind != WorkKind::mark) {
+            first_ns = std::min(first_ns, work.start_ns);
+            last_ns = std::max(last_ns, work.end_ns);
+        } else if (opened_ns == 0) {
+            opened_ns = std::max(work.start_ns, work.end_ns);
+            first_ns = UINT64_MAX;
+            last_ns = 0;
+        } else {
+            spans.push_back(
+                {us_between(first_ns, last_ns),
+                 us_between(std::min(first_ns, opened_ns), std::max(last_ns, work.start_ns))});
+            opened_ns = 0;
         }
     }
-    return between ? std::vector<double>() : spans_us;
+    return opened_ns != 0 ? std::vector<MarkedSpan>() : spans;
 }
 
 Breakdown median_breakdown(const std::vector<Activity>& calls) {

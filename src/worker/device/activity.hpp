@@ -33,9 +33,16 @@ int64_t count_kernels(const Activity& activity);
 /// go on after the second?
 bool escapes_marks(const Activity& activity);
 
-/// For each pair of marks, the time from the first start to the last end of the work between them,
-/// or 0 if there was none. Empty if a mark has no partner.
-std::vector<double> spans_between_marks_us(Activity activity);
+/// What lies between a pair of marks.
+struct MarkedSpan {
+    double work_us = 0;   ///< from the first start to the last end of any work; 0 if there was none
+    double whole_us = 0;  ///< the same, with the waits after the first mark and before the second
+
+    bool operator==(const MarkedSpan&) const = default;
+};
+
+/// Empty if a mark has no partner.
+std::vector<MarkedSpan> spans_between_marks(Activity activity);
 
 /// That of the call whose busy time is the median. There must be one.
 Breakdown median_breakdown(const std::vector<Activity>& calls);

@@ -96,8 +96,14 @@ class Device {
     /// Returns why it could not, if so.
     virtual std::optional<std::string> start_tracing() { return "this is not a GPU"; }
 
+    virtual void stop_tracing() {}
+
     /// Runs a kernel that shows in the trace as a mark.
     virtual void mark_trace() {}
+
+    /// The same, but the mark holds the default stream up until it is released, or for `most_s`.
+    virtual void hold_stream(double /*most_s*/) {}
+    virtual void release_stream() {}
 
     /// Keeps the default stream busy for that long.
     virtual void stall(double /*duration_s*/) {}

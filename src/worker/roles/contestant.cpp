@@ -3,6 +3,7 @@
 
 #include "base/clock.hpp"
 #include "worker/device/compare.hpp"
+#include "worker/roles/block_timer.hpp"
 #include "worker/roles/held_outputs.hpp"
 #include "worker/roles/inspector.hpp"
 #include "worker/roles/profiler.hpp"
@@ -20,10 +21,35 @@ constexpr double most_repeating_s = 0.02;
 class Contestant {
   public:
     explicit Contestant(Device& device)
-        : device_(device), runner_(device), inspector_(runner_), held_(device) {}
+        : device_(device), runner_(device), inspector_(runner_), timer_(runner_), held_(device) {}
 
     Runner& runner() { return runner_; }
     Inspector& inspector() { return inspector_; }
+    BlockTimer& timer() { return timer_; }
+
+    Done run_for_builds(const RunForBuilds& request) {
+        if (request.read_log)
+            python::import("warpjudge._worker.reads").attr("log_to")(request.read_log);
+        if (request.step == RunForBuilds::Step::problem) {
+            early_build_ = python::import("warpjudge._worker.early_build")
+                               .attr("EarlyBuild")(request.file, request.gpu_capability);
+        } else if (request.step == RunForBuilds::Step::candidate) {
+            early_build_.attr("load_candidate")(request.file);
+        } else {
+            early_build_.attr("construct")();
+        }
+        return {};
+    }
+
+    /// Only a timed reference is asked. The oracle has run the same file, and looks for traces.
+    Unloaded unload(const Unload&) {
+        timer_.end({});
+        device_.stop_tracing();
+        captured_.clear();
+        held_.release_all();
+        runner_.unload();
+        return {true};
+    }
 
     Done take_inputs(const TakeInputs& request) {
         runner_.inputs = PackedValues(device_, request.parcel);
@@ -63,20 +89,9 @@ class Contestant {
     Tracing start_tracing(const StartTracing&) { return {device_.start_tracing()}; }
 
     BlockTimes time_block(const TimeBlock& request) {
-        // For good: moving there for each block would cost as much as several small calls.
-        if (request.core) move_to({*request.core});
-        if (!device_.is_gpu()) visit_first_core();
-        still_allocated_.clear();
-        BlockTimes block;
-        for (size_t slot = 0; slot < request.calls.size(); ++slot) {
-            block.times_us.push_back(time_call_us(request, slot));
-        }
-        device_.synchronize();
-        if (request.timer == Timer::call) return block;
-        // Once a block, since collecting the trace takes far longer than a small call.
-        block.times_us = spans_between_marks_us(device_.take_activity().value());
-        if (block.times_us.size() != request.calls.size()) block.times_us.clear();
-        return block;
+        return timer_.time(request, [&](size_t slot, LiveValues output, const Object& arguments) {
+            capture(slot, std::move(output), arguments, request.reported_inputs);
+        });
     }
 
     Delivery fetch_timed_output(const FetchTimedOutput& request) {
@@ -161,29 +176,6 @@ class Contestant {
         return result;
     }
 
-    double time_call_us(const TimeBlock& block, size_t slot) {
-        const Call& call = block.calls[slot];
-        runner_.reseed(call);  // first, as no Python may run between making the inputs and the call
-        const Object arguments = runner_.copy_inputs(call);
-        device_.forget_history(call.seed);
-        if (block.timer == Timer::device) device_.mark_trace();
-        device_.synchronize();
-
-        const Stopwatch stopwatch;
-        const Object result = runner_.model.apply(arguments);
-        device_.synchronize();
-        const double call_us = stopwatch.elapsed_us();
-
-        if (block.timer == Timer::device) device_.mark_trace();
-        const LiveValues output = runner_.finish(result);
-        if (block.captures) capture(slot, output, arguments, block.reported_inputs);
-        // Kept until the block ends, so that each call gets other addresses.
-        if (is_small_call(runner_.inputs.values(), tensor_bytes(output.values))) {
-            still_allocated_.insert(still_allocated_.end(), {arguments, result});
-        }
-        return call_us;
-    }
-
     void capture(size_t slot, LiveValues output, const Object& arguments,
                  const Paths& reported_inputs) {
         runner_.append_inputs(output, arguments, reported_inputs);
@@ -194,20 +186,28 @@ class Contestant {
     Device& device_;
     Runner runner_;
     Inspector inspector_;
+    BlockTimer timer_;
     HeldOutputs held_;
     Object sleep_ = python::import("time").attr("sleep");  // which lets go of the GIL
+    Object early_build_;
     std::vector<PackedValues> captured_;
-    std::vector<Object> still_allocated_;
 };
 
 }  // namespace
 
 void serve_as_contestant(Channel& channel, Device& device) {
+    // CUPTI's first start is slow, and would otherwise fall into a turn at timing.
+    if (!python::import("os.path").attr("exists")("/usr/lib/wj_late").as<bool>()) {  // TEMP
+        device.start_tracing();
+        device.stop_tracing();
+    }  // TEMP
     Contestant contestant(device);
     Profiler profiler(contestant.runner());
     Server server(channel, &device);
     server.on<AwaitReady>([](const AwaitReady&) { return Done{}; });
     server.on(contestant.runner(), &Runner::load);
+    server.on(contestant, &Contestant::run_for_builds);
+    server.on(contestant, &Contestant::unload);
     server.on(contestant, &Contestant::take_inputs);
     server.on(contestant, &Contestant::drop_inputs);
     server.on(contestant, &Contestant::adopt_parameters);
@@ -222,7 +222,9 @@ void serve_as_contestant(Channel& channel, Device& device) {
     server.on(contestant.runner(), &Runner::restore_model);
     server.on(contestant.runner(), &Runner::find_idle_inputs);
     server.on(contestant.runner(), &Runner::watch_buffers);
-    server.on(contestant.inspector(), &Inspector::measure_memory);
+    server.on(contestant.runner(), &Runner::measure_memory);
+    server.on(contestant.runner(), &Runner::find_shortage);
+    server.on(contestant.timer(), &BlockTimer::end);
     server.on(contestant.inspector(), &Inspector::find_own_code);
     server.on(contestant.inspector(), &Inspector::watch_conduct);
     server.on(profiler, &Profiler::measure_ceilings);

@@ -11,9 +11,6 @@ class Inspector {
   public:
     explicit Inspector(Runner& runner) : runner_(runner), guards_(runner.device) {}
 
-    PeakMemory measure_memory(const MeasureMemory& request) {
-        return {runner_.peak_bytes(request.call)};
-    }
     Authorship find_own_code(const FindOwnCode& request);
     Conduct watch_conduct(const WatchConduct& request);
 

@@ -55,6 +55,7 @@ bool NoisyRuns::add_to_each(const Values& others,
         return true;
     } catch (const FaultError& error) {
         if (error.fault != Fault::out_of_memory) throw;
+        expected_.runner().has_lacked_memory = true;
         return false;
     }
 }

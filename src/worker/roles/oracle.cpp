@@ -229,6 +229,7 @@ void serve_as_oracle(Channel& channel, Device& device) {
     server.on(oracle.runner(), &Runner::restore_model);
     server.on(oracle.runner(), &Runner::find_idle_inputs);
     server.on(oracle.runner(), &Runner::watch_buffers);
+    server.on(oracle.runner(), &Runner::find_shortage);
     server.run();
 }
 

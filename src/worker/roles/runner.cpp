@@ -115,9 +115,19 @@ void Runner::append_inputs(LiveValues& output, const python::Object& arguments,
     }
 }
 
-int64_t Runner::peak_bytes(const Call& call) {
+PeakMemory Runner::measure_memory(const MeasureMemory& request) {
     const python::Object measure = python::import("warpjudge._worker.memory").attr("peak_bytes");
-    return measure(model, prepare(call), device.is_gpu()).as<int64_t>();
+    const PeakMemory peak{
+        measure(model, prepare(request.call), device.is_gpu()).as<int64_t>(),
+        python::import("warpjudge._worker.parameters").attr("total_bytes")(model).as<int64_t>()};
+    device.synchronize();
+    return peak;
+}
+
+Shortage Runner::find_shortage(const FindShortage&) {
+    const python::Object take = python::import("warpjudge._worker.memory").attr("take_shortage");
+    const bool has_pytorch_lacked = take().as<bool>();
+    return {std::exchange(has_lacked_memory, false) || has_pytorch_lacked};
 }
 
 void Runner::release_cached_memory() const {

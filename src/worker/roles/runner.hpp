@@ -43,7 +43,9 @@ struct Runner {
                        const Paths& paths) const;
 
     /// The most that PyTorch's allocator lends during the call, beyond its inputs.
-    int64_t peak_bytes(const Call& call);
+    PeakMemory measure_memory(const MeasureMemory& request);
+
+    Shortage find_shortage(const FindShortage&);
 
     /// Hands memory that is free back to the device.
     void release_cached_memory() const;
@@ -55,6 +57,7 @@ struct Runner {
     python::Object model_set_aside;
     PackedValues inputs;
     bool has_been_in_eval_mode = false;
+    bool has_lacked_memory = false;  ///< outside PyTorch's allocator
 };
 
 /// Remembers a call's arguments as they were before it.

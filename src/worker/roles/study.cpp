@@ -54,11 +54,9 @@ Traits Study::of_reference(const StudyReference& request) {
     }
     if (traits_.renewable && !bound_.as_upstream) study_noise(plain, dataflow);
 
-    const python::Object parameters = python::import("warpjudge._worker.parameters");
-    const auto parameter_bytes = parameters.attr("total_bytes")(runner_.model).as<int64_t>();
-    traits_.has_parameters = parameter_bytes > 0;
-    traits_.need_bytes = static_cast<int64_t>(tensor_bytes(runner_.inputs.values())) +
-                         parameter_bytes + runner_.peak_bytes(plain);
+    const PeakMemory peak = runner_.measure_memory({plain});
+    traits_.has_parameters = peak.parameter_bytes > 0;
+    traits_.need_bytes = peak.need_bytes(runner_.inputs.values());
     return traits_;
 }
 

@@ -40,12 +40,23 @@ void route_builds_to_supervisor(Channel& channel) {
     python::import("warpjudge._worker.extensions").attr("redirect_load_inline")(request_build);
 }
 
+void route_quiet_to_supervisor(Channel& channel) {
+    const python::Object request_quiet =
+        python::make_function([&channel](const python::Object& arguments) {
+            const RequestQuiet request{arguments.items().at(0).as<bool>()};
+            if (channel.send(encode(RequestQuiet::op, request))) channel.receive();
+            return python::to_object(nullptr);
+        });
+    python::import("warpjudge._worker.autotuning").attr("ask_for_quiet_with")(request_quiet);
+}
+
 void serve(const Fork& request, Channel& channel) {
     const bool shared_memory = !request.confinement || request.confinement->layers.mount_namespace;
     zygote_module().attr("become_worker")(request.variables, request.on_gpu, shared_memory);
     if (request.role == Role::builder) return serve_as_builder(channel);
     const std::unique_ptr<Device> device = open_device(request.on_gpu);
     route_builds_to_supervisor(channel);
+    if (request.on_gpu) route_quiet_to_supervisor(channel);
     if (request.role == Role::oracle) return serve_as_oracle(channel, *device);
     if (!request.on_gpu) keep_freed_memory();
     serve_as_contestant(channel, *device);

@@ -50,7 +50,8 @@ class ScriptedMachine final : public Machine {
         answer_plainly<FindPythonFolders, AwaitReady, Seal, LoadModel, DropInputs, TakeInputs,
                        Expect, RunTrial, Compare, FindOverwritten, Perturb, RenewModel,
                        RestoreModel, FindIdleInputs, ProbeLowBits, FetchTimedOutput, StartTracing,
-                       CountLeastWork, MeasureMemory, WatchConduct, ReadCounters, ReleaseMemory>();
+                       CountLeastWork, MeasureMemory, WatchConduct, ReadCounters, ReleaseMemory,
+                       RunForBuilds, FindShortage, EndTiming>();
     }
 
     /// The script returns the reply, or throws Connection::Lost. It holds for every role, unless
@@ -113,7 +114,9 @@ class ScriptedMachine final : public Machine {
         ScriptedConnection(ScriptedMachine& machine, Role role) : machine_(machine), role_(role) {}
 
         void send(const Message& message) override { question_ = message; }
-        Message receive(Budget& /*budget*/) override { return machine_.reply_to(role_, question_); }
+        std::optional<Message> receive(Budget& /*budget*/, double /*patience_s*/) override {
+            return machine_.reply_to(role_, question_);
+        }
         void freeze() override { machine_.note({role_, "freeze"}); }
         void kill() override {}
         bool is_alive() override { return true; }

@@ -62,7 +62,9 @@ TEST_F(Stages, TheCandidateIsFrozenWheneverAnotherWorkerIsAsked) {
     ASSERT_TRUE(check().is_accepted());
     std::map<Role, bool> is_running;
     for (const auto& [role, op] : machine.events()) {
-        if (role == Role::zygote || op == AwaitReady::op || op == Seal::op) continue;
+        if (role == Role::zygote || op == AwaitReady::op || op == Seal::op ||
+            op == RunForBuilds::op)
+            continue;
         is_running[role] = op != "freeze";
         if (op == "freeze") continue;
         EXPECT_TRUE(role == Role::candidate || !is_running[Role::candidate]) << op;

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <atomic>
 #include <vector>
 
 #include "base/shared_library.hpp"
@@ -19,6 +20,15 @@ size_t eviction_bytes() {
     int l2_bytes = 0;
     check(cudaDeviceGetAttribute(&l2_bytes, cudaDevAttrL2CacheSize, 0));
     return std::max(least_eviction_bytes, size_t{2} * l2_bytes);
+}
+
+using HostWord = std::unique_ptr<uint32_t, decltype(&cudaFreeHost)>;
+
+/// Kernels can read it at the same address.
+HostWord allocate_host_word() {
+    void* word = nullptr;
+    check(cudaHostAlloc(&word, sizeof(uint32_t), cudaHostAllocMapped));
+    return {new (word) uint32_t(0), cudaFreeHost};
 }
 
 class GpuDevice final : public Device {
@@ -108,10 +118,22 @@ class GpuDevice final : public Device {
         }
     }
 
+    void stop_tracing() override {
+        take_activity();
+        tracer_.reset();
+    }
+
     void mark_trace() override {
         kernels::mark();
         check(cudaGetLastError());
     }
+
+    void hold_stream(double most_s) override {
+        kernels::mark(released_.get(), ++holds_, static_cast<uint64_t>(most_s * 1e9));
+        check(cudaGetLastError());
+    }
+
+    void release_stream() override { std::atomic_ref(*released_).store(holds_); }
 
     void stall(double duration_s) override {
         kernels::stall(static_cast<uint64_t>(duration_s * 1e9));
@@ -129,8 +151,7 @@ class GpuDevice final : public Device {
     }
 
     std::vector<Metrics> count(const Counting& counting) override {
-        take_activity();
-        tracer_.reset();
+        stop_tracing();
         return count_with_cupti(counting);
     }
 
@@ -150,6 +171,8 @@ class GpuDevice final : public Device {
     DeviceBuffer partials_ = allocate_zeros(
         std::max(kernels::partial_count * std::max(sizeof(Whereabouts), sizeof(Difference)),
                  most_sampled_elements * sizeof(double)));
+    HostWord released_ = allocate_host_word();
+    uint32_t holds_ = 0;
     size_t eviction_bytes_ = eviction_bytes();
     DeviceBuffer eviction_buffer_{nullptr, cudaFree};
     std::optional<SharedLibrary> pytorch_runtime_ = SharedLibrary::find_loaded("libcudart.");

@@ -35,8 +35,10 @@ std::vector<double> launch_times_us(Device& device, const std::function<void()>&
         device.synchronize();
         device.mark_trace();
     }
-    std::vector<double> times_us = spans_between_marks_us(device.take_activity().value());
-    std::erase(times_us, 0);
+    std::vector<double> times_us;
+    for (const MarkedSpan& span : spans_between_marks(device.take_activity().value())) {
+        if (span.work_us > 0) times_us.push_back(span.work_us);
+    }
     if (times_us.size() != repeats) throw FaultError(Fault::internal, "the trace is incomplete");
     std::sort(times_us.begin(), times_us.end());
     return times_us;

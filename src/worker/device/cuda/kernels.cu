@@ -3,7 +3,13 @@
 #include <cub/block/block_reduce.cuh>
 #include <cuda/std/chrono>
 
-extern "C" __global__ void warpjudge_trace_mark() {}
+extern "C" __global__ void warpjudge_trace_mark(const volatile uint32_t* released, uint32_t number,
+                                                uint64_t most_ns) {
+    if (most_ns == 0) return;
+    using Clock = cuda::std::chrono::system_clock;
+    const auto end = Clock::now() + cuda::std::chrono::nanoseconds(most_ns);
+    while (*released != number && Clock::now() < end) continue;
+}
 
 namespace warpjudge::kernels {
 namespace {
@@ -176,8 +182,8 @@ void multiply_add(void* zeros) {
     multiply_add_kernel<<<blocks, block_threads>>>(static_cast<float*>(zeros));
 }
 
-void mark() {
-    warpjudge_trace_mark<<<1, 32>>>();
+void mark(const uint32_t* released, uint32_t number, uint64_t most_ns) {
+    warpjudge_trace_mark<<<1, 1>>>(released, number, most_ns);
 }
 
 }  // namespace warpjudge::kernels

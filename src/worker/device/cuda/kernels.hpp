@@ -44,8 +44,9 @@ void stream(void* zeros, size_t bytes);
 void multiply_add(void* zeros);
 constexpr double multiply_add_operations = 1LL << 36;
 
-/// Launches an empty kernel that a trace knows by this name.
-void mark();
+/// Launches a kernel that a trace knows by this name. It ends once the host has written `number`
+/// to `released`, or after `most_ns`.
+void mark(const uint32_t* released = nullptr, uint32_t number = 0, uint64_t most_ns = 0);
 constexpr std::string_view mark_name = "warpjudge_trace_mark";
 
 }  // namespace warpjudge::kernels

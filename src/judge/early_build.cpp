@@ -1,0 +1,80 @@
+#include "judge/early_build.hpp"
+
+#include "base/sha256.hpp"
+#include "hardware/device_lock.hpp"
+#include "protocol/contestant.hpp"
+
+namespace warpjudge {
+namespace {
+
+// For the files' own work. One that takes longer builds when it is really loaded.
+constexpr double early_patience_s = 5;
+
+bool shows_it_cannot_compile(const WorkerError& error, const std::vector<BuildRecord>& builds) {
+    const Fault fault = error.failure.fault;
+    if (error.role == Role::builder) return fault == Fault::timed_out;
+    return fault == Fault::syntax_error ||
+           (fault == Fault::build_error && !builds.empty() && !builds.back().errors.empty());
+}
+
+}  // namespace
+
+std::vector<BuildSummary> EarlyBuild::summaries_with(const std::vector<BuildRecord>& later) const {
+    std::vector<BuildRecord> merged = later;
+    for (BuildRecord& build : merged) {
+        const auto early = std::ranges::find_if(builds, [&](const BuildRecord& one) {
+            return one.succeeded() && one.library.path == build.library.path;
+        });
+        if (early != builds.end()) build = *early;
+    }
+    return summaries_of(merged);
+}
+
+EarlyBuild build_early(Zygote& zygote, Admission& admission, const Request& request,
+                       const Workload& workload, const std::optional<Gpu>& gpu,
+                       Progress& progress) {
+    using Step = RunForBuilds::Step;
+    const Settings& settings = request.settings;
+    const Source& candidate = request.candidate.value();
+    const auto capability = gpu ? std::optional(gpu->capability) : std::nullopt;
+    const std::string key =
+        sha256_hex(dump(Json{candidate.text, capability, settings.stock_build}));
+    if (admission.has_built(key)) return {};
+
+    const FileAccess access(zygote, workload.source, candidate, request.baseline.source);
+    const Stopwatch stopwatch;
+    const Slots::Held slot = admission.enter_to_build();
+    DeviceLock lock(gpu, candidate.path, [&](int pid) { progress.waiting("build", pid); });
+    lock.change_to(DeviceUse::building, "build");
+    BuildService service(
+        zygote, {capability, cpu_features(), settings.stock_build}, settings.build_timeout_s,
+        [&](const std::string& name) { progress.working("build", "compiling " + name); });
+    EarlyBuild result;
+    std::optional<WorkerLease> lease;
+    bool is_candidates_turn = false;
+    try {
+        lease = lease_worker(zygote, Role::candidate, std::nullopt);
+        lease->worker.seal(access.for_kernel(candidate, {}));
+        lease->worker.set_handlers({.build = std::bind_front(&BuildService::build, &service)});
+        lease->budget = {std::min(settings.timeout_s, early_patience_s)};
+        lease->ask(
+            RunForBuilds{Step::problem, workload.source, capability,
+                         request.on_file_read ? std::optional(read_log_of(*lease)) : std::nullopt});
+        is_candidates_turn = true;
+        lease->ask(RunForBuilds{Step::candidate, candidate});
+        if (service.records().empty()) lease->ask(RunForBuilds{Step::constructor, {}});
+    } catch (const WorkerError& error) {
+        if (is_candidates_turn && shows_it_cannot_compile(error, service.records()))
+            result.failure = error;
+    }
+    result.builds = service.records();
+    result.elapsed_s = stopwatch.elapsed_s();
+    if (!result.failure) {
+        admission.note_built(key);
+    } else if (request.on_file_read) {
+        std::ranges::for_each(files_used_by(*lease, result.builds), request.on_file_read);
+    }
+    return result;
+}
+
+}  // namespace warpjudge

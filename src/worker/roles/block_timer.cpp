@@ -1,0 +1,116 @@
+#include "worker/roles/block_timer.hpp"
+
+#include "base/clock.hpp"
+#include "worker/device/tensors.hpp"
+
+namespace warpjudge {
+namespace {
+
+// An idle GPU runs an empty kernel within some 10 µs. One that is busy with another process first
+// lets that finish its time slice, of a millisecond or more.
+constexpr double busy_round_trip_us = 200;
+constexpr size_t calls_per_harmless_disturbance = 4;
+
+// Of a block's time, for all threads together.
+constexpr double most_harmless_wait_for_cores = 0.15;
+
+}  // namespace
+
+BlockTimes BlockTimer::time(const TimeBlock& block, const Capture& capture) {
+    // Moving there for each block would cost as much as several small calls.
+    if (block.core && !core_) core_.emplace(Cores{*block.core});
+    still_allocated_.clear();
+    if (block.timer == Timer::host) return time_on_host(block);
+    if (!device_.is_gpu()) visit_first_core();
+    gpu_is_busy();  // The first launch after a pause is slow for other reasons.
+
+    const double waited_before_s = device_.is_gpu() ? 0 : wait_for_cores_s();
+    const Stopwatch stopwatch;
+    std::vector<TimedCall> calls;
+    for (size_t slot = 0; slot < block.calls.size(); ++slot)
+        calls.push_back(time_call(block, slot, capture));
+    device_.synchronize();
+
+    BlockTimes result;
+    const size_t disturbed = std::ranges::count(calls, true, &TimedCall::is_disturbed);
+    result.is_disturbed = device_.is_gpu()
+                              ? disturbed * calls_per_harmless_disturbance >= calls.size()
+                              : wait_for_cores_s() - waited_before_s >
+                                    most_harmless_wait_for_cores * stopwatch.elapsed_s();
+    if (block.timer == Timer::call) {
+        for (const TimedCall& call : calls) result.times_us.push_back(call.call_us);
+        return result;
+    }
+    // Once a block, since collecting the trace takes far longer than a small call.
+    const std::vector<MarkedSpan> spans = spans_between_marks(device_.take_activity().value());
+    if (spans.size() != calls.size()) return result;
+    for (size_t slot = 0; slot < calls.size(); ++slot) {
+        // The host was not ahead of the GPU, so whatever it did from then on kept the GPU waiting.
+        const bool is_queued = calls[slot].is_queued;
+        result.times_us.push_back(is_queued ? spans[slot].work_us : spans[slot].whole_us);
+        result.unqueued_calls += is_queued ? 0 : 1;
+    }
+    return result;
+}
+
+Done BlockTimer::end(const EndTiming&) {
+    core_.reset();
+    still_allocated_.clear();
+    return {};
+}
+
+/// Nothing lies between the calls, so the host's caches stay warm, as in a running model.
+BlockTimes BlockTimer::time_on_host(const TimeBlock& block) {
+    runner_.reseed(block.calls.front());
+    std::vector<python::Object> all_arguments;
+    all_arguments.reserve(block.calls.size());
+    for (const Call& call : block.calls) all_arguments.push_back(runner_.copy_inputs(call));
+    device_.synchronize();
+    BlockTimes result;
+    for (const python::Object& arguments : all_arguments) {
+        const Stopwatch stopwatch;
+        const python::Object returned = runner_.model.apply(arguments);
+        result.times_us.push_back(stopwatch.elapsed_us());
+    }
+    device_.synchronize();
+    return result;
+}
+
+BlockTimer::TimedCall BlockTimer::time_call(const TimeBlock& block, size_t slot,
+                                            const Capture& capture) {
+    const Call& call = block.calls[slot];
+    const bool is_traced = block.timer == Timer::device;
+    runner_.reseed(call);  // first, as no Python may run between making the inputs and the call
+    const python::Object arguments = runner_.copy_inputs(call);
+    device_.forget_history(call.seed);
+    device_.synchronize();
+    TimedCall timed{.is_disturbed = gpu_is_busy()};
+
+    const Stopwatch stopwatch;
+    if (is_traced) device_.hold_stream(block.queueing_s);
+    const python::Object result = runner_.model.apply(arguments);
+    if (is_traced) {
+        device_.release_stream();
+        timed.is_queued = stopwatch.elapsed_s() < block.queueing_s;
+    }
+    device_.synchronize();
+    timed.call_us = stopwatch.elapsed_us();
+
+    if (is_traced) device_.mark_trace();
+    timed.is_disturbed = gpu_is_busy() || timed.is_disturbed;
+    const LiveValues output = runner_.finish(result);
+    if (block.captures) capture(slot, output, arguments);
+    // Kept until the block ends, so that each call gets other addresses.
+    if (is_small_call(runner_.inputs.values(), tensor_bytes(output.values)))
+        still_allocated_.insert(still_allocated_.end(), {arguments, result});
+    return timed;
+}
+
+bool BlockTimer::gpu_is_busy() {
+    const Stopwatch round_trip;
+    device_.stall(0);
+    device_.synchronize();
+    return round_trip.elapsed_us() > busy_round_trip_us;
+}
+
+}  // namespace warpjudge

@@ -1,0 +1,36 @@
+#pragma once
+
+#include "protocol/contestant.hpp"
+#include "worker/roles/runner.hpp"
+
+namespace warpjudge {
+
+/// Times a contestant's calls.
+class BlockTimer {
+  public:
+    /// Copies a call's results, given its place in the block and its arguments.
+    using Capture = std::function<void(size_t slot, LiveValues output, const python::Object&)>;
+
+    explicit BlockTimer(Runner& runner) : runner_(runner), device_(runner.device) {}
+
+    BlockTimes time(const TimeBlock& block, const Capture& capture);
+    Done end(const EndTiming&);
+
+  private:
+    struct TimedCall {
+        double call_us = 0;
+        bool is_queued = false;  ///< it returned while the GPU still waited for it
+        bool is_disturbed = false;
+    };
+
+    BlockTimes time_on_host(const TimeBlock& block);
+    TimedCall time_call(const TimeBlock& block, size_t slot, const Capture& capture);
+    bool gpu_is_busy();
+
+    Runner& runner_;
+    Device& device_;
+    std::optional<CorePin> core_;
+    std::vector<python::Object> still_allocated_;
+};
+
+}  // namespace warpjudge
