@@ -35,7 +35,7 @@ class Verdict(dict):
     def codes(self):
         """Errors and warnings, but for those that depend on the machine's load and kernel."""
         codes = [finding["code"] for finding in self["findings"] if finding["severity"] != "note"]
-        unsteady = ("timing_noisy", "sandbox_incomplete", "low_own_share")
+        unsteady = ("timing_noisy", "timing_disturbed", "sandbox_incomplete", "low_own_share")
         return [code for code in codes if code not in unsteady]
 
     @property

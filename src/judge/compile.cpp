@@ -125,7 +125,7 @@ class Compilation {
             if (finding.message != verdict_.error().message) verdict_.add(finding);
         }
         if (verdict_.builds.empty() && verdict_.is_accepted()) {
-            verdict_.add({codes::nothing_built, "It did not call load_inline."});
+            verdict_.add({codes::nothing_built, "It called neither load_inline nor load."});
         }
     }
 

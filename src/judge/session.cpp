@@ -18,9 +18,12 @@ constexpr double shared_part_of_deadline = 0.2;
 
 // In multiples of what one call of the reference needs.
 constexpr double needs_of_a_verdict = 4;
-constexpr int64_t needs_in_a_roomy_gpu = 8;
+constexpr double needs_if_all_is_kept = 8;
 constexpr double memory_beside_needs_bytes = 1 << 29;
-constexpr double guessed_need = 1.0 / 32;  // of the GPU, until the audit knows better
+
+// As shares of the GPU's memory.
+constexpr double most_kept_need = 1.0 / 64;
+constexpr double guessed_need = 1.0 / 32;  // until the audit knows better
 
 /// The problem also generates inputs, and may be far slower than a good candidate.
 double problem_timeout_s(double timeout_s) {
@@ -121,11 +124,19 @@ bool Session::is_large() const {
     return std::max<size_t>(traits().need_bytes, inputs_.size_bytes) >= large_call_bytes;
 }
 
+/// Among many verdicts, the driver is slow to give memory back.
+bool Session::always_keeps_memory(double need_bytes) const {
+    return gpu_ && pool_.warm_jobs() > 1 && !notes.fallbacks.takes_all_memory &&
+           need_bytes < most_kept_need * static_cast<double>(gpu_->memory_bytes);
+}
+
 bool Session::releases_memory() const {
+    const auto need_bytes = static_cast<double>(traits().need_bytes);
+    if (need_bytes > 0 && always_keeps_memory(need_bytes)) return false;
     // Getting it back for each timed block would take longer than the calls.
     const bool has_room =
         gpu_ && !notes.fallbacks.takes_all_memory &&
-        std::cmp_less(needs_in_a_roomy_gpu * traits().need_bytes, gpu_->memory_bytes);
+        needs_if_all_is_kept * need_bytes < static_cast<double>(gpu_->memory_bytes);
     return is_large() && !(has_room && stage_use_ >= DeviceUse::timing);
 }
 
@@ -141,10 +152,10 @@ void Session::reserve_memory(std::optional<int64_t> need_bytes) {
     if (!gpu_) return;
     const auto all_bytes = static_cast<double>(gpu_->memory_bytes);
     const double need = need_bytes ? static_cast<double>(*need_bytes) : guessed_need * all_bytes;
+    const double needs = always_keeps_memory(need) ? needs_if_all_is_kept : needs_of_a_verdict;
     for (const Role role : team_roles) freeze(role);
-    lock_.reserve_memory(notes.fallbacks.takes_all_memory
-                             ? all_bytes
-                             : needs_of_a_verdict * need + memory_beside_needs_bytes);
+    lock_.reserve_memory(
+        notes.fallbacks.takes_all_memory ? all_bytes : needs * need + memory_beside_needs_bytes);
 }
 
 Outcome Session::retry_if_short_of_memory() {
@@ -209,6 +220,7 @@ bool Session::problem_stands_alone() {
 // ---- Calls ----
 
 void Session::rehearse(Role role, const TimeBlock& block) {
+    give_inputs(role);
     make_way_for(role, /*prepares=*/false, /*alone=*/true);
     lease(role).ask(block);
 }
@@ -218,11 +230,16 @@ void Session::draw_inputs(uint64_t seed, std::optional<int> edges) {
         if (is_large() && lease(role).worker.is_sealed()) ask(role, DropInputs{});
     }
     drop_inputs();
+    have_inputs_.clear();
     Drawn drawn = ask(Role::oracle, DrawInputs{seed, edges, notes.fallbacks.kept_inputs});
     inputs_ = std::move(drawn.parcel);
     input_seed_ = seed;
     draws_whole_numbers_ = drawn.has_whole_numbers;
     release_memory(Role::oracle, /*with_outputs=*/false);
+}
+
+void Session::give_inputs(Role role) {
+    if (role != Role::oracle && have_inputs_.insert(role).second) ask(role, TakeInputs{inputs_});
 }
 
 Expected Session::expect(const Call& call) {
@@ -232,17 +249,14 @@ Expected Session::expect(const Call& call) {
 }
 
 TrialResult Session::run(const RunTrial& trial) {
-    give_inputs(Role::candidate);
     TrialResult result = ask(Role::candidate, trial);
     freeze(Role::candidate);
     output_bytes_ = tensor_bytes(result.parcel.values);
     // The two processes are timed against each other, so they get the same past. Without it their
     // allocations and code lie differently, which is worth 4% of a 2 µs kernel and nothing of a
     // large one.
-    if (notes.mirrors_trials && !is_large() && is_small_call(inputs(), output_bytes_)) {
-        give_inputs(Role::reference);
+    if (notes.mirrors_trials && !is_large() && is_small_call(inputs(), output_bytes_))
         ask(Role::reference, trial);
-    }
     return result;
 }
 
@@ -306,8 +320,7 @@ void Session::finish(bool may_keep_workers) {
         unload(Role::oracle)) {
         kept.push_back(Role::oracle);
         // On the CPU a new process costs little, and has the same past as the candidate's.
-        if (gpu_ && !request_.baseline.source && !getenv("WJ_NOREF") /* TEMP */ &&
-            unload(Role::reference))
+        if (gpu_ && !request_.baseline.source && unload(Role::reference))
             kept.push_back(Role::reference);
     }
     for (const Role role : team_roles) freeze(role);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "build/build_service.hpp"
 #include "hardware/device_lock.hpp"
 #include "judge/fallbacks.hpp"
@@ -119,7 +121,6 @@ class Session {
     typename Question::Reply ask(Role role, const Question& question) {
         constexpr bool prepares = is_one_of<Question, LoadModel, RenewModel, Perturb,
                                             AdoptParameters, FindShortage, Unload>;
-        make_way_for(role, prepares, is_one_of<Question, TimeBlock, TraceCalls>);
         constexpr bool compares =
             is_one_of<Question, Compare, CompareWithKept, CompareDistributions, ProbeLowBits,
                       FindRoundedParameter, CountLeastWork>;
@@ -127,6 +128,8 @@ class Session {
             is_one_of<Question, Expect, RunTrial, RestoreModel, TimeBlock, MeasureMemory,
                       WatchConduct, FindOwnCode, FindIdleInputs, WatchBuffers, TryEvalMode,
                       TraceCalls, ReadCounters>;
+        if constexpr (runs_model && !is_one_of<Question, RestoreModel>) give_inputs(role);
+        make_way_for(role, prepares, is_one_of<Question, TimeBlock, TraceCalls>);
         try {
             const Stopwatch stopwatch;
             auto reply = lease(role).ask(question);
@@ -152,7 +155,9 @@ class Session {
     uint64_t input_seed() const { return input_seed_; }
     bool draws_whole_numbers() const { return draws_whole_numbers_; }
     void drop_inputs() { inputs_ = {}; }
-    void give_inputs(Role role) { ask(role, TakeInputs{inputs_}); }
+
+    /// Unless it has them. A question that runs a model does this by itself.
+    void give_inputs(Role role);
 
     /// Has the oracle run the reference on the current inputs.
     Expected expect(const Call& call);
@@ -189,6 +194,7 @@ class Session {
     WorkerLease& lease(Role role);
     void freeze(Role role) { lease(role).worker.connection().freeze(); }
     void make_way_for(Role role, bool prepares, bool alone);
+    bool always_keeps_memory(double need_bytes) const;
     DeviceUse use_for(Role role, bool prepares);
     void release_memory(Role role, bool with_outputs);
     void take_turn(DeviceUse use);
@@ -214,6 +220,7 @@ class Session {
     bool has_lacked_memory_ = false;
     bool oracle_has_built_ = false;
     Parcel inputs_;
+    std::set<Role> have_inputs_;
     uint64_t input_seed_ = 0;
     bool draws_whole_numbers_ = false;
     bool checks_values_ = true;

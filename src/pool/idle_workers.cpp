@@ -116,7 +116,10 @@ std::future<WorkerLease> IdleWorkers::order(Role role) {
         interrupt_this_thread_on(closing_.get_token());
         Turn chore = queue_for_chore(gpu_);
         chore.await();
-        return lease_worker(zygote_, role, gpu_);
+        // Each connection makes the context slower to create, and the oracle needs only one.
+        Variables variables;
+        if (role == Role::oracle) variables["CUDA_DEVICE_MAX_CONNECTIONS"] = "1";
+        return lease_worker(zygote_, role, gpu_, std::move(variables));
     });
 }
 

@@ -94,11 +94,12 @@ struct Parcel {
     Values values;
     size_t size_bytes = 0;
     std::shared_ptr<const Fd> memory;
+    uint64_t memory_id = 0;  ///< the same whenever one sender uses that memory again
 
     /// Throws ProtocolError if a tensor is misaligned or reaches outside the memory.
     void validate() const;
 };
-WARPJUDGE_JSON(Parcel, values, size_bytes)
+WARPJUDGE_JSON(Parcel, values, size_bytes, memory_id)
 
 constexpr size_t parcel_alignment_bytes = 256;
 

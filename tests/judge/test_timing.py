@@ -1,5 +1,7 @@
 """What is timed. Only bounds that hold on any machine are asserted; bench/ has the targets."""
 
+import json
+
 import pytest
 
 pytestmark = pytest.mark.usefixtures("warm")
@@ -79,3 +81,55 @@ def test_a_reference_that_drifts_slowly_is_right_against_itself(judge):
     )
     verdict = judge.check(problem, problem, "--allow-pytorch")
     verdict.assert_is("accepted", "problem_keeps_state", "timed_outputs_unverified")
+
+
+SPIN = """
+def spin(seconds):
+    end = time.perf_counter() + seconds
+    while time.perf_counter() < end:
+        pass
+"""
+
+
+def timed_on_gpu(judge, forward):
+    candidate = judge.candidate(forward, top=SPIN)
+    verdict = judge.check(judge.fixed, candidate, "--allow-pytorch", device="cuda")
+    verdict.assert_is("accepted")
+    assert verdict["timing"]["timer"] == "device"
+    return verdict["timing"], [finding["code"] for finding in verdict["findings"]]
+
+
+def test_a_slow_host_between_queued_launches_shows_in_host_time_alone(judge, gpu):
+    timing, codes = timed_on_gpu(judge, "total = x.sum(0); spin(2e-4); return total / len(x)")
+    assert timing["candidate"]["device_us"] < 200 <= timing["candidate"]["host_us"]
+    assert timing["speedup"] == timing["device_speedup"] > timing["call_speedup"]
+    assert "host_bound" in codes
+
+
+@pytest.mark.parametrize(
+    "forward",
+    [
+        "on_host = x.cpu(); spin(0.004); return on_host.mean(0).cuda()",
+        "spin(0.004); return x.mean(0)",
+        "mean = x.mean(0); torch.cuda.synchronize(); spin(0.004); return mean",
+    ],
+    ids=["between copies", "before the first launch", "after the last"],
+)
+def test_work_on_the_host_counts_as_device_time(judge, gpu, forward):
+    timing, codes = timed_on_gpu(judge, forward)
+    assert timing["candidate"]["device_us"] > 2000
+    assert "host_time_counted" in codes
+
+
+def test_outputs_of_varying_size_are_each_kept_whole(judge, device):
+    problem = judge.problem("return x[x > 0.5]", "torch.rand(300_000)")
+    verdict = judge.check(problem, problem, "--allow-pytorch", device=device)
+    assert verdict.accepted and verdict["timing"]["checked_calls"] > 0
+
+
+def test_the_timeline_shows_who_holds_the_device_and_why(judge, device):
+    timeline, candidate = judge.folder / "timeline.json", judge.examples / "mean_vrank.py"
+    judge.check(judge.fixed, candidate, device=device, env={"WARPJUDGE_TIMELINE": str(timeline)})
+    events = json.loads(timeline.read_text())
+    holders = {event["name"]: event["args"]["detail"] for event in events if event["ph"] == "X"}
+    assert holders["timing: time"] == holders["running: check"] == str(candidate)

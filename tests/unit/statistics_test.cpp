@@ -92,7 +92,8 @@ TEST(TimingPlan, NoiseCallsForMoreBlocksWhileThereIsTime) {
                          {0.3, 2});
     };
     EXPECT_FALSE(enough(10, 10, 0.1));
-    EXPECT_TRUE(enough(3, 10.2, 0.15));
+    EXPECT_FALSE(enough(3, 10, 0.2));
+    EXPECT_TRUE(is_enough(Blocks(3, {2e4}), Blocks(3, {1e3}), 0.1, {0.3, 2}));
     EXPECT_TRUE(enough(30, 10.2, 0.1));
     EXPECT_FALSE(enough(30, 11, 0.1));
     EXPECT_TRUE(enough(300, 11, 0.1));

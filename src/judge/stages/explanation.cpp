@@ -54,7 +54,6 @@ void name_idle_inputs(Session& session, Verdict& verdict) {
         std::erase_if(inputs, [&](const std::string& path) {
             return std::ranges::count(reference, path) > 0;
         });
-        session.give_inputs(Role::candidate);
         const Paths idle = session.ask(Role::candidate, FindIdleInputs{call, inputs}).paths;
         std::erase_if(inputs,
                       [&](const std::string& path) { return std::ranges::count(idle, path) == 0; });

@@ -25,7 +25,6 @@ void note_shares(const KernelTimes& times, Verdict& verdict) {
 void measure_memory(Session& session, Verdict& verdict) {
     const Call call = session.fresh_call();
     const auto use_of = [&](Role role) {
-        session.give_inputs(role);
         return MemoryUse{session.ask(role, MeasureMemory{call}).bytes};
     };
     verdict.memory = {use_of(Role::candidate), use_of(Role::reference),

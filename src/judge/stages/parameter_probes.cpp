@@ -80,7 +80,6 @@ std::optional<std::string> compare_buffer_updates(Session& session) {
     Call call = session.fresh_call();
     call.in_eval_mode = false;
     const auto expected = session.ask(Role::oracle, WatchBuffers{call}).changed;
-    session.give_inputs(Role::candidate);
     const auto actual = session.ask(Role::candidate, WatchBuffers{call}).changed;
     if (actual.empty()) {
         return "Each call of the reference updates its buffers, such as running statistics, and "

@@ -12,7 +12,6 @@ constexpr size_t most_name_bytes = 1000;
 
 std::optional<Breakdown> trace(Session& session, Role role, const Times& times, Verdict& verdict) {
     constexpr double slow_call_us = 20e3;
-    session.give_inputs(role);
     Traced traced = session.ask(
         role,
         TraceCalls{session.fresh_calls(times.median_us < slow_call_us ? 9 : 3), times.median_us});

@@ -9,7 +9,8 @@ namespace {
 
 constexpr double slow_call_pass_s = 2;
 constexpr double brief_pass_share = 0.1;
-constexpr size_t most_brief_blocks = 6;
+constexpr size_t most_brief_blocks = 4;
+constexpr size_t precise_device_blocks = 16;
 
 // Clocks need a while to rise, however steady the first calls look. A brief pass does without, and
 // the device pass after it finds them risen.
@@ -19,9 +20,10 @@ constexpr double clock_rise_s = 0.1;
 constexpr size_t call_blocks_per_check = 5;
 
 // How far two processes running the same code can differ; docs/measurements.md has the evidence.
-constexpr double device_process_variation = 0.01;
 constexpr double gpu_process_variation = 0.03;
 constexpr double cpu_process_variation = 0.05;
+constexpr double long_device_variation = 0.01;
+constexpr double long_device_us = 100;
 constexpr double disturbed_variation =
     1;  // Sharing a device with one other program halves a speed.
 
@@ -41,7 +43,6 @@ Family timed_family(const Audit& audit) {
 Timekeeper::Timekeeper(Session& session, bool checks_outputs)
     : session_(session),
       checks_outputs_(checks_outputs),
-      core_(session.gpu() ? timing_core_for(*session.gpu()) : std::nullopt),
       reported_inputs_(session.rules().watches_tensors ? session.notes.usual.changed_inputs
                                                        : Paths()) {}
 
@@ -51,6 +52,21 @@ PassLimits Timekeeper::usual_limits() const {
     return {.usual_s = settings.timing_budget_s,
             .longest_s = std::min(std::max(settings.timing_budget_s, slow_call_pass_s),
                                   settings.timeout_s / 10)};
+}
+
+void Timekeeper::rehearse() {
+    const double first_s = run_block(Role::reference, Timer::call, 1).cost_s;
+    if (!session_.gpu()) return;
+    if (!session_.is_large()) {
+        const double candidate_s = run_block(Role::candidate, Timer::call, 1).cost_s;
+        const double reference_s =
+            first_s < slow_call_s ? first_s : run_block(Role::reference, Timer::call, 1).cost_s;
+        lengths_ = plan_blocks({candidate_s, reference_s}, session_.output_bytes(),
+                               usual_limits().longest_s / 2);
+        check_one_of(run_pair(Timer::call).candidate.calls);
+        lengths_ = {1, 1};
+    }
+    core_ = timing_core_for(*session_.gpu());
 }
 
 Race Timekeeper::race_by_call() {
@@ -70,12 +86,12 @@ Race Timekeeper::race_briefly_by_call() {
 }
 
 HostTimes Timekeeper::time_hosts() {
-    // All of a block's inputs exist at once.
+    // Inputs that a call changes are copied for the whole block at once.
+    const size_t copied_bytes = reported_inputs_.empty() ? 0 : tensor_bytes(session_.inputs());
     const BlockLengths lengths =
-        plan_blocks(cost_s_, tensor_bytes(session_.inputs()) + session_.output_bytes(),
-                    usual_limits().longest_s);
+        plan_blocks(cost_s_, copied_bytes, session_.settings().timing_budget_s);
     const auto time_us = [&](Role role, size_t length) {
-        // The first block's inputs are new to the allocator.
+        // A shared host's speed shifts from one block to the next.
         const double first_us = median(run_block(role, Timer::host, length).times_us);
         if (length == 1) return first_us;
         return std::min(first_us, median(run_block(role, Timer::host, length).times_us));
@@ -90,8 +106,7 @@ Race Timekeeper::race_by_device(double queueing_s) {
     if (cost_s_.candidate < slow_call_s) run_block(Role::candidate, Timer::device, 1);
     if (cost_s_.reference < slow_call_s) run_block(Role::reference, Timer::device, 1);
     PassLimits limits = usual_limits();
-    limits.precise_blocks = fewest_values_for_99_percent;
-    limits.precise_ratio = 1 + device_process_variation;
+    limits.precise_blocks = precise_device_blocks;
     return sample(Timer::device, limits, 1);
 }
 
@@ -137,10 +152,13 @@ Race Timekeeper::sample(Timer timer, const PassLimits& limits, size_t blocks_per
     // Fewer would leave the median alone.
     was_disturbed_ = 2 * disturbed_pairs >= candidate.size();
     candidate_was_queued_ = 2 * unqueued_calls < race.candidate.calls;
-    const double variation = was_disturbed_           ? disturbed_variation
-                             : timer == Timer::device ? device_process_variation
-                             : session_.gpu()         ? gpu_process_variation
-                                                      : cpu_process_variation;
+    const bool is_long_on_device =
+        timer == Timer::device &&
+        std::min(race.candidate.median_us, race.reference.median_us) > long_device_us;
+    const double variation = was_disturbed_      ? disturbed_variation
+                             : is_long_on_device ? long_device_variation
+                             : session_.gpu()    ? gpu_process_variation
+                                                 : cpu_process_variation;
     race.speedup = speedup_of(race.candidate, race.reference, variation);
     return race;
 }

@@ -16,6 +16,10 @@ class Timekeeper {
 
     Timekeeper(Session& session, bool checks_outputs);
 
+    /// Lets libraries start, kernels compile and memory be allocated, while others may still use
+    /// the device.
+    void rehearse();
+
     /// For as long as a speedup needs.
     Race race_by_call();
 

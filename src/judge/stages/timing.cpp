@@ -29,15 +29,6 @@ bool is_mostly_unsalted(const Values& inputs) {
     return 2 * tensor_bytes(salted) < tensor_bytes(inputs);
 }
 
-/// Libraries start up, and kernels compile, in a first call. No one need wait for that.
-void rehearse_reference(Session& session) {
-    session.use_device(DeviceUse::running);
-    session.give_inputs(Role::reference);
-    session.drop_outputs();
-    session.ask(Role::reference, TimeBlock{session.fresh_calls(1), Timer::call, {}, {}, false});
-    session.use_device(DeviceUse::timing);
-}
-
 /// Says why not, if the machine gives none. A candidate must not get to choose its timer.
 std::optional<std::string> race_on_device(Session& session, Timekeeper& timekeeper, Timing& timing,
                                           Verdict& verdict) {
@@ -138,8 +129,11 @@ void note_limits(const Session& session, const Speedup& speedup, bool was_distur
 }  // namespace
 
 Timing time_both_sides(Session& session, Verdict& verdict) {
-    rehearse_reference(session);
+    session.use_device(DeviceUse::running);
+    session.drop_outputs();
     Timekeeper timekeeper(session, session.compares_any_call() && verdict.is_accepted());
+    timekeeper.rehearse();
+    session.use_device(DeviceUse::timing);
     Timing timing;
     if (session.gpu()) {
         race_on_gpu(session, timekeeper, timing, verdict);

@@ -1,7 +1,7 @@
 #include "judge/stages/timing_plan.hpp"
 
 #include <algorithm>
-#include <cmath>
+#include <numeric>
 
 namespace warpjudge {
 namespace {
@@ -13,8 +13,17 @@ constexpr size_t most_captured_bytes = size_t{256} << 20;
 
 constexpr size_t usual_blocks = 30;
 constexpr size_t blocks_between_looks = 10;
+constexpr double precise_ratio = 1.015;
+constexpr double least_timed_share = 0.2;
 
 constexpr double settled_ratio = 0.97;
+
+double total_s(const Blocks& blocks) {
+    double total_us = 0;
+    for (const auto& block : blocks)
+        total_us = std::accumulate(block.begin(), block.end(), total_us);
+    return total_us / 1e6;
+}
 
 }  // namespace
 
@@ -34,11 +43,13 @@ bool is_enough(const Blocks& candidate, const Blocks& reference, double elapsed_
     if (blocks < limits.fewest_blocks) return false;
     if (blocks >= limits.most_blocks || elapsed_s >= limits.longest_s) return true;
     if (blocks >= usual_blocks && elapsed_s >= limits.usual_s) return true;
-    if (blocks < limits.precise_blocks && 2 * elapsed_s < limits.usual_s) return false;
+    const double timed_s = total_s(candidate) + total_s(reference);
+    if (blocks < limits.precise_blocks && timed_s < least_timed_share * limits.usual_s)
+        return false;
     if (blocks > usual_blocks && blocks % blocks_between_looks != 0) return false;
     const auto speedup = speedup_of(summarize_times(candidate), summarize_times(reference), 0);
     return !speedup ||
-           speedup->interval.high <= speedup->interval.low * std::pow(limits.precise_ratio, 2);
+           speedup->interval.high <= speedup->interval.low * precise_ratio * precise_ratio;
 }
 
 bool is_warm(const std::vector<WarmUpRound>& rounds, double least_s, double budget_s) {

@@ -28,11 +28,11 @@ struct PassLimits {
     size_t fewest_blocks = 3;
     size_t most_blocks = 300;
     size_t precise_blocks = 30;
-    double precise_ratio = 1.015;  ///< either way
 };
 
-/// A pass ends once its blocks pin the speedup down, if there are `precise_blocks` of them or half
-/// the usual time is spent. Otherwise it takes the usual time, or up to the longest for 30 blocks.
+/// A pass ends once its blocks pin the speedup down to 1.5% either way, if there are
+/// `precise_blocks` of them or their calls alone have taken a fifth of the usual time. Otherwise it
+/// takes the usual time, or up to the longest for 30 blocks.
 bool is_enough(const Blocks& candidate, const Blocks& reference, double elapsed_s,
                const PassLimits& limits);
 

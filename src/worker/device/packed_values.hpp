@@ -5,27 +5,37 @@
 
 namespace warpjudge {
 
-/// Values whose tensors lie in shared memory: a parcel, as a worker sees it.
+/// Values whose tensors lie in shared memory: a parcel, as a worker sees it. Memory is used again
+/// wherever it can be, since allocating or mapping it waits for every context that the GPU's driver
+/// is making.
 class PackedValues {
   public:
     PackedValues() = default;
+    PackedValues(Device& device, const Parcel& parcel) { open(device, parcel); }
 
-    /// Maps a parcel that another worker packed.
-    PackedValues(Device& device, const Parcel& parcel);
+    /// Maps a parcel that another worker packed, unless its memory is that of the one before. All
+    /// must come from the same worker.
+    const Values& open(Device& device, const Parcel& parcel);
 
     /// Copies the tensors in as they are now, into the same memory as before if it is large enough.
     void assign(Device& device, Values values);
 
-    /// The same, without waiting for the copies.
-    void start_assigning(Device& device, Values values);
+    /// The same, without waiting for the copies. New memory has room for `count` such values.
+    void start_assigning(Device& device, Values values, size_t count = 1);
+
+    /// Has no values, and takes them into the rest of this one's memory.
+    PackedValues successor() const;
 
     const Values& values() const { return values_; }
     size_t size_bytes() const { return memory_.size_bytes; }
-    Parcel parcel() const { return {values_, memory_.size_bytes, memory_.fd}; }
+    Parcel parcel() const { return {values_, memory_.size_bytes, memory_.fd, memory_id_}; }
 
   private:
     Values values_;
     SharedMemory memory_;
+    uint64_t memory_id_ = 0;
+    size_t first_byte_ = 0;
+    size_t end_byte_ = 0;
 };
 
 }  // namespace warpjudge

@@ -11,6 +11,9 @@ namespace {
 constexpr double busy_round_trip_us = 200;
 constexpr size_t calls_per_harmless_disturbance = 4;
 
+// Up to this size a call's time on a GPU depends on the pages that its tensors land on.
+constexpr size_t most_moved_gpu_bytes = size_t{16} << 20;
+
 // Of a block's time, for all threads together.
 constexpr double most_harmless_wait_for_cores = 0.15;
 
@@ -64,7 +67,10 @@ BlockTimes BlockTimer::time_on_host(const TimeBlock& block) {
     runner_.reseed(block.calls.front());
     std::vector<python::Object> all_arguments;
     all_arguments.reserve(block.calls.size());
-    for (const Call& call : block.calls) all_arguments.push_back(runner_.copy_inputs(call));
+    for (const Call& call : block.calls) {
+        const bool needs_copy = all_arguments.empty() || !block.reported_inputs.empty();
+        all_arguments.push_back(needs_copy ? runner_.copy_inputs(call) : all_arguments.back());
+    }
     device_.synchronize();
     BlockTimes result;
     for (const python::Object& arguments : all_arguments) {
@@ -101,7 +107,10 @@ BlockTimer::TimedCall BlockTimer::time_call(const TimeBlock& block, size_t slot,
     const LiveValues output = runner_.finish(result);
     if (block.captures) capture(slot, output, arguments);
     // Kept until the block ends, so that each call gets other addresses.
-    if (is_small_call(runner_.inputs.values(), tensor_bytes(output.values)))
+    const Values& inputs = runner_.inputs.values();
+    const size_t output_bytes = tensor_bytes(output.values);
+    if (device_.is_gpu() ? tensor_bytes(inputs) + output_bytes < most_moved_gpu_bytes
+                         : is_small_call(inputs, output_bytes))
         still_allocated_.insert(still_allocated_.end(), {arguments, result});
     return timed;
 }

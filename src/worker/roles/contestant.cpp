@@ -52,7 +52,7 @@ class Contestant {
     }
 
     Done take_inputs(const TakeInputs& request) {
-        runner_.inputs = PackedValues(device_, request.parcel);
+        runner_.inputs.open(device_, request.parcel);
         return {};
     }
 
@@ -86,11 +86,15 @@ class Contestant {
         return held_.find_overwritten();
     }
 
-    Tracing start_tracing(const StartTracing&) { return {device_.start_tracing()}; }
+    Tracing start_tracing(const StartTracing&) {
+        device_.take_activity();  // A block that raised has left a mark without its partner.
+        return {device_.start_tracing()};
+    }
 
     BlockTimes time_block(const TimeBlock& request) {
         return timer_.time(request, [&](size_t slot, LiveValues output, const Object& arguments) {
-            capture(slot, std::move(output), arguments, request.reported_inputs);
+            capture(slot, std::move(output), arguments, request.reported_inputs,
+                    request.calls.size() - slot);
         });
     }
 
@@ -177,10 +181,11 @@ class Contestant {
     }
 
     void capture(size_t slot, LiveValues output, const Object& arguments,
-                 const Paths& reported_inputs) {
+                 const Paths& reported_inputs, size_t slots_left = 1) {
         runner_.append_inputs(output, arguments, reported_inputs);
-        if (slot == captured_.size()) captured_.emplace_back();
-        captured_.at(slot).start_assigning(device_, output.values);
+        captured_.resize(std::max<size_t>(slot, 1));
+        if (slot > 0) captured_.push_back(captured_.back().successor());
+        captured_.back().start_assigning(device_, output.values, slots_left);
     }
 
     Device& device_;
@@ -197,10 +202,8 @@ class Contestant {
 
 void serve_as_contestant(Channel& channel, Device& device) {
     // CUPTI's first start is slow, and would otherwise fall into a turn at timing.
-    if (!python::import("os.path").attr("exists")("/usr/lib/wj_late").as<bool>()) {  // TEMP
-        device.start_tracing();
-        device.stop_tracing();
-    }  // TEMP
+    device.start_tracing();
+    device.stop_tracing();
     Contestant contestant(device);
     Profiler profiler(contestant.runner());
     Server server(channel, &device);

@@ -61,7 +61,7 @@ class Oracle {
     }
 
     Drawn draw_inputs(const DrawInputs& request) {
-        runner_.inputs = {};  // contestants may still map the old memory, so it is not reused
+        if (runner_.inputs.size_bytes() >= large_call_bytes) runner_.inputs = {};
         expected_.reset();
         const std::vector<python::Object> drawn =
             runner_.program.attr("draw_inputs")(request.seed, request.edges).items();
@@ -88,18 +88,17 @@ class Oracle {
     }
 
     Comparison compare_output(const Compare& request) {
-        const PackedValues actual(device_, request.parcel);
-        Comparison result = expected_.value().compare_with(actual.values(), request.reported_inputs,
-                                                           request.effort);
+        const Values& actual = open(request.parcel);
+        Comparison result =
+            expected_.value().compare_with(actual, request.reported_inputs, request.effort);
         if (request.also_as_upstream && result.passed()) {
-            result.wrong_upstream = expected_->compare_as_upstream(actual.values()).wrong_elements;
+            result.wrong_upstream = expected_->compare_as_upstream(actual).wrong_elements;
         }
         return result;
     }
 
     Comparison sample_output(const SampleOutput& request) {
-        return distribution_.add(PackedValues(device_, request.parcel).values(), expected_.value(),
-                                 bound_);
+        return distribution_.add(open(request.parcel), expected_.value(), bound_);
     }
 
     DistributionReport compare_distributions(const CompareDistributions&) {
@@ -119,24 +118,21 @@ class Oracle {
     }
 
     Done keep_output(const KeepOutput& request) {
-        kept_.assign(device_, PackedValues(device_, request.parcel).values());
+        kept_.assign(device_, open(request.parcel));
         return {};
     }
 
     Comparison compare_with_kept(const CompareWithKept& request) {
         const PackedValues kept = std::exchange(kept_, {});
-        const PackedValues actual(device_, request.parcel);
-        return compare(device_, actual.values(), kept.values(), bound_);
+        return compare(device_, open(request.parcel), kept.values(), bound_);
     }
 
     LowBits probe_low_bits(const ProbeLowBits& request) {
-        return probe_.value().weigh(PackedValues(device_, request.parcel).values(),
-                                    expected_.value());
+        return probe_.value().weigh(open(request.parcel), expected_.value());
     }
 
     RoundedParameter find_rounded_parameter(const FindRoundedParameter& request) {
-        return {probe_.value().find_rounded_parameter(
-            PackedValues(device_, request.parcel).values(), expected_.value())};
+        return {probe_.value().find_rounded_parameter(open(request.parcel), expected_.value())};
     }
 
     LeastWork count_least_work(const CountLeastWork& request) {
@@ -164,13 +160,14 @@ class Oracle {
     }
 
     Done save_output(const SaveOutput& request) {
-        const PackedValues actual(device_, request.parcel);
-        replay().attr("save_output")(request.path, runner_.bridge.materialize(actual.values()));
+        replay().attr("save_output")(request.path,
+                                     runner_.bridge.materialize(open(request.parcel)));
         return {};
     }
 
     Done release_memory(const ReleaseMemory& request) {
         if (request.with_outputs) expected_.reset();
+        received_ = {};
         runner_.release_cached_memory();
         return {};
     }
@@ -180,10 +177,12 @@ class Oracle {
 
     static python::Object replay() { return python::import("warpjudge.replay"); }
 
+    const Values& open(const Parcel& parcel) { return received_.open(device_, parcel); }
+
     void forget_outputs() {
         expected_.reset();
         study_.reset();
-        kept_ = {};
+        kept_ = received_ = {};
         distribution_ = {};
     }
 
@@ -196,6 +195,7 @@ class Oracle {
     std::optional<LowBitProbe> probe_;
     DistributionProbe distribution_;
     PackedValues kept_;
+    PackedValues received_;  ///< from the candidate
 };
 
 }  // namespace
