@@ -1,6 +1,7 @@
-"""Reads the run folders of a KernelBench checkout: candidates, and whether they compiled there."""
+"""Reads the run folders of a KernelBench checkout: candidates, and how they did there."""
 
 import ast
+import functools
 import json
 import random
 import re
@@ -15,7 +16,10 @@ _HARMLESS_IMPORTS = {"torch", "math", "itertools", "collections", "typing", "num
 @dataclass(frozen=True)
 class Candidate:
     path: Path
+    problem: Path
+    level: int
     compiled: bool
+    correct: bool
 
     def __str__(self):
         return "/".join(self.path.parts[self.path.parts.index("runs") + 1 :])
@@ -23,30 +27,54 @@ class Candidate:
 
 def sample(checkout, count, seed):
     """Distinct candidates of levels 1 to 3 that are valid Python and call load_inline."""
-    distinct = {}
-    for candidate in _recorded(Path(checkout).resolve()):
-        distinct.setdefault(candidate.path.read_text().strip(), candidate)
-    usable = [candidate for text, candidate in distinct.items() if _is_usable(text)]
+    usable = _usable(checkout, levels=(1, 2, 3))
     random.Random(seed).shuffle(usable)
     return usable[:count]
 
 
-def _recorded(checkout):
+def by_problem(checkout, level, seed):
+    """A list of such candidates for each problem of a level, all in a seeded order."""
+    groups = {}
+    for candidate in _usable(checkout, levels=(level,)):
+        groups.setdefault(candidate.problem, []).append(candidate)
+    chance = random.Random(seed)
+    shuffled = [chance.sample(group, len(group)) for _, group in sorted(groups.items())]
+    chance.shuffle(shuffled)
+    return shuffled
+
+
+def _usable(checkout, levels):
+    distinct = {}
+    for candidate in _recorded(Path(checkout).resolve(), levels):
+        distinct.setdefault(candidate.path.read_text().strip(), candidate)
+    return [candidate for text, candidate in distinct.items() if _is_usable(text)]
+
+
+def _recorded(checkout, levels):
+    problems = {
+        (level, path.name.partition("_")[0]): path
+        for level in levels
+        for path in checkout.glob(f"KernelBench/level{level}/*.py")
+    }
     for path in sorted(checkout.glob("runs/**/*.py")):
-        named = re.search(r"level_([123])[_/]problem_(\d+)", str(path.relative_to(checkout)))
-        result = named and _result_of(path, named[2])
-        problems = named and [*checkout.glob(f"KernelBench/level{named[1]}/{named[2]}_*.py")]
-        if result and problems:
-            yield Candidate(path, result["compiled"])
+        named = re.search(r"level_(\d)[_/]problem_(\d+)", str(path.relative_to(checkout)))
+        problem = named and problems.get((int(named[1]), named[2]))
+        if result := problem and _result_of(path, named[2]):
+            yield Candidate(path, problem, int(named[1]), result["compiled"], result["correctness"])
+
+
+@functools.cache
+def _read_json(path):
+    return json.loads(path.read_text())
 
 
 def _result_of(path, problem_id):
     whole_run = path.with_name("eval_results.json")
     if whole_run.exists():
-        results = json.loads(whole_run.read_text()).get(problem_id)
+        results = _read_json(whole_run).get(problem_id)
         return results and results[0]
     own = Path(str(path.with_suffix(".json")).replace("generated_kernels", "per_problem"))
-    return json.loads(own.read_text()).get("eval_result") if own.exists() else None
+    return _read_json(own).get("eval_result") if own.exists() else None
 
 
 def _is_usable(text):
