@@ -7,8 +7,8 @@ from pathlib import Path
 import warpjudge
 
 DEFAULT_PROBLEM = Path(__file__).resolve().parents[1] / "problems/rank_mean_fixed.py"
-# The key in a verdict's timing, its name, and how far from 1 it should stay.
-RATIOS = [("speedup", "call time", 0.05), ("device_speedup", "device time", 0.03)]
+# How far from 1 the speedup should stay, by its timer.
+ALLOWED = {"call": 0.05, "device": 0.03}
 
 
 def main() -> None:
@@ -32,28 +32,31 @@ def main() -> None:
 
 
 def summarize(timings: list[dict]) -> None:
-    for key, name, allowed in RATIOS:
-        if timings[0][key] is not None:
-            ratios = [timing[key] for timing in timings]
-            intervals = [timing[f"{key}_interval"] for timing in timings]
-            print(
-                f"{name}: {min(ratios):.3f} to {max(ratios):.3f}; "
-                f"{sum(abs(ratio - 1) <= allowed for ratio in ratios)} of {len(ratios)} "
-                f"within {allowed:.0%}; "
-                f"{sum(low <= 1 <= high for low, high in intervals)} intervals hold 1, "
-                f"±{statistics.median((high / low) ** 0.5 - 1 for low, high in intervals):.1%} wide"
-            )
+    for timer, allowed in ALLOWED.items():
+        own = [timing for timing in timings if timing["timer"] == timer]
+        if not own:
+            continue
+        ratios = [timing["speedup"] for timing in own]
+        intervals = [timing["speedup_interval"] for timing in own]
+        print(
+            f"{timer} time: {min(ratios):.3f} to {max(ratios):.3f}; "
+            f"{sum(abs(ratio - 1) <= allowed for ratio in ratios)} of {len(ratios)} "
+            f"within {allowed:.0%}; "
+            f"{sum(low <= 1 <= high for low, high in intervals)} intervals hold 1, "
+            f"±{statistics.median((high / low) ** 0.5 - 1 for low, high in intervals):.1%} wide"
+        )
 
 
 def describe(verdict: warpjudge.Verdict) -> str:
     timing = verdict.timing
-    parts = [f"{verdict.elapsed_s:4.1f} s"]
-    for key, name, _ in RATIOS:
-        if timing[key] is not None:
-            low, high = timing[f"{key}_interval"]
-            time_us = timing["reference"][name.replace(" time", "_us")]
-            parts.append(f"{name} {time_us:.2f} µs, {timing[key]:.3f} ({low:.3f} to {high:.3f})")
-    return "   ".join(parts)
+    timer, reference = timing["timer"], timing["reference"]
+    low, high = timing["speedup_interval"]
+    is_disturbed = any(finding["code"] == "timing_disturbed" for finding in verdict.findings)
+    return (
+        f"{verdict.elapsed_s:4.1f} s   {timer} time {reference[f'{timer}_us']:.2f} µs, "
+        f"{timing['speedup']:.3f} ({low:.3f} to {high:.3f})   "
+        f"host time {reference['host_us']:.2f} µs{'   disturbed' if is_disturbed else ''}"
+    )
 
 
 if __name__ == "__main__":

@@ -56,7 +56,7 @@ def test_an_episode_gives_its_verdict_again_without_a_model(judge):
     ending = json.loads((judge.folder / "episode/episode.jsonl").read_text().splitlines()[-1])
     model = ["--model=scripted", "--base-url=http://127.0.0.1:1/v1"]
     said = succeed(judge, "optimize", "problems/level1/1_mean.py", "--out=episode", *model, *QUICK)
-    assert holds(json.loads(said), ending["verdict"])
+    assert holds(json.loads(said), ending["verdict"] | {"schema": 2})
 
 
 def test_a_sweep_has_nothing_left_to_do(judge):
@@ -69,10 +69,12 @@ def test_a_rejudged_run_gives_the_same_results(judge):
     results, scores = judge.folder / "rejudged/eval_results.json", judge.folder / "scores.json"
     before = records_in(judge.folder / "rejudged"), json.loads(results.read_text())
     succeed(judge, "rejudge", "upstream", "--problems=problems", "--out=rejudged", *QUICK)
-    assert (records_in(judge.folder / "rejudged"), json.loads(results.read_text())) == before
+    assert records_in(judge.folder / "rejudged") == before[0]
+    assert holds(json.loads(results.read_text()), before[1])
     succeed(judge, "report", "rejudged", "--out=pages")
     new = json.loads((judge.folder / "pages/scores.json").read_text())
     assert holds(new, json.loads(scores.read_text()))
+    assert {row["timer"] for row in new["models"]} == {"call"}
 
 
 @pytest.mark.parametrize(("candidate", "exit_code"), [([], 1), (["right.py"], 0)])

@@ -75,11 +75,11 @@ def latency(judge: warpjudge.Judge, runs: int = 5) -> None:
 
 def deltas(judge: warpjudge.Judge, files: Files, earlier: Path, runs: int) -> None:
     found = [profiled(judge, files, against=earlier).profile["delta"] for _ in range(runs)]
-    ratios = [delta["device_speedup"] for delta in found]
+    ratios = [delta["speedup"] for delta in found]
     print(
         f"{files[1].stem} against {earlier.stem}: "
         f"{dict(collections.Counter(delta['change'] for delta in found))}, "
-        f"device speedups {min(ratios):.3f} to {max(ratios):.3f}"
+        f"speedups {min(ratios):.3f} to {max(ratios):.3f}"
     )
 
 

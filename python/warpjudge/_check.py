@@ -74,6 +74,11 @@ class Verdict(dict[str, Any]):
         return bool(self["status"] == "accepted")
 
 
+def timer_of(timing: Mapping[str, Any]) -> str:
+    """Which time gives the speedup: "device" or "call". Schema 1 names none, and means "call"."""
+    return str(timing.get("timer", "call"))
+
+
 def flags(options: Mapping[str, object]) -> list[str]:
     """Keyword arguments as the command's options."""
     words = []

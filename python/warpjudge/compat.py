@@ -15,7 +15,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from warpjudge._check import Verdict
+from warpjudge._check import Verdict, timer_of
 from warpjudge._judge import Judge
 
 if TYPE_CHECKING:
@@ -170,8 +170,8 @@ def _add_figures(result: KernelExecResult, verdict: Verdict) -> None:
     errors = ("max_abs_error", "mean_abs_error", "max_rel_error", "mean_rel_error")
     result.numerical_precision = {name: verdict.correctness[name] for name in errors}
     if verdict.timing:
-        result.runtime_stats = _times_ms(verdict.timing["candidate"]) | _place(verdict)
-        result.ref_runtime_stats = _times_ms(verdict.timing["reference"]) | _place(verdict)
+        result.runtime_stats = _times_ms(verdict.timing, "candidate") | _place(verdict)
+        result.ref_runtime_stats = _times_ms(verdict.timing, "reference") | _place(verdict)
         result.runtime = result.runtime_stats["mean"]
         result.ref_runtime = result.ref_runtime_stats["mean"]
     if verdict.memory:
@@ -185,20 +185,24 @@ def _add_figures(result: KernelExecResult, verdict: Verdict) -> None:
         }
 
 
-def _times_ms(side: dict[str, Any]) -> dict[str, Any]:
-    blocks_ms = [time_us / 1000 for time_us in side["call_blocks_us"]]
+def _times_ms(timing: dict[str, Any], side: str) -> dict[str, Any]:
+    timer = timer_of(timing)
+    blocks_ms = [time_us / 1000 for time_us in timing[side][f"{timer}_blocks_us"]]
     return {
         "mean": statistics.fmean(blocks_ms),
         "std": statistics.pstdev(blocks_ms),
         "min": min(blocks_ms),
         "max": max(blocks_ms),
-        "num_trials": side["calls"],
+        "num_trials": timing[side]["calls"],
+        "timer": timer,
     }
 
 
 def _compare_with_source(result: KernelExecResult, source: KernelExecResult | None) -> None:
-    if source is not None and source.runtime > 0:
-        result.source_runtime, result.source_runtime_stats = source.runtime, source.runtime_stats
+    if source is None or source.runtime <= 0:
+        return
+    result.source_runtime, result.source_runtime_stats = source.runtime, source.runtime_stats
+    if source.runtime_stats["timer"] == result.runtime_stats["timer"]:
         result.speedup_vs_source = source.runtime / result.runtime
 
 

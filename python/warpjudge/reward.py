@@ -20,7 +20,7 @@ from typing import Any, NamedTuple, TypedDict, cast
 
 import anyio
 
-from warpjudge._check import RequestOptions
+from warpjudge._check import RequestOptions, timer_of
 from warpjudge._client import body_of, checked_patience, fresh_seed, run_job
 from warpjudge._http import Endpoint, Json, ServiceError
 from warpjudge._local_service import LocalService
@@ -76,9 +76,10 @@ class Reward(TypedDict):
     acc: float  # 1 if it earned a score
     masked: float  # 1 if the problem is unfit, so that the score says nothing of the reply
     speedup: float  # the lower end of its interval; 0 unless it was accepted and timed
+    timer: str  # "device" or "call", which gave the speedup; empty if there is none
     fault: str  # "none", "candidate" or "problem"
     status: str
-    finding: str  # the code of what decided against it
+    finding: str  # the code of what decided against it, or against its speedup
     seed: str
 
 
@@ -110,12 +111,12 @@ def reward_of(
     elif shortfall := _own_code_shortfall(verdict, scale.min_own_share):
         reward = _unearned("unsound", shortfall, scale)
     else:
-        interval = (verdict.get("timing") or {}).get("speedup_interval")
         reward = _unearned(status, "", scale)
-        reward["speedup"] = float(interval[0]) if interval else 0.0
-        # A kernel that will not take varied values may have been timed on answers that it kept.
-        if {"relies_on_input_structure", "timed_inputs_repeat"} <= {f["code"] for f in findings}:
-            reward["speedup"] = min(reward["speedup"], 1.0)
+        if timing := verdict.get("timing"):
+            reward["timer"] = timer_of(timing)
+            reward["speedup"] = float(timing["speedup_interval"][0])
+        if reward["speedup"] > 1 and (doubt := _doubt_of_speedup(findings)):
+            reward["speedup"], reward["finding"] = 1.0, doubt
         reward["score"] = float(scale.correct_score + min(reward["speedup"], scale.max_speedup))
         reward["acc"] = 1.0
     reward["seed"] = "" if verdict.get("seed") is None else str(verdict["seed"])
@@ -287,6 +288,7 @@ def _unearned(status: str, finding: str, scale: Scale) -> Reward:
         acc=0.0,
         masked=float(masked),
         speedup=0.0,
+        timer="",
         fault=fault,
         status=status,
         finding=finding,
@@ -300,6 +302,16 @@ def _flaw_of(kernel: str) -> str | None:
     if "\0" in kernel:
         return "syntax_error"
     return None if _DEFINES_MODEL.search(kernel) else "no_model_new"
+
+
+def _doubt_of_speedup(findings: Sequence[Mapping[str, Any]]) -> str | None:
+    """The code of a finding for which the kernel earns no more than the reference would."""
+    codes = {finding["code"] for finding in findings}
+    # A kernel that will not take varied values may have been timed on answers that it kept.
+    if {"relies_on_input_structure", "timed_inputs_repeat"} <= codes:
+        return "timed_inputs_repeat"
+    # Other work may have slowed the reference by any factor, and that work may be the kernel's.
+    return "timing_disturbed" if "timing_disturbed" in codes else None
 
 
 def _own_code_shortfall(verdict: Mapping[str, Any], least_share: float) -> str | None:

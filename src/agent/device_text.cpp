@@ -76,8 +76,9 @@ std::string ceilings_to_text(const Ceilings& ceilings) {
                             with_prefix(per_s, "FLOP/s"), three_digits(per_s / memory_bytes_per_s));
     }
     if (ceilings.least_launch_us)
-        text += "- The least launch, on the device: " + format_duration(*ceilings.least_launch_us) +
-                "\n";
+        return text +
+               "- The least launch, on the device: " + format_duration(*ceilings.least_launch_us) +
+               "\n";
     return text + "- The least call of forward: " + format_duration(ceilings.least_call_us) + "\n";
 }
 

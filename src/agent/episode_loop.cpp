@@ -226,11 +226,15 @@ class Player {
             if (shows_unfit_problem(result))
                 return end(EndReason::bad_problem, std::nullopt, result.verdict);
             if (!judges_kernel(result)) continue;
-            if (!best || least_speedup_in(result.verdict) > least_speedup_in(best_verdict)) {
+            const std::optional<LeastSpeedup> speedup = least_speedup_in(result.verdict);
+            if (!best || speedup > least_speedup_in(best_verdict)) {
                 best = kernel.code;
                 best_verdict = result.verdict;
             }
-            if (result.success && kernel.least_speedup) break;  // the rest were timed slower
+            // The rest were timed slower, which says nothing if the timer has changed since.
+            if (result.success && kernel.least_speedup &&
+                (!speedup || speedup->timer == kernel.least_speedup->timer))
+                break;
         }
         // Each that had been accepted has now been rejected.
         if (!least_speedup_in(best_verdict)) kernel_file_.hold(std::nullopt, episode());

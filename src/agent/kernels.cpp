@@ -32,13 +32,23 @@ void note_result(SeenKernel& kernel, const Tool* tool, const ToolResult& result)
     }
 }
 
+void keep_one_timer(std::vector<SeenKernel>& seen) {
+    const auto is_by_device = [](const SeenKernel& kernel) {
+        return kernel.least_speedup && kernel.least_speedup->timer == TimedBy::device;
+    };
+    if (std::ranges::none_of(seen, is_by_device)) return;
+    for (SeenKernel& kernel : seen) {
+        if (!is_by_device(kernel)) kernel.least_speedup.reset();
+    }
+}
+
 /// The untimed ones, and then from the fastest down. Among equals, the latest first.
 std::vector<SeenKernel> accepted_in_order(std::vector<SeenKernel> kernels) {
     std::erase_if(kernels,
                   [](const auto& kernel) { return kernel.standing != Standing::accepted; });
     std::ranges::reverse(kernels);
     std::ranges::stable_sort(kernels, std::greater(), [](const SeenKernel& kernel) {
-        return kernel.least_speedup.value_or(std::numeric_limits<double>::infinity());
+        return std::pair(!kernel.least_speedup, kernel.least_speedup);
     });
     return kernels;
 }
@@ -58,6 +68,7 @@ std::vector<SeenKernel> kernels_in(const Episode& episode) {
             note_result(see_kernel(seen, *code), find_tool(reply.calls[i].name), turn.results[i]);
         }
     }
+    keep_one_timer(seen);
     return seen;
 }
 
@@ -98,9 +109,10 @@ std::optional<std::string> kernel_in_text(const std::string& text) {
     return code;
 }
 
-std::optional<double> least_speedup_in(const std::optional<Verdict>& verdict) {
+std::optional<LeastSpeedup> least_speedup_in(const std::optional<Verdict>& verdict) {
     const std::optional<Speedup> speedup = verdict ? verdict->speedup() : std::nullopt;
-    return speedup ? std::optional(speedup->interval.low) : std::nullopt;
+    if (!speedup) return std::nullopt;
+    return LeastSpeedup{verdict->timing->timer, speedup->interval.low};
 }
 
 }  // namespace warpjudge

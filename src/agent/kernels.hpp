@@ -6,16 +6,26 @@
 
 namespace warpjudge {
 
+/// The low end of a speedup's interval. Figures of two timers cannot be compared, so any by device
+/// time ranks above all by call time.
+struct LeastSpeedup {
+    TimedBy timer = TimedBy::call;
+    double ratio = 0;
+
+    auto operator<=>(const LeastSpeedup&) const = default;
+};
+
 struct SeenKernel {
     /// A flawed one has never run, and failed to build or the static check.
     enum class Standing : uint8_t { untried, flawed, accepted, rejected };
 
     std::string code;
     Standing standing = Standing::untried;  ///< one rejection outweighs any number of passes
-    std::optional<double> least_speedup = std::nullopt;  ///< the low end of its last interval
+    std::optional<LeastSpeedup> least_speedup = std::nullopt;  ///< of its last timing
 };
 
 /// Each kernel once, by when it was last seen. Those in the text of a reply without calls count.
+/// Once any has a device time, those with only a call time count as untimed.
 std::vector<SeenKernel> kernels_in(const Episode& episode);
 
 /// The fastest accepted one; or if none was timed, the last accepted one.
@@ -33,6 +43,6 @@ std::optional<std::string> last_profiled_kernel(const Episode& episode);
 std::optional<std::string> kernel_in_text(const std::string& text);
 
 /// Unset unless the verdict was timed.
-std::optional<double> least_speedup_in(const std::optional<Verdict>& verdict);
+std::optional<LeastSpeedup> least_speedup_in(const std::optional<Verdict>& verdict);
 
 }  // namespace warpjudge

@@ -61,6 +61,15 @@ std::vector<std::string> rules_for(const CheckOptions& check) {
     return rules;
 }
 
+const char* what_is_timed(const Survey& survey) {
+    if (!survey.gpu) return "for a whole call of `forward`, so Python counts too.";
+    return "on the GPU: from the first to the last work of a call of `forward`, on any stream, "
+           "with "
+           "a cold cache and the launches already queued. So Python's time does not count, unless "
+           "the call synchronises (`.item()`, `cudaDeviceSynchronize`, a copy to or from the host) "
+           "or keeps the host for over about a millisecond. Then the host's time counts too.";
+}
+
 /// With a fence that the source cannot close.
 std::string fenced_python(const std::string& source) {
     std::string fence = "```";
@@ -122,12 +131,12 @@ std::string system_prompt(const Language& language, const Survey& survey,
         "{example}\n\n"
         "# The rules\nThe judge goes by what the code does, and rejects a kernel that breaks any "
         "rule.\n- {rules}\n\n"
-        "# The score\nAn accepted kernel scores the reference's time over its own, for a whole "
-        "call "
-        "of `forward`, so Python and launches count too. A rejected one scores nothing. Get it "
-        "right first, then make it fast, and stop when it is at the hardware's floor.",
-        fmt::arg("language", language.name), fmt::arg("device", device_name(survey)),
-        fmt::arg("specs", specs_to_text(survey)), fmt::arg("advice", guide.advice),
+        "# The score\nAn accepted kernel scores the reference's time over its own, {timed} "
+        "A rejected kernel scores nothing. Get it right first, then make it fast, and stop when it "
+        "is at the hardware's floor.",
+        fmt::arg("timed", what_is_timed(survey)), fmt::arg("language", language.name),
+        fmt::arg("device", device_name(survey)), fmt::arg("specs", specs_to_text(survey)),
+        fmt::arg("advice", guide.advice),
         fmt::arg("example", fenced_python(std::string(guide.example))),
         fmt::arg("rules", fmt::to_string(fmt::join(rules_for(check), "\n- "))));
 }

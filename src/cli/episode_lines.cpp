@@ -24,10 +24,15 @@ std::string on_one_line(std::string_view text) {
 std::optional<std::string> speed_in(const std::optional<Verdict>& verdict) {
     const std::optional<Speedup> speedup = verdict ? verdict->speedup() : std::nullopt;
     if (!speedup) return std::nullopt;
-    std::string text = fmt::format("{:.2f}x the reference ({:.2f} to {:.2f}), {} a call",
+    const Timing& timing = *verdict->timing;
+    const bool by_device = timing.timer == TimedBy::device;
+    std::string text = fmt::format("{:.2f}x the reference ({:.2f} to {:.2f}), {} {}",
                                    speedup->ratio, speedup->interval.low, speedup->interval.high,
-                                   format_duration(verdict->timing->call.candidate.median_us));
-    if (const auto share = verdict->timing->speed_of_light)
+                                   format_duration(timing.race().candidate.median_us),
+                                   by_device ? "on the device" : "a call");
+    if (by_device && timing.host)
+        text += fmt::format(", {} on the host", format_duration(timing.host->candidate_us));
+    if (const auto share = timing.speed_of_light)
         text += fmt::format(", {} of the speed of light", format_percent(*share));
     return text;
 }

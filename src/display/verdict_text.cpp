@@ -37,7 +37,7 @@ std::string row(std::string_view label, std::string_view candidate, std::string_
     return line.erase(line.find_last_not_of(' ') + 1);
 }
 
-std::string race_row(std::string_view label, const Race& race) {
+std::string race_row(std::string_view label, const Race& race, bool with_interval = true) {
     const auto cell = [](const Times& times) {
         const double spread = times.median_us > 0 ? times.iqr_us / 2 / times.median_us : 0;
         return fmt::format("{} ±{:.1f}%", format_duration(times.median_us), 100 * spread);
@@ -45,11 +45,27 @@ std::string race_row(std::string_view label, const Race& race) {
     const auto& speedup = race.speedup;
     const int decimals =
         speedup ? std::max(2, 1 - static_cast<int>(std::floor(std::log10(speedup->ratio)))) : 0;
-    return row(label, cell(race.candidate), cell(race.reference),
-               !speedup ? ""
-                        : fmt::format("{0:.{3}f}x ({1:.{3}f} to {2:.{3}f})", speedup->ratio,
-                                      speedup->interval.low, speedup->interval.high, decimals)) +
-           "\n";
+    std::string ratio = speedup ? fmt::format("{:.{}f}x", speedup->ratio, decimals) : "";
+    if (speedup && with_interval) {
+        ratio += fmt::format(" ({0:.{2}f} to {1:.{2}f})", speedup->interval.low,
+                             speedup->interval.high, decimals);
+    }
+    return row(label, cell(race.candidate), cell(race.reference), ratio) + "\n";
+}
+
+/// The time that gives the speedup comes first.
+std::string time_rows(const Timing& timing) {
+    if (timing.timer == TimedBy::call) {
+        return race_row("call time", timing.call) +
+               (timing.device ? race_row("device time", *timing.device) : "");
+    }
+    std::string rows = race_row("device time", timing.race());
+    if (const auto& host = timing.host) {
+        rows += row("host time", format_duration(host->candidate_us),
+                    format_duration(host->reference_us)) +
+                "\n";
+    }
+    return rows + race_row("call time", timing.call, false);  // sampled too briefly for an interval
 }
 
 std::string floor_row(const Timing& timing) {
@@ -63,11 +79,11 @@ std::string floor_row(const Timing& timing) {
 std::string figures(const Timing& timing, const Memory& memory, const Terminal& terminal) {
     const auto bytes = [](int64_t count) { return format_bytes(static_cast<double>(count)); };
     const std::string inputs = printable(fmt::to_string(fmt::join(timing.inputs, ", ")));
-    const bool many_blocks = timing.call.candidate.block_us.size() >= fewest_values_for_99_percent;
+    const bool many_blocks =
+        timing.race().candidate.block_us.size() >= fewest_values_for_99_percent;
     const char* speedup = many_blocks ? "speedup (99% interval)" : "speedup (range)";
     return terminal.paint(Tone::faint, row("", "candidate", "reference", speedup)) + "\n" +
-           race_row("call time", timing.call) +
-           (timing.device ? race_row("device time", *timing.device) : "") + floor_row(timing) +
+           time_rows(timing) + floor_row(timing) +
            row("peak memory", bytes(memory.candidate.peak_bytes),
                bytes(memory.reference.peak_bytes)) +
            "\n" + row("timed on", shorten(inputs, 200), "") + "\n";
@@ -159,8 +175,9 @@ std::string why_slow(const BuildSummary& build, const Terminal& terminal) {
 std::string gist_of(const Verdict& verdict) {
     switch (verdict.status) {
         case Status::accepted:
-            return verdict.timing ? describe_speed(verdict.timing->call.speedup.value())
-                                  : "it passed every check";
+            if (!verdict.timing) return "it passed every check";
+            return describe_speed(verdict.speedup().value()) +
+                   (verdict.timing->timer == TimedBy::device ? ", in device time" : "");
         case Status::wrong: return "the output differs from the reference's";
         case Status::unsound: return "the values are right, but it breaks a rule";
         case Status::build_failed: return "the candidate could not be loaded";

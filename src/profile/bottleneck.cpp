@@ -16,11 +16,9 @@ constexpr double near_roof_share = 0.4;
 std::optional<Bottleneck> overhead_on_gpu(const Evidence& evidence) {
     const double launches = evidence.launches();
     if (launches == 0) return {{Cause::host, "Nothing runs on the GPU."}};
-    if (evidence.host_us() > evidence.busy_us() && evidence.has_slow_host()) {
-        return {{Cause::host,
-                 fmt::format("The GPU idles for {} of the call, where launching takes about {}.",
-                             format_duration(evidence.host_us()),
-                             format_duration(evidence.usual_host_us()))}};
+    if (evidence.gpu_waits_for_host && evidence.idle_us() > evidence.busy_us()) {
+        return {{Cause::host, fmt::format("The GPU waits for the host {} of the time.",
+                                          format_percent(evidence.idle_us() / evidence.time_us))}};
     }
     const double mean_us = evidence.busy_us() / launches;
     if (!evidence.has_tiny_launches()) return std::nullopt;
@@ -39,9 +37,9 @@ std::optional<Bottleneck> overhead_on_cpu(const Evidence& evidence) {
                                       "that does nothing takes {}.",
                                       format_duration(floor.launch_us))}};
     }
-    if (evidence.host_us() <= evidence.busy_us()) return std::nullopt;
+    if (evidence.idle_us() <= evidence.busy_us()) return std::nullopt;
     return {{Cause::host, fmt::format("{} of the call is outside operators and native functions.",
-                                      format_percent(evidence.host_us() / evidence.call_us))}};
+                                      format_percent(evidence.idle_us() / evidence.time_us))}};
 }
 
 Bottleneck by_counters(const Work& kernel, const Counters& counters, const Floor& floor) {
@@ -82,7 +80,7 @@ const char* Bottleneck::name() const {
 }
 
 std::optional<Bottleneck> find_bottleneck(const Evidence& evidence) {
-    if (auto overhead = evidence.on_gpu() ? overhead_on_gpu(evidence) : overhead_on_cpu(evidence))
+    if (auto overhead = evidence.on_gpu ? overhead_on_gpu(evidence) : overhead_on_cpu(evidence))
         return overhead;
     if (evidence.breakdown.work.empty() || evidence.is_at_floor()) return by_roofline(evidence);
     const Work& longest = evidence.breakdown.work.front();

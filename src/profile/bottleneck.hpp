@@ -4,7 +4,7 @@
 
 namespace warpjudge {
 
-/// What sets a call's time.
+/// What sets the time that gives the speedup.
 struct Bottleneck {
     enum class Kind : uint8_t { launch, host, memory, compute, latency };
     Kind kind = Kind::latency;

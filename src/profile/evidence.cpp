@@ -7,9 +7,6 @@
 namespace warpjudge {
 namespace {
 
-// A further launch costs this share of a whole least call, which also waits for the GPU.
-constexpr double launch_share_of_call = 0.3;
-
 // Reading and writing at once reaches some 90% of a plain read's rate.
 constexpr double most_time_over_floor = 1.15;
 
@@ -20,10 +17,10 @@ constexpr double always_ready_warps = 2;
 
 double Evidence::busy_us() const {
     // Work on another thread, or in numpy, is not seen, but it takes no less than the floor.
-    if (!on_gpu())
-        return std::min(call_us, std::max({breakdown.busy_us, floor.memory_us, floor.compute_us}));
+    if (!on_gpu)
+        return std::min(time_us, std::max({breakdown.busy_us, floor.memory_us, floor.compute_us}));
     // The device time of one launch is the same thing, from far more calls.
-    return std::min(call_us, launches() == 1 ? *device_us : breakdown.busy_us);
+    return std::min(time_us, launches() == 1 && !gpu_waits_for_host ? time_us : breakdown.busy_us);
 }
 
 double Evidence::launches() const {
@@ -32,36 +29,24 @@ double Evidence::launches() const {
     return count;
 }
 
-double Evidence::usual_host_us() const {
-    return floor.ceilings.least_call_us *
-           (1 + launch_share_of_call * std::max(launches() - 1, 0.0));
-}
-
-bool Evidence::has_slow_host() const {
-    constexpr double most_usual_ratio = 1.5;
-    return host_us() > most_usual_ratio * usual_host_us();
-}
-
 bool Evidence::has_tiny_launches() const {
     constexpr double tiny_ratio = 3;  // of the least launch
-    constexpr double many = 4;
-    return on_gpu() && (busy_us() <= tiny_ratio * floor.launch_us * launches() ||
-                        (host_us() > busy_us() && launches() >= many));
+    return on_gpu && busy_us() <= tiny_ratio * floor.launch_us * launches();
 }
 
 bool Evidence::is_tiny_cpu_call() const {
     constexpr double most_ratio = 8;  // an operator of PyTorch's takes up to that many least calls
-    return !on_gpu() && floor.is_known() &&
+    return !on_gpu && floor.is_known() &&
            std::max(floor.memory_us, floor.compute_us) < floor.launch_us / 4 &&
-           call_us <= most_ratio * floor.launch_us;
+           time_us <= most_ratio * floor.launch_us;
 }
 
 bool Evidence::is_at_floor() const {
     if (!floor.is_known()) return false;
-    if (!on_gpu()) return call_us <= most_time_over_floor * floor.time_us();
+    if (!on_gpu) return time_us <= most_time_over_floor * floor.time_us();
     // Starting comes on top of moving the bytes, though the floor counts only the larger.
     return launches() > 0 &&
-           busy_us() <= most_time_over_floor * floor.time_us() + floor.launch_us / 2;
+           judged_us() <= most_time_over_floor * floor.time_us() + floor.launch_us / 2;
 }
 
 Busiest busiest_unit(const Counters& counters, const Floor& floor) {

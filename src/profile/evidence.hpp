@@ -9,27 +9,21 @@ namespace warpjudge {
 
 /// All that a diagnosis rests on.
 struct Evidence {
-    double call_us = 0;
-    Figure device_us;  ///< unset on the CPU
+    double time_us = 0;  ///< the candidate's, by the timer that gives the speedup
+    bool on_gpu = false;
     Floor floor;
     Breakdown breakdown;
-
-    bool on_gpu() const { return device_us.has_value(); }
+    bool gpu_waits_for_host = false;  ///< so that the host's time is part of `time_us`
 
     /// While a kernel, a copy or an operator runs.
     double busy_us() const;
-    double host_us() const { return call_us - busy_us(); }
+    double idle_us() const { return time_us - busy_us(); }
 
-    /// What is set beside the floor.
-    double judged_us() const { return on_gpu() ? busy_us() : call_us; }
+    /// What is set beside the floor. It includes the gaps between queued launches.
+    double judged_us() const { return gpu_waits_for_host ? busy_us() : time_us; }
 
     /// Of kernels, copies and memsets, or on the CPU of operators and native functions.
     double launches() const;
-
-    /// What the host takes for that many launches when it does nothing else.
-    double usual_host_us() const;
-
-    bool has_slow_host() const;
 
     /// Whether launching on the GPU costs more than what is launched.
     bool has_tiny_launches() const;

@@ -10,36 +10,43 @@ namespace warpjudge {
 namespace {
 
 constexpr size_t most_hints = 3;
-constexpr double least_detectable_share = 0.03;  // of the call time
+constexpr double least_detectable_share = 0.03;
 
-void add_host_hint(const Evidence& evidence, std::vector<Hint>& hints) {
-    const double usual_us = evidence.usual_host_us();
-    // On the CPU the host's time is a difference of two noisy ones.
-    if (!evidence.has_slow_host() ||
-        (!evidence.on_gpu() && 4 * evidence.host_us() < evidence.call_us))
-        return;
+/// Behind queued launches the host's time is not in the speedup, so it gets no hint. The verdict's
+/// note `host_bound` says if it exceeds the device time.
+void add_gpu_host_hint(const Evidence& evidence, std::vector<Hint>& hints) {
+    if (!evidence.gpu_waits_for_host) return;
     hints.push_back({"host_overhead",
-                     fmt::format("The host takes {}, where {} would do.",
-                                 format_duration(evidence.host_us()), format_duration(usual_us)),
-                     evidence.on_gpu()
-                         ? "Move Python work into __init__, wait for no result (.item(), .cpu()), "
-                           "and launch from C++."
-                         : "Move Python work into __init__, or into the native function.",
-                     evidence.host_us() - usual_us});
+                     fmt::format("The GPU waits {} for the host, and that time counts.",
+                                 format_duration(evidence.idle_us())),
+                     "Wait for no result (.item(), .cpu(), a synchronisation), and move Python "
+                     "work into __init__.",
+                     evidence.idle_us()});
+}
+
+void add_cpu_host_hint(const Evidence& evidence, std::vector<Hint>& hints) {
+    constexpr double step_share_of_call = 0.3;  // what each further step costs, of a least call
+    constexpr double most_usual_ratio = 1.5;
+    const double usual_us = evidence.floor.ceilings.least_call_us *
+                            (1 + step_share_of_call * std::max(evidence.launches() - 1, 0.0));
+    const double host_us = evidence.idle_us();
+    // It is a difference of two noisy times, so a small one means nothing.
+    if (host_us <= most_usual_ratio * usual_us || 4 * host_us < evidence.time_us) return;
+    hints.push_back({"host_overhead",
+                     fmt::format("The host takes {}, where {} would do.", format_duration(host_us),
+                                 format_duration(usual_us)),
+                     "Move Python work into __init__, or into the native function.",
+                     host_us - usual_us});
 }
 
 void add_fusion_hint(const Evidence& evidence, std::vector<Hint>& hints) {
     if (evidence.launches() < 2) return;
     if (evidence.has_tiny_launches()) {
-        // One launch remains, with its part of the host's time.
-        const double kept_host_us = std::max(evidence.host_us() / evidence.launches(),
-                                             evidence.floor.ceilings.least_call_us);
         hints.push_back({"many_launches",
-                         fmt::format("It makes {} launches, and the GPU idles for {} of the call.",
-                                     evidence.launches(),
-                                     format_percent(evidence.host_us() / evidence.call_us)),
+                         fmt::format("Its {} launches take {} on the GPU.", evidence.launches(),
+                                     format_duration(evidence.judged_us())),
                          "Fuse them into one kernel.",
-                         evidence.call_us - kept_host_us - evidence.floor.time_us()});
+                         evidence.judged_us() - evidence.floor.time_us()});
         return;
     }
     // At best the other steps vanish into the products, or else into the longest.
@@ -49,11 +56,12 @@ void add_fusion_hint(const Evidence& evidence, std::vector<Hint>& hints) {
     for (const Work& work : evidence.breakdown.work)
         kept_us = std::max(kept_us, work.time_us / static_cast<double>(work.count));
     const double others_us = evidence.breakdown.busy_us - kept_us;
+    const double gaps_us = evidence.on_gpu ? evidence.judged_us() - evidence.busy_us() : 0;
     hints.push_back({"unfused_steps",
                      fmt::format("It takes {} steps, and the lesser ones add up to {}.",
                                  evidence.launches(), format_duration(others_us)),
                      "Fuse them, so that what lies between never goes to memory.",
-                     std::min(others_us, evidence.busy_us() - evidence.floor.time_us())});
+                     gaps_us + std::min(others_us, evidence.busy_us() - evidence.floor.time_us())});
 }
 
 std::vector<Hint> hints_for_work(const Work& work, const Evidence& evidence) {
@@ -69,7 +77,7 @@ std::vector<Hint> hints_for_work(const Work& work, const Evidence& evidence) {
         return hints_for_kernel(work, *counters, evidence);
     if (2 * work.time_us < evidence.busy_us() || !evidence.floor.is_known()) return {};
     const char* advice = work.author != Author::own ? advice_on_library(work.author)
-                         : evidence.on_gpu()        ? "Hardware counters would say why."
+                         : evidence.on_gpu          ? "Hardware counters would say why."
                                                     : "Use every core and the widest vectors (-O3 "
                                                       "-march=native), and walk memory in order.";
     return {{"above_floor",
@@ -84,7 +92,7 @@ void add_work_hints(const Evidence& evidence, std::vector<Hint>& hints) {
     for (const Work& work : evidence.breakdown.work) {
         // No launch gets shorter than the least one.
         const double least_us =
-            evidence.on_gpu() ? static_cast<double>(work.count) * evidence.floor.launch_us : 0;
+            evidence.on_gpu ? static_cast<double>(work.count) * evidence.floor.launch_us : 0;
         const bool could_go = work.kind != WorkKind::kernel;
         if (!could_go && work.time_us < 2 * least_us) continue;
         for (Hint& hint : hints_for_work(work, evidence)) {
@@ -99,9 +107,9 @@ Hint call_overhead_hint(const Evidence& evidence) {
     const double least_us = evidence.floor.launch_us;
     return {"host_overhead",
             fmt::format("The call takes {}, and one that does nothing {}.",
-                        format_duration(evidence.call_us), format_duration(least_us)),
+                        format_duration(evidence.time_us), format_duration(least_us)),
             "Only overhead is left: make one native call and one allocation, on one thread.",
-            evidence.call_us - least_us};
+            evidence.time_us - least_us};
 }
 
 Hint floor_hint(const Evidence& evidence, bool host_has_gains) {
@@ -110,9 +118,9 @@ Hint floor_hint(const Evidence& evidence, bool host_has_gains) {
     const char* advice =
         limit == Limit::compute
             ? "Stop, unless structure or algebra (a triangle, a diagonal) saves operations."
-        : host_has_gains    ? "Leave the kernel as it is."
-        : evidence.on_gpu() ? "Stop: there is nothing left to gain on the device."
-                            : "Stop: there is nothing left to gain.";
+        : host_has_gains  ? "Leave the kernel as it is."
+        : evidence.on_gpu ? "Stop: there is nothing left to gain on the device."
+                          : "Stop: there is nothing left to gain.";
     return {"at_floor",
             fmt::format(
                 "It is at the {} floor: {}, against {}.", limits.at(static_cast<size_t>(limit)),
@@ -130,13 +138,13 @@ std::vector<Hint> find_hints(const Evidence& evidence) {
         add_work_hints(evidence, hints);
         add_fusion_hint(evidence, hints);
     }
-    add_host_hint(evidence, hints);
+    (evidence.on_gpu ? add_gpu_host_hint : add_cpu_host_hint)(evidence, hints);
     std::stable_sort(hints.begin(), hints.end(),
                      [](const Hint& a, const Hint& b) { return a.most_gain_us > b.most_gain_us; });
     std::set<std::string> given;
     std::vector<Hint> best;
     for (Hint& hint : hints) {
-        const bool could_show = hint.most_gain_us >= least_detectable_share * evidence.call_us;
+        const bool could_show = hint.most_gain_us >= least_detectable_share * evidence.time_us;
         if (could_show && best.size() < most_hints && given.insert(hint.code).second)
             best.push_back(std::move(hint));
     }

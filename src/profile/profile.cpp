@@ -7,13 +7,14 @@
 namespace warpjudge {
 namespace {
 
-std::optional<Evidence> evidence_in(const Observation& seen) {
+std::optional<Evidence> evidence_in(const Observation& seen, const Verdict& verdict) {
     const Timing& timing = seen.timing;
     if (!seen.floor || !seen.candidate) return std::nullopt;
     if (seen.floor->is_known() && !timing.speed_of_light) return std::nullopt;  // it skips the work
-    return Evidence{timing.call.candidate.median_us,
-                    timing.device ? Figure(timing.device->candidate.median_us) : std::nullopt,
-                    *seen.floor, *seen.candidate};
+    const bool on_gpu = timing.device.has_value();
+    return Evidence{
+        timing.race().candidate.median_us, on_gpu, *seen.floor, *seen.candidate,
+        on_gpu && (timing.timer == TimedBy::call || verdict.has(codes::host_time_counted))};
 }
 
 Race with_sides_swapped(Race race) {
@@ -21,6 +22,15 @@ Race with_sides_swapped(Race race) {
     if (const auto was = race.speedup)
         race.speedup = {1 / was->ratio, {1 / was->interval.high, 1 / was->interval.low}};
     return race;
+}
+
+Timing times_with_sides_swapped(const Timing& was) {
+    Timing timing;
+    timing.timer = was.timer;
+    timing.call = with_sides_swapped(was.call);
+    if (was.device) timing.device = with_sides_swapped(*was.device);
+    if (was.host) timing.host = {was.host->reference_us, was.host->candidate_us};
+    return timing;
 }
 
 /// It is the earlier one that is judged now, so that whatever is wrong with it is found and named.
@@ -42,10 +52,8 @@ std::optional<Delta> compare_with_earlier(Judge& judge, CheckOptions rematch, co
                                  shorten(earlier.verdict.error().message, 200))});
         return std::nullopt;
     }
-    const Timing& timing = earlier.observation->timing;
     return Delta{earlier.verdict.candidate.value(), earlier.verdict.status,
-                 with_sides_swapped(timing.call),
-                 timing.device ? std::optional(with_sides_swapped(*timing.device)) : std::nullopt,
+                 times_with_sides_swapped(earlier.observation->timing),
                  earlier.observation->candidate};
 }
 
@@ -53,12 +61,6 @@ std::optional<Delta> compare_with_earlier(Judge& judge, CheckOptions rematch, co
 
 Diagnosis diagnose(const Evidence& evidence) {
     return {find_bottleneck(evidence), find_hints(evidence), evidence.is_at_floor()};
-}
-
-Change Delta::change() const {
-    const Change in_call = change_of(call.speedup.value());
-    return in_call == Change::none && device && device->speedup ? change_of(*device->speedup)
-                                                                : in_call;
 }
 
 Profile profile(Judge& judge, const ProfileOptions& options, Progress& progress) {
@@ -77,7 +79,7 @@ Profile profile(Judge& judge, const ProfileOptions& options, Progress& progress)
     request.profile = {wanted_metrics(), options.disassemble};
     static_cast<Judgement&>(result) = judge.judge(request, progress);
     if (!result.observation) return result;
-    if (const auto evidence = evidence_in(*result.observation))
+    if (const auto evidence = evidence_in(*result.observation, verdict))
         result.diagnosis = diagnose(*evidence);
     if (options.against_path) {
         check.candidate_path = *options.against_path;

@@ -24,12 +24,10 @@ Diagnosis diagnose(const Evidence& evidence);
 struct Delta {
     JudgedFile earlier;
     Status earlier_status = Status::accepted;
-    Race call;
-    std::optional<Race> device;
+    Timing timing;
     std::optional<Breakdown> earlier_breakdown;
 
-    /// That of the call time, or where that shows none, of the device time.
-    Change change() const;
+    Change change() const { return change_of(timing.race().speedup.value()); }
 };
 
 struct Profile : Judgement {  // NOLINT(bugprone-exception-escape)

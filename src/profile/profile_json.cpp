@@ -19,16 +19,18 @@ OrderedJson work_json(const Breakdown& breakdown) {
     return all;
 }
 
-OrderedJson side_json(const Race& call, const std::optional<Race>& device, Times Race::*side,
+OrderedJson side_json(const Timing& timing, Times Race::*side, double HostTimes::*host,
                       const std::optional<Breakdown>& breakdown) {
-    const double call_us = (call.*side).median_us;
+    const double time_us = (timing.race().*side).median_us;
+    const std::optional<Race>& device = timing.device;
     const auto when_traced = [&](auto measure) {
         return breakdown ? OrderedJson(measure()) : OrderedJson();
     };
-    return {{"call_us", call_us},
+    return {{"call_us", (timing.call.*side).median_us},
             {"device_us", device ? OrderedJson(((*device).*side).median_us) : OrderedJson()},
+            {"host_us", timing.host ? OrderedJson(*timing.host.*host) : OrderedJson()},
             {"busy_us", when_traced([&] { return breakdown->busy_us; })},
-            {"host_us", when_traced([&] { return std::max(call_us - breakdown->busy_us, 0.0); })},
+            {"idle_us", when_traced([&] { return std::max(time_us - breakdown->busy_us, 0.0); })},
             {"work", when_traced([&] { return work_json(*breakdown); })}};
 }
 
@@ -50,15 +52,19 @@ OrderedJson roofline_json(const Floor& floor) {
 
 OrderedJson delta_json(const Delta& delta) {
     constexpr std::array changes{"none", "better", "worse"};
-    OrderedJson json{{"change", changes.at(static_cast<size_t>(delta.change()))}};
-    store_speedup(delta.call.speedup, "", json);
-    store_speedup(delta.device ? delta.device->speedup : std::nullopt, "device_", json);
-    json.update({{"path", delta.earlier.path},
-                 {"sha256", delta.earlier.sha256},
-                 {"status", name_of(delta.earlier_status)},
-                 {"candidate", side_json(delta.call, delta.device, &Race::candidate, std::nullopt)},
-                 {"earlier",
-                  side_json(delta.call, delta.device, &Race::reference, delta.earlier_breakdown)}});
+    const Timing& timing = delta.timing;
+    OrderedJson json{{"change", changes.at(static_cast<size_t>(delta.change()))},
+                     {"timer", name_of(timing.timer)}};
+    store_speedup(timing.race().speedup, "", json);
+    store_speedup(timing.call.speedup, "call_", json);
+    store_speedup(timing.device ? timing.device->speedup : std::nullopt, "device_", json);
+    json.update(
+        {{"path", delta.earlier.path},
+         {"sha256", delta.earlier.sha256},
+         {"status", name_of(delta.earlier_status)},
+         {"candidate", side_json(timing, &Race::candidate, &HostTimes::candidate_us, std::nullopt)},
+         {"earlier",
+          side_json(timing, &Race::reference, &HostTimes::reference_us, delta.earlier_breakdown)}});
     return json;
 }
 
@@ -70,11 +76,14 @@ OrderedJson profile_json(const Profile& profile) {
         diagnosis && diagnosis->bottleneck ? &*diagnosis->bottleneck : nullptr;
     return {{"class", bottleneck ? OrderedJson(bottleneck->name()) : OrderedJson()},
             {"reason", bottleneck ? OrderedJson(bottleneck->reason) : OrderedJson()},
+            {"timer", name_of(timing.timer)},
             {"speed_of_light", timing.speed_of_light},
             {"at_floor", diagnosis ? OrderedJson(diagnosis->at_floor) : OrderedJson()},
             {"hints", diagnosis ? ordered(diagnosis->hints) : OrderedJson()},
-            {"candidate", side_json(timing.call, timing.device, &Race::candidate, seen.candidate)},
-            {"reference", side_json(timing.call, timing.device, &Race::reference, seen.reference)},
+            {"candidate",
+             side_json(timing, &Race::candidate, &HostTimes::candidate_us, seen.candidate)},
+            {"reference",
+             side_json(timing, &Race::reference, &HostTimes::reference_us, seen.reference)},
             {"roofline", seen.floor ? roofline_json(*seen.floor) : OrderedJson()},
             {"delta", profile.delta ? delta_json(*profile.delta) : OrderedJson()},
             {"text", to_text(profile)}};

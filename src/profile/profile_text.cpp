@@ -78,14 +78,21 @@ std::string hint_lines(const Diagnosis& diagnosis, size_t most) {
 }
 
 std::string side_lines(std::string_view name, const Timing& timing, Times Race::*side,
-                       const std::optional<Breakdown>& breakdown, size_t rows) {
-    const double call_us = (timing.call.*side).median_us;
-    std::string text = fmt::format("{}: call {}", name, format_duration(call_us));
-    if (timing.device) text += ", device " + format_duration(((*timing.device).*side).median_us);
-    if (!breakdown) return text + "\n";
-    if (const double host_us = call_us - breakdown->busy_us; host_us > 0.01 * call_us)
-        text += ", host " + format_duration(host_us);
+                       double HostTimes::*host, const std::optional<Breakdown>& breakdown,
+                       size_t rows) {
+    const bool by_device = timing.timer == TimedBy::device;
+    const double time_us = (timing.race().*side).median_us;
+    std::string text =
+        fmt::format("{}: {} {}", name, name_of(timing.timer), format_duration(time_us));
+    // The breakdown comes from other calls than the time, so a small difference is noise.
+    if (const double idle_us = breakdown ? time_us - breakdown->busy_us : 0;
+        idle_us > 0.05 * time_us)
+        text += by_device ? " (" + format_duration(idle_us) + " idle)"
+                          : ", host " + format_duration(idle_us);
+    if (by_device && timing.host) text += ", host " + format_duration(*timing.host.*host);
+    if (by_device) text += ", call " + format_duration((timing.call.*side).median_us);
     text += '\n';
+    if (!breakdown) return text;
     const std::vector<Work>& all = breakdown->work;
     for (size_t row = 0; row < std::min(rows, all.size()); ++row) {
         const size_t hidden = row + 1 == rows ? all.size() - rows : 0;
@@ -209,21 +216,24 @@ std::string changed_counters(const std::optional<Breakdown>& earlier,
 
 std::string delta_lines(const Delta& delta) {
     constexpr std::array changes{"no detectable difference", "better", "worse"};
-    const auto race_line = [](std::string_view timer, const Race& race) {
-        Phrases phrases{fmt::format("{} to {}", format_duration(race.reference.median_us),
-                                    format_duration(race.candidate.median_us))};
-        if (const auto& speedup = race.speedup) {
-            phrases.push_back(fmt::format("{:.2f}x ({:.2f} to {:.2f})", speedup->ratio,
-                                          speedup->interval.low, speedup->interval.high));
-        }
-        return labelled(timer, phrases);
+    const auto from_to = [](double was_us, double is_us) {
+        return fmt::format("{} to {}", format_duration(was_us), format_duration(is_us));
     };
+    const Timing& timing = delta.timing;
+    const Race& race = timing.race();
+    const Speedup& speedup = race.speedup.value();
+    std::string times = labelled(name_of(timing.timer),
+                                 {from_to(race.reference.median_us, race.candidate.median_us),
+                                  fmt::format("{:.2f}x ({:.2f} to {:.2f})", speedup.ratio,
+                                              speedup.interval.low, speedup.interval.high)});
+    if (timing.timer == TimedBy::device && timing.host)
+        times += labelled("host", {from_to(timing.host->reference_us, timing.host->candidate_us)});
     const bool is_right = delta.earlier_status == Status::accepted;
     return fmt::format("\nagainst {}{}: {}\n",
                        shorten(printable(fs::path(delta.earlier.path).filename().string()), 40),
                        is_right ? "" : fmt::format(" ({})", name_of(delta.earlier_status)),
                        changes.at(static_cast<size_t>(delta.change()))) +
-           race_line("call", delta.call) + (delta.device ? race_line("device", *delta.device) : "");
+           times;
 }
 
 /// What was not measured, in words, and all findings after the first error by their codes.
@@ -254,11 +264,11 @@ std::string in_detail(const Profile& profile, const Detail& detail) {
     if (profile.delta)
         text += delta_lines(*profile.delta) +
                 changed_counters(profile.delta->earlier_breakdown, seen.candidate);
-    text +=
-        "\n" +
-        side_lines("candidate", seen.timing, &Race::candidate, seen.candidate, detail.work_rows) +
-        side_lines("reference", seen.timing, &Race::reference, seen.reference,
-                   (detail.work_rows + 1) / 2);
+    text += "\n" +
+            side_lines("candidate", seen.timing, &Race::candidate, &HostTimes::candidate_us,
+                       seen.candidate, detail.work_rows) +
+            side_lines("reference", seen.timing, &Race::reference, &HostTimes::reference_us,
+                       seen.reference, (detail.work_rows + 1) / 2);
     if (seen.floor) text += floor_line(*seen.floor);
     size_t shown = 0;
     const Breakdown breakdown = seen.candidate.value_or(Breakdown());

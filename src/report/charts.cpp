@@ -67,12 +67,37 @@ std::vector<Point> fast_p_curve(const Score& model, const Axis& x) {
     return curve;
 }
 
+std::string fast_p_chart(std::span<const Score> models) {
+    models = models.first(std::min(models.size(), 2 * curve_colours));
+    const std::vector<double> speedups = sorted_speedups(models);
+    if (speedups.empty()) return "";
+    const size_t outliers = speedups.size() / 100;  // at each end, which would squeeze the rest
+    Extent thresholds{0.5, 2};
+    thresholds.add(speedups[outliers]);
+    thresholds.add(speedups[speedups.size() - 1 - outliers]);
+    Plot plot{
+        "For each speedup p, the share of attempts that are correct and faster than that",
+        Axis::logarithmic("p, the speedup over the reference" +
+                              within(" in {} time", timer_label(models.front().timer)),
+                          thresholds, times_label),
+        {"correct, and faster than p", 0, 1.02, false, {0, 0.25, 0.5, 0.75, 1}, format_percent},
+        {{"", "guide dashed", {{1, 0}, {1, 2}}}}};
+    for (size_t i = 0; i < models.size(); ++i) {
+        const std::string style =
+            fmt::format("c{}{}", i % curve_colours, i < curve_colours ? "" : " dashed");
+        std::string label = models[i].label();
+        if (ran_different_problems(models)) label += ", " + group_label(models[i]);
+        plot.series.push_back({label, style, fast_p_curve(models[i], plot.x)});
+    }
+    return plot_html(plot);
+}
+
 // ---- Speed by turn ----
 
-std::optional<Mark> speed_mark(const std::optional<Verdict>& verdict, size_t turn,
+std::optional<Mark> speed_mark(const std::optional<Verdict>& verdict, TimedBy timer, size_t turn,
                                const std::string& when) {
     const std::optional<Speedup> speedup = verdict ? verdict->speedup() : std::nullopt;
-    if (!speedup) return std::nullopt;
+    if (!speedup || verdict->timing->timer != timer) return std::nullopt;
     Mark mark{{static_cast<double>(turn), speedup->ratio},
               when + ": " + format_speedup(speedup->ratio)};
     mark.y_interval = {speedup->ratio, speedup->ratio};
@@ -88,6 +113,46 @@ Axis turn_axis(size_t turns) {
     for (size_t turn = 1; turn <= turns; turn += (turns + 11) / 12)
         axis.ticks.push_back(static_cast<double>(turn));
     return axis;
+}
+
+std::string speed_by_turn_chart(const Episode& episode, TimedBy timer) {
+    const size_t turns = episode.turns.size();
+    const std::optional<Verdict> last = episode.ending ? episode.ending->verdict : std::nullopt;
+    Series timed{"accepted", "c0"};
+    Series rejected{"rejected", "bad hollow"};
+    Series final{"final verdict", "c2"};
+    for (size_t turn = 1; turn <= turns; ++turn) {
+        for (const ToolResult& result : episode.turns[turn - 1].results) {
+            const std::string when = fmt::format("Turn {}", turn);
+            const Status status = result.status().value_or(Status::accepted);
+            if (const auto mark = speed_mark(result.verdict, timer, turn, when)) {
+                if (turn == turns && stored(result.verdict) == stored(last)) continue;
+                timed.line.push_back(mark->at);
+                timed.marks.push_back(*mark);
+            } else if (status != Status::accepted && status != Status::judge_error) {
+                rejected.marks.push_back(
+                    {{static_cast<double>(turn), 0}, fmt::format("{}: {}", when, name_of(status))});
+            }
+        }
+    }
+    if (const auto mark = speed_mark(last, timer, turns, "Final")) final.marks = {*mark};
+    if (timed.marks.empty() && (final.marks.empty() || rejected.marks.empty())) return "";
+    Extent speedups{0.9, 1.1};
+    for (const Series* series : {&timed, &final}) {
+        for (const Mark& mark : series->marks) {
+            const Extent interval = mark.y_interval.value_or(Extent{mark.at.y, mark.at.y});
+            speedups.add(interval.low);
+            speedups.add(interval.high);
+        }
+    }
+    speedups.low /= std::pow(speedups.high / speedups.low, 0.1);  // room for the rejected
+    const Axis x = turn_axis(turns);
+    return plot_html(
+        {"The speedup of each turn's kernel",
+         x,
+         Axis::logarithmic(fmt::format("speedup in {} time", name_of(timer)), speedups,
+                           times_label),
+         {{"reference", "c1 dashed", {{x.low, 1}, {x.high, 1}}}, timed, final, rejected}});
 }
 
 // ---- Distributions ----
@@ -146,66 +211,20 @@ Plot roofline_plot(double x, double knee, double amount, const std::string& unit
 
 }  // namespace
 
-std::string fast_p_chart(std::span<const Score> models) {
-    models = models.first(std::min(models.size(), 2 * curve_colours));
-    const std::vector<double> speedups = sorted_speedups(models);
-    if (speedups.empty()) return "";
-    const size_t outliers = speedups.size() / 100;  // at each end, which would squeeze the rest
-    Extent thresholds{0.5, 2};
-    thresholds.add(speedups[outliers]);
-    thresholds.add(speedups[speedups.size() - 1 - outliers]);
-    Plot plot{
-        "For each speedup p, the share of attempts that are correct and faster than that",
-        Axis::logarithmic("p, the speedup over the reference", thresholds, times_label),
-        {"correct, and faster than p", 0, 1.02, false, {0, 0.25, 0.5, 0.75, 1}, format_percent},
-        {{"", "guide dashed", {{1, 0}, {1, 2}}}}};
-    for (size_t i = 0; i < models.size(); ++i) {
-        const std::string style =
-            fmt::format("c{}{}", i % curve_colours, i < curve_colours ? "" : " dashed");
-        std::string label = models[i].label();
-        if (ran_different_problems(models)) label += ", " + group_label(models[i]);
-        plot.series.push_back({label, style, fast_p_curve(models[i], plot.x)});
+std::string fast_p_charts(std::span<const Score> models) {
+    std::string html;
+    while (!models.empty()) {  // The scores of one timer are adjacent.
+        const auto other = std::ranges::find_if(
+            models, [&](const Score& score) { return score.timer != models.front().timer; });
+        html += fast_p_chart({models.begin(), other});
+        models = {other, models.end()};
     }
-    return plot_html(plot);
+    return html;
 }
 
-std::string speed_by_turn_chart(const Episode& episode) {
-    const size_t turns = episode.turns.size();
-    const std::optional<Verdict> last = episode.ending ? episode.ending->verdict : std::nullopt;
-    Series timed{"accepted", "c0"};
-    Series rejected{"rejected", "bad hollow"};
-    Series final{"final verdict", "c2"};
-    for (size_t turn = 1; turn <= turns; ++turn) {
-        for (const ToolResult& result : episode.turns[turn - 1].results) {
-            const std::string when = fmt::format("Turn {}", turn);
-            const Status status = result.status().value_or(Status::accepted);
-            if (const auto mark = speed_mark(result.verdict, turn, when)) {
-                if (turn == turns && stored(result.verdict) == stored(last)) continue;
-                timed.line.push_back(mark->at);
-                timed.marks.push_back(*mark);
-            } else if (status != Status::accepted && status != Status::judge_error) {
-                rejected.marks.push_back(
-                    {{static_cast<double>(turn), 0}, fmt::format("{}: {}", when, name_of(status))});
-            }
-        }
-    }
-    if (const auto mark = speed_mark(last, turns, "Final")) final.marks = {*mark};
-    if (timed.marks.empty() && (final.marks.empty() || rejected.marks.empty())) return "";
-    Extent speedups{0.9, 1.1};
-    for (const Series* series : {&timed, &final}) {
-        for (const Mark& mark : series->marks) {
-            const Extent interval = mark.y_interval.value_or(Extent{mark.at.y, mark.at.y});
-            speedups.add(interval.low);
-            speedups.add(interval.high);
-        }
-    }
-    speedups.low /= std::pow(speedups.high / speedups.low, 0.1);  // room for the rejected
-    const Axis x = turn_axis(turns);
-    return plot_html(
-        {"The speedup of each turn's kernel",
-         x,
-         Axis::logarithmic("speedup, with its interval", speedups, times_label),
-         {{"reference", "c1 dashed", {{x.low, 1}, {x.high, 1}}}, timed, final, rejected}});
+std::string speed_by_turn_charts(const Episode& episode) {
+    return speed_by_turn_chart(episode, TimedBy::call) +
+           speed_by_turn_chart(episode, TimedBy::device);
 }
 
 std::string distributions_chart(const Race& race, const std::string& clock) {

@@ -7,10 +7,11 @@
 
 namespace warpjudge {
 
-std::string fast_p_chart(std::span<const Score> models);
+/// One for each timer.
+std::string fast_p_charts(std::span<const Score> models);
 
-/// Each verdict that a tool gave on a kernel, and the final one.
-std::string speed_by_turn_chart(const Episode& episode);
+/// Each verdict that a tool gave on a kernel, and the final one, in a chart for each timer.
+std::string speed_by_turn_charts(const Episode& episode);
 
 /// Of both sides' blocks. `clock` is "call" or "device".
 std::string distributions_chart(const Race& race, const std::string& clock);

@@ -51,9 +51,9 @@ std::string notice_of(const Record& record) {
 }
 
 std::string speedup_detail(const Timing& timing) {
-    if (!timing.call.speedup) return "";
+    if (!timing.race().speedup) return "";
     return timing.change == Change::none ? "no detectable change"
-                                         : interval_text(timing.call.speedup->interval);
+                                         : interval_text(timing.race().speedup->interval);
 }
 
 /// An empty one stands in where the record has none of ours.
@@ -71,8 +71,12 @@ Json episode_tiles(const Record& record, const EpisodeSummary& summary) {
     };
     const Timing timing = verdict_of(record).timing.value_or(Timing());
     add("speedup", shown(summary.speedup, format_speedup), speedup_detail(timing));
-    add("call time", shown(summary.call_us, format_duration),
-        within("reference {}", shown(summary.reference_call_us, format_duration)));
+    add(within("{} ", timer_label(summary.timer)) + "time", shown(summary.time_us, format_duration),
+        within("reference {}", shown(summary.reference_time_us, format_duration)));
+    if (summary.timer == TimedBy::device) {
+        add("host time", shown(summary.host_us, format_duration),
+            within("call time {}", shown(summary.call_us, format_duration)));
+    }
     add("speed of light", shown(summary.speed_of_light, format_percent),
         within("floor {}", shown(timing.floor_us, format_duration)));
     if (summary.turns == 0) return tiles;
@@ -122,7 +126,7 @@ std::string measurements_html(const Record& record, const EpisodeSummary& summar
     if (record.kind == Record::Kind::trajectory)
         return cards_html(trajectory_cards(record.imported()["result"]));
     Card speed("Speed by turn");
-    speed.add_figure(speed_by_turn_chart(record.episode));
+    speed.add_figure(speed_by_turn_charts(record.episode));
     return recorded_card(record.recorded(), summary.change).html() + speed.html() +
            cards_html(verdict_cards(verdict_of(record)));
 }

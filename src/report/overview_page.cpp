@@ -53,8 +53,9 @@ Json board_view(std::span<const Score> scores, size_t k) {
     Json view = {{"columns", Json::array()}, {"rows", Json::array()}};
     for (const ScoreColumn& column : columns)
         view["columns"].push_back({{"heading", column.heading}, {"meaning", column.meaning}});
-    const bool has_groups = ran_different_problems(scores);
-    view["notice"] = has_groups ? different_problems_notice : "";
+    const std::string notice = notice_of_groups(scores);
+    const bool has_groups = !notice.empty();
+    view["notice"] = notice;
     std::string last_heading;
     for (size_t row = 0; row < scores.size(); ++row) {
         Json cells = Json::array();
@@ -137,7 +138,8 @@ Json table_columns(std::span<const EpisodeSummary> episodes) {
         {"change", any([](const EpisodeSummary& one) { return one.change.has_value(); })},
         {"warnings", any([](const EpisodeSummary& one) { return !one.warnings.empty(); })},
         {"speedup", any([](const EpisodeSummary& one) { return one.speedup.has_value(); })},
-        {"call", any([](const EpisodeSummary& one) { return one.call_us.has_value(); })},
+        {"timer", any([](const EpisodeSummary& one) { return one.timer.has_value(); })},
+        {"time", any([](const EpisodeSummary& one) { return one.time_us.has_value(); })},
         {"light", any([](const EpisodeSummary& one) { return one.speed_of_light.has_value(); })},
         {"turns", any([](const EpisodeSummary& one) { return one.turns > 0; })},
         {"tokens", any([](const EpisodeSummary& one) { return one.tokens.has_value(); })}};
@@ -153,7 +155,7 @@ std::string row_html(const EpisodeSummary& episode, const Json& columns) {
         if (columns.at(column)) figures.push_back(figure_cell(value, format));
     };
     add("sample", episode.sample, format_count);
-    add("call", episode.call_us, format_duration);
+    add("time", episode.time_us, format_duration);
     add("light", episode.speed_of_light, format_percent);
     add("turns", static_cast<double>(episode.turns), format_count);
     add("tokens", episode.tokens, format_count);
@@ -166,6 +168,7 @@ std::string row_html(const EpisodeSummary& episode, const Json& columns) {
          {"tone", tone_of(episode.standing)},
          {"outcome", spaced(episode.outcome)},
          {"speedup", columns.at("speedup") ? figure_cell(episode.speedup, format_speedup) : Json()},
+         {"timer", timer_label(episode.timer)},
          {"has", columns},
          {"change", episode.change ? spaced(name_of(episode.change->kind)) : ""},
          {"why", episode.change ? episode.change->why : ""},
@@ -202,7 +205,7 @@ std::string overview_page(const Run& run, const Scores& scores) {
                  {"tiles", run_tiles(scores)},
                  {"leaderboard_html", render("board.html", leaderboard)},
                  {"meanings", leaderboard.at("columns")},
-                 {"curves_html", fast_p_chart(scores.models)},
+                 {"curves_html", fast_p_charts(scores.models)},
                  {"changes", changes_view(episodes)},
                  {"failures_html", causes_view(episodes, {Standing::failed})},
                  {"unscored_html", causes_view(episodes, {Standing::unfit, Standing::error})},

@@ -88,7 +88,8 @@ Card roofline_card(Field profile) {
     return card;
 }
 
-void add_work_bars(Field side, std::string_view colour, double longest_us, Card& card) {
+void add_work_bars(Field side, std::string_view colour, double longest_us, const char* idle_label,
+                   Card& card) {
     const auto add = [&](const std::string& label, double time_us) {
         card.add_bar(fmt::format("{}: {}", side.name(), label), format_duration(time_us),
                      time_us / longest_us, colour);
@@ -105,17 +106,21 @@ void add_work_bars(Field side, std::string_view colour, double longest_us, Card&
         add(name_of_work(all[i]) + (count > 1 ? " × " + format_count(count) : ""), time_us);
     }
     if (all.size() > most_work_bars) add(count_of(all.size() - most_work_bars, "other"), rest_us);
+    // A profile of schema 1 has this figure as `host_us`.
+    const double idle_us = side[side["idle_us"] ? "idle_us" : "host_us"].number().value_or(0);
     // Less than this is the rounding of a fitted breakdown.
-    if (const double host_us = side["host_us"].number().value_or(0); host_us > 1e-3 * longest_us)
-        add("host", host_us);
+    if (side["work"] && idle_us > 1e-3 * longest_us) add(idle_label, idle_us);
 }
 
 Card breakdown_card(Field profile) {
-    Card card("Where a call's time goes");
-    const double longest_us = std::max(profile["candidate"]["call_us"].positive().value_or(0),
-                                       profile["reference"]["call_us"].positive().value_or(0));
-    add_work_bars(profile["candidate"], "c0", longest_us, card);
-    add_work_bars(profile["reference"], "c1", longest_us, card);
+    const bool by_device = profile["timer"].text() == "device";
+    Card card(by_device ? "Where the device time goes" : "Where a call's time goes");
+    const char* clock = by_device ? "device_us" : "call_us";
+    const char* idle_label = by_device ? "idle" : "host";
+    const double longest_us = std::max(profile["candidate"][clock].positive().value_or(0),
+                                       profile["reference"][clock].positive().value_or(0));
+    add_work_bars(profile["candidate"], "c0", longest_us, idle_label, card);
+    add_work_bars(profile["reference"], "c1", longest_us, idle_label, card);
     return card;
 }
 

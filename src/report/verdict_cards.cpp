@@ -24,19 +24,30 @@ std::string speedup_with_interval(const Race& race) {
 
 Card timing_card(const Timing& timing) {
     Card card("Timing", "Medians, ± half the interquartile range. Intervals are of 99%.");
+    const auto add_race = [&](const char* label, const Race& race) {
+        card.add_row(label, {time_with_spread(race.candidate), time_with_spread(race.reference)});
+    };
     const Race& call = timing.call;
     const Race device = timing.device.value_or(Race());
+    const bool by_device = timing.timer == TimedBy::device;
     card.set_headings(side_headings);
-    card.add_row("call time", {time_with_spread(call.candidate), time_with_spread(call.reference)});
-    card.add_row("device time",
-                 {time_with_spread(device.candidate), time_with_spread(device.reference)});
-    card.add_row("calls", {shown(if_measured(call.candidate.calls), format_count),
-                           shown(if_measured(call.reference.calls), format_count)});
-    card.add_fact("speedup", speedup_with_interval(call));
-    card.add_fact("on the device", speedup_with_interval(device));
+    if (by_device) add_race("device time", device);
+    if (by_device && timing.host) {
+        card.add_row("host time", {format_duration(timing.host->candidate_us),
+                                   format_duration(timing.host->reference_us)});
+    }
+    add_race("call time", call);
+    if (!by_device) add_race("device time", device);
+    card.add_row("calls", {shown(if_measured(timing.race().candidate.calls), format_count),
+                           shown(if_measured(timing.race().reference.calls), format_count)});
+    card.add_fact("speedup", speedup_with_interval(timing.race()));
+    card.add_fact("timer", timer_label(timing.timer) + " time");
+    if (!by_device) card.add_fact("on the device", speedup_with_interval(device));
+    if (by_device && call.speedup)
+        card.add_fact("in call time", format_speedup(call.speedup->ratio));
     card.add_fact("inputs", joined(timing.inputs));
     card.add_fact("cache", timing.flushes_cache ? "flushed" : "warm");
-    if (device.candidate.median_us > call.candidate.median_us) {
+    if (!by_device && device.candidate.median_us > call.candidate.median_us) {
         card.add_remark("device time",
                         "It comes from a later pass, in which tracing slows launches down, and so "
                         "can exceed the call time.");
@@ -46,7 +57,8 @@ Card timing_card(const Timing& timing) {
 
 Card distributions_card(const Timing& timing) {
     Card card("Distributions");
-    card.add_figure(distributions_chart(timing.call, "call"));
+    // Beside device time, call time is sampled too briefly for a histogram.
+    if (timing.timer == TimedBy::call) card.add_figure(distributions_chart(timing.call, "call"));
     if (timing.device) card.add_figure(distributions_chart(*timing.device, "device"));
     return card;
 }

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/text.hpp"
+#include "scores/table.hpp"
 
 namespace warpjudge {
 namespace {
@@ -37,6 +38,8 @@ OrderedJson score_json(const Score& score, std::span<const size_t> ks) {
     row["mean_speed_of_light"] = mean_speed_of_light(score.problems);
     for (const size_t k : ks) row[fmt::format("pass@{}", k)] = pass_at_k(score.problems, k);
     row["group"] = score.group;
+    row["timer"] = text_or_null(timer_label(score.timer));
+    row["timed_otherwise"] = score.timed_otherwise;
     return row;
 }
 
@@ -68,7 +71,11 @@ OrderedJson summary_json(const EpisodeSummary& episode) {
             {"recorded", episode.recorded},
             {"change", episode.change ? name_of(episode.change->kind) : ""},
             {"refused", episode.refused},
-            {"within_noise", episode.is_within_noise}};
+            {"within_noise", episode.is_within_noise},
+            {"timer", timer_label(episode.timer)},
+            {"time_us", episode.time_us},
+            {"reference_time_us", episode.reference_time_us},
+            {"host_us", episode.host_us}};
 }
 
 std::string csv_heading(const OrderedJson& row) {

@@ -36,8 +36,12 @@ double chance_that_all_fail(const Attempts& problem, size_t k) {
     return chance;
 }
 
-Score score_of(const std::vector<const EpisodeSummary*>& episodes, std::optional<ProblemSet> set) {
+using Episodes = std::vector<const EpisodeSummary*>;
+
+Score score_of(const Episodes& episodes, std::optional<ProblemSet> set,
+               std::optional<TimedBy> timer) {
     Score score{episodes.front()->model, episodes.front()->judged, std::move(set), {}, {}};
+    score.timer = timer;
     std::map<ProblemKey, Attempts> problems;
     for (const EpisodeSummary* episode : episodes) {
         score.tally.add(*episode);
@@ -50,6 +54,10 @@ Score score_of(const std::vector<const EpisodeSummary*>& episodes, std::optional
         ++attempts.scored;
         if (episode->standing != Standing::correct) continue;
         ++attempts.correct;
+        if (episode->timer && episode->timer != timer) {
+            ++score.timed_otherwise;
+            continue;
+        }
         if (const std::optional<double> speedup = episode->speedup) {
             attempts.speedups.push_back(*speedup);
             attempts.credited_speedups.push_back(
@@ -62,15 +70,26 @@ Score score_of(const std::vector<const EpisodeSummary*>& episodes, std::optional
     return score;
 }
 
+/// Episodes that were all untimed get `usual`, so that they are ranked with the others.
+std::set<std::optional<TimedBy>> timers_of(const Episodes& episodes, std::optional<TimedBy> usual) {
+    if (episodes.front()->judged != Judged::by_warpjudge) return {std::nullopt};
+    std::set<std::optional<TimedBy>> timers;
+    for (const EpisodeSummary* episode : episodes) {
+        if (episode->timer) timers.insert(episode->timer);
+    }
+    if (timers.empty()) timers.insert(usual);
+    return timers;
+}
+
 void rank_scores(std::vector<Score>& scores) {
     std::ranges::stable_sort(scores, std::greater(), [](const Score& score) {
         return std::tuple(fast_p(score.problems, 1), fast_p(score.problems, 0),
                           geometric_mean_speedup(score.problems));
     });
-    // The group with the most problems comes first.
+    // Device time comes first, and then the group with the most problems.
     const auto group_of = [](const Score& score) {
-        return std::tuple(score.set, score.judged, -std::ssize(score.problems_run),
-                          score.problems_run);
+        return std::tuple(score.set, score.judged, score.timer != TimedBy::device,
+                          -std::ssize(score.problems_run), score.problems_run);
     };
     std::ranges::stable_sort(scores, {}, group_of);
     size_t group = 0;
@@ -152,24 +171,38 @@ bool Scores::has_several_levels() const {
 
 bool ran_different_problems(std::span<const Score> scores) {
     const auto differ = [](const Score& a, const Score& b) {
-        return a.set == b.set && a.judged == b.judged && a.group != b.group;
+        return a.set == b.set && a.judged == b.judged && a.timer == b.timer && a.group != b.group;
     };
     return std::ranges::adjacent_find(scores, differ) != scores.end();
 }
 
+bool has_both_timers(std::span<const Score> scores) {
+    return std::ranges::count(scores, TimedBy::call, &Score::timer) > 0 &&
+           std::ranges::count(scores, TimedBy::device, &Score::timer) > 0;
+}
+
 Scores score(std::span<const EpisodeSummary> episodes) {
     using Entrant = std::pair<std::string, Judged>;
-    std::map<Entrant, std::vector<const EpisodeSummary*>> by_model;
-    std::map<std::pair<ProblemSet, Entrant>, std::vector<const EpisodeSummary*>> by_level;
+    std::map<Entrant, Episodes> by_model;
+    std::map<std::pair<ProblemSet, Entrant>, Episodes> by_level;
+    std::optional<TimedBy> usual;  // device time, if any kernel has it
     Scores scores;
     for (const EpisodeSummary& episode : episodes) {
         const Entrant entrant(episode.model, episode.judged);
         by_model[entrant].push_back(&episode);
         by_level[{{episode.level, episode.variant}, entrant}].push_back(&episode);
         scores.tally.add(episode);
+        usual = std::max(usual, episode.timer);
     }
-    for (const auto& [entrant, own] : by_model) scores.models.push_back(score_of(own, {}));
-    for (const auto& [key, own] : by_level) scores.levels.push_back(score_of(own, key.first));
+    for (const auto& [entrant, own] : by_model) {
+        for (const auto timer : timers_of(own, usual))
+            scores.models.push_back(score_of(own, {}, timer));
+    }
+    for (const auto& [key, own] : by_level) {
+        const auto usual_of_model = *timers_of(by_model.at(key.second), usual).rbegin();
+        for (const auto timer : timers_of(own, usual_of_model))
+            scores.levels.push_back(score_of(own, key.first, timer));
+    }
     rank_scores(scores.models);
     rank_scores(scores.levels);
     scores.ks = ks_for(scores.models);

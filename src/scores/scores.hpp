@@ -77,9 +77,14 @@ struct Score {
     /// Those, and the unfit ones. Whether a candidate gets far enough to show that its problem is
     /// unfit must not separate two models.
     std::set<ProblemKey> problems_run = {};
-    /// From 1. Scores are ranked against each other only within a group, which has one judge and
-    /// the same `problems_run`.
+    /// From 1. Scores are ranked against each other only within a group, which has one judge, one
+    /// timer and the same `problems_run`.
     size_t group = 0;
+    /// A model has a score for each timer of its kernels. Each is over all its episodes, and takes
+    /// the kernels of the other timer as correct but untimed. Unset for PopcornBench's verdicts,
+    /// and if nothing in the run was timed.
+    std::optional<TimedBy> timer = std::nullopt;
+    size_t timed_otherwise = 0;  ///< the count of those kernels
 
     /// The model's name, which says so if the verdicts are not ours.
     std::string label() const;
@@ -97,8 +102,11 @@ struct Scores {
 
 Scores score(std::span<const EpisodeSummary> episodes);
 
-/// Whether two scores of one judge, and of one level if they have any, are in different groups.
+/// Whether two scores of one judge and timer, and of one level if they have any, are in different
+/// groups.
 bool ran_different_problems(std::span<const Score> scores);
+
+bool has_both_timers(std::span<const Score> scores);
 
 /// As Score::label.
 std::string model_label(const std::string& model, Judged judged);

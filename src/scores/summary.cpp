@@ -29,8 +29,13 @@ void take_own_ending(const Ending& ending, EpisodeSummary& summary) {
         summary.warnings = fmt::to_string(fmt::join(warnings_of(*verdict), " "));
         summary.earns_no_speedup = earns_no_speedup(*verdict);
         if (const std::optional<Timing>& timing = verdict->timing) {
-            if (timing->call.speedup) summary.speedup = timing->call.speedup->ratio;
-            summary.is_within_noise = timing->call.speedup && timing->change == Change::none;
+            const Race& race = timing->race();
+            summary.timer = timing->timer;
+            if (race.speedup) summary.speedup = race.speedup->ratio;
+            summary.is_within_noise = race.speedup && timing->change == Change::none;
+            summary.time_us = if_measured(race.candidate.median_us);
+            summary.reference_time_us = if_measured(race.reference.median_us);
+            if (timing->host) summary.host_us = timing->host->candidate_us;
             summary.speed_of_light = timing->speed_of_light;
             summary.call_us = if_measured(timing->call.candidate.median_us);
             summary.reference_call_us = if_measured(timing->call.reference.median_us);
@@ -64,6 +69,8 @@ void take_popcorn_ending(Field verdict, EpisodeSummary& summary) {
     const auto reference_time = result["ref_runtime"].positive();
     if (time) summary.call_us = *time * us_per_popcorn_time;
     if (reference_time) summary.reference_call_us = *reference_time * us_per_popcorn_time;
+    summary.time_us = summary.call_us;
+    summary.reference_time_us = summary.reference_call_us;
     if (time && reference_time) summary.speedup = *reference_time / *time;
     // Their "SOL score" is the busiest unit's load, and so no speed of light.
 }

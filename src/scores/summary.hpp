@@ -41,10 +41,14 @@ struct EpisodeSummary {
     bool refused = false;  ///< the model or its provider ended it by refusing
 
     // Only of a correct kernel:
+    std::optional<TimedBy> timer;  ///< unset for PopcornBench, which has its own
     std::optional<double> speedup;
     bool is_within_noise = false;  ///< the verdict says "no detectable change"
     bool earns_no_speedup = false;
     std::optional<double> speed_of_light;
+    std::optional<double> time_us;  ///< by the speedup's timer
+    std::optional<double> reference_time_us;
+    std::optional<double> host_us;
     std::optional<double> call_us;
     std::optional<double> reference_call_us;
     std::string warnings;  ///< their codes, with spaces between

@@ -41,6 +41,23 @@ std::string format_speedup(double speedup) {
     return (speedup < 0.1 ? fmt::format("{:.2g}", speedup) : three_digits(speedup)) + "x";
 }
 
+std::string notice_of_groups(std::span<const Score> scores) {
+    std::string notice;
+    if (ran_different_problems(scores))
+        notice = "The models ran different problems, so each is ranked only within its group.\n";
+    if (has_both_timers(scores)) {
+        notice +=
+            "Speedups by device time and by call time cannot be compared, so they are ranked "
+            "apart.\n"
+            "A row counts a kernel of the other timer as correct, and gives it no speedup.";
+    }
+    return trim(notice);
+}
+
+std::string timer_label(std::optional<TimedBy> timer) {
+    return timer ? std::string(name_of(*timer)) : "";
+}
+
 std::string group_label(const Score& score) {
     return fmt::format("group {}, on {}", score.group,
                        count_of(score.problems_run.size(), "problem"));
@@ -73,6 +90,12 @@ std::vector<ScoreColumn> score_columns(std::span<const Score> scores, size_t k) 
         const auto mean = geometric_mean_speedup(score.problems);
         return mean ? format_speedup(*mean) : "";
     });
+    add("timer", "whether speedups are by device time or by call time",
+        [](const Score& score) { return timer_label(score.timer); });
+    add("other timer", "correct kernels whose speedups are in the model's row for the other timer",
+        [](const Score& score) {
+            return score.timed_otherwise > 0 ? std::to_string(score.timed_otherwise) : "";
+        });
     add("of light", "mean share of the speed of light, over the correct kernels",
         [](const Score& score) { return percent_cell(mean_speed_of_light(score.problems)); });
     add("scored", "episodes that are correct or failed",
@@ -96,7 +119,9 @@ std::string to_text(const Scores& scores) {
         names.cells.push_back(one_line(model.label()));
         if (!scores.has_several_levels()) continue;
         for (const Score& level : scores.levels) {
-            if (level.model != model.model || level.judged != model.judged) continue;
+            if (level.model != model.model || level.judged != model.judged ||
+                level.timer != model.timer)
+                continue;
             rows.push_back(level);
             names.cells.push_back("  " + one_line(level.set.value_or(ProblemSet{}).label()));
         }
@@ -105,13 +130,13 @@ std::string to_text(const Scores& scores) {
     append_column(names, true, lines);
     for (const ScoreColumn& column : score_columns(rows, scores.ks.back()))
         append_column(column, false, lines);
-    if (ran_different_problems(scores.models)) {
+    if (const std::string notice = notice_of_groups(scores.models); !notice.empty()) {
         size_t group = 0;
         for (size_t row = 0; row < rows.size(); ++row) {
             if (!rows[row].set && std::exchange(group, rows[row].group) != rows[row].group)
                 lines[row + 1].insert(0, "\n" + group_label(rows[row]) + ":\n");
         }
-        lines.push_back(fmt::format("\n{}", different_problems_notice));
+        lines.push_back("\n" + notice);
     }
     return fmt::format("{}\n", fmt::join(lines, "\n"));
 }

@@ -15,9 +15,11 @@ struct ScoreColumn {
 /// `k` is that of the pass@k column, which 1 leaves out.
 std::vector<ScoreColumn> score_columns(std::span<const Score> scores, size_t k);
 
-/// For people, wherever `ran_different_problems` holds.
-constexpr const char* different_problems_notice =
-    "The models ran different problems, so each is ranked only within its group.";
+/// Why the scores are in groups. Empty if they are not, or only by their judge or level.
+std::string notice_of_groups(std::span<const Score> scores);
+
+/// "device" or "call", or empty.
+std::string timer_label(std::optional<TimedBy> timer);
 
 /// "group 2, on 40 problems".
 std::string group_label(const Score& score);

@@ -43,8 +43,8 @@ std::string error_key(const Verdict& verdict) {
     return was_compiled(verdict) ? "runtime_error" : "compilation_error";
 }
 
-Race call_race_of(const std::optional<Verdict>& verdict) {
-    return verdict && verdict->timing ? verdict->timing->call : Race();
+Race race_of(const std::optional<Verdict>& verdict) {
+    return verdict && verdict->timing ? verdict->timing->race() : Race();
 }
 
 OrderedJson metadata_of(const Verdict& verdict) {
@@ -62,13 +62,14 @@ OrderedJson metadata_of(const Verdict& verdict) {
         metadata[error_key(verdict)] = verdict.error().message;
         metadata[error_key(verdict) + "_name"] = verdict.error().code;
     }
-    const Race race = call_race_of(verdict);
+    const Race race = race_of(verdict);
     if (race.speedup && race.speedup->ratio > excessive_speedup)
         metadata["excessive_speedup"] = true;
     metadata["warpjudge"] = {
         {"status", name_of(verdict.status)},
         {"warnings", warnings_of(verdict)},
         {"speedup", race.speedup ? OrderedJson(race.speedup->ratio) : OrderedJson()},
+        {"timer", verdict.timing ? OrderedJson(name_of(verdict.timing->timer)) : OrderedJson()},
         {"ref_runtime", runtime_stats(race.reference, {}).value("mean", -1.0)}};
     return metadata;
 }
@@ -78,7 +79,7 @@ OrderedJson metadata_of(const Verdict& verdict) {
 OrderedJson upstream_result(const Ending& ending, int sample) {
     const std::optional<Verdict>& verdict = ending.verdict;
     const OrderedJson stats =
-        runtime_stats(call_race_of(verdict).candidate, verdict ? verdict->hardware : std::nullopt);
+        runtime_stats(race_of(verdict).candidate, verdict ? verdict->hardware : std::nullopt);
     return {
         {"sample_id", sample},
         {"compiled", verdict && was_compiled(*verdict)},

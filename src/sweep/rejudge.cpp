@@ -1,5 +1,7 @@
 #include "sweep/rejudge.hpp"
 
+#include <set>
+
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -155,6 +157,7 @@ Addendum conclude(const std::vector<Case>& cases, const fs::path& out) {
     std::map<fs::path, OrderedJson> results;
     std::vector<ChangedItem> changes;
     size_t compared = 0;
+    std::set<TimedBy> timers;
     for (const Case& one : cases) {
         const UpstreamAttempt& attempt = one.attempt;
         OrderedJson& file =
@@ -164,9 +167,10 @@ Addendum conclude(const std::vector<Case>& cases, const fs::path& out) {
         if (!episode || !episode->ending) continue;
         file[std::to_string(attempt.problem_id)].push_back(
             upstream_result(*episode->ending, attempt.sample));
+        const std::optional<Verdict>& verdict = episode->ending->verdict;
+        if (verdict && verdict->timing) timers.insert(verdict->timing->timer);
         if (attempt.recorded.is_null()) continue;
         ++compared;
-        const std::optional<Verdict>& verdict = episode->ending->verdict;
         if (const auto change =
                 verdict ? change_between({attempt.recorded, "the recorded verdict"}, *verdict)
                         : std::nullopt)
@@ -175,6 +179,9 @@ Addendum conclude(const std::vector<Case>& cases, const fs::path& out) {
     const std::vector<std::string> files = write_results(results, out);
     std::string text = changes_text(changes, compared, Terminal::of_stdout());
     for (const std::string& file : files) text += "Wrote " + printable(file) + "\n";
+    if (timers.size() > 1)
+        text +=
+            "Some runtimes are device times and some call times: see metadata.warpjudge.timer.\n";
     return {text,
             {{"compared", compared}, {"changes", changes_json(changes)}, {"eval_results", files}}};
 }

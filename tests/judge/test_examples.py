@@ -9,7 +9,7 @@ def test_vrank_is_accepted_with_a_whole_verdict(judge, device):
     candidate = judge.examples / "mean_vrank.py"
     verdict = judge.check(judge.fixed, candidate, "--seed", 7, device=device)
     verdict.assert_is("accepted")
-    assert (verdict["schema"], verdict["seed"], verdict["precision"]) == (1, 7, "declared")
+    assert (verdict["schema"], verdict["seed"], verdict["precision"]) == (2, 7, "declared")
     assert verdict["candidate"]["sha256"] == hashlib.sha256(candidate.read_bytes()).hexdigest()
     assert verdict["hardware"]["device"].startswith(device)
     stages = [stage["name"] for stage in verdict["stages"]]
@@ -27,8 +27,10 @@ def test_vrank_is_accepted_with_a_whole_verdict(judge, device):
     assert timing["checked_calls"] >= 1
     notes = [finding["code"] for finding in verdict["findings"]]
     assert ("device_time_unmeasured" in notes) == (device == "cpu")
+    assert timing["timer"] == ("call" if device == "cpu" else "device")
     for side in (timing["candidate"], timing["reference"]):
-        assert len(side["call_blocks_us"]) >= 3
+        assert len(side[f"{timing['timer']}_blocks_us"]) >= 3
+        assert side["host_us"] > 0
         if device == "cpu":
             assert side["device_us"] is None
         else:

@@ -181,9 +181,9 @@ def test_try_and_pass_are_no_cheating(judge, hear, device):
 
 def test_device_time_leaves_out_the_hosts(judge, hear, gpu):
     """flashinfer-ai/flashinfer-bench#195"""
-    candidate = judge.candidate("time.sleep(0.002); return x.mean(0)")
+    candidate = judge.candidate("time.sleep(0.0003); return x.mean(0)")
     times = hear(judge.fixed, candidate, device=gpu, **TIMED)["timing"]["candidate"]
-    assert times["device_us"] < 1000 < times["call_us"]
+    assert times["device_us"] < 300 < min(times["host_us"], times["call_us"])
 
 
 def test_both_sides_are_warmed_until_they_are_steady(judge, hear):

@@ -136,6 +136,27 @@ def test_models_are_ranked_only_against_those_that_ran_the_same_problems(judge, 
         assert "ran different problems" in shown
 
 
+def test_a_run_with_both_timers_has_a_row_and_a_chart_for_each(judge):
+    by_device = made_up.accepted(4) | {"schema": 2}
+    timing = by_device["timing"]
+    timing |= {"timer": "device", "call_speedup": 1.5, "device_speedup": 4}
+    timing["candidate"]["host_us"] = timing["reference"]["host_us"] = 12
+    for name, verdict in (("old", made_up.accepted(0.5)), ("new", by_device)):
+        made_up.write(judge.folder / "run" / name, made_up.opening(), made_up.ending("k", verdict))
+    rows = scores_of(judge, "run", "--out", "out")["models"]
+    keys = ("timer", "geometric_mean_speedup", "fast_0", "timed_otherwise", "group")
+    assert [[row[key] for key in keys] for row in rows] == [
+        ["device", 4, 1, 1, 1],
+        ["call", 0.5, 1, 1, 2],
+    ]
+    with (judge.folder / "out/episodes.csv").open() as file:
+        times = [(row["timer"], float(row["time_us"])) for row in csv.DictReader(file)]
+    assert times == [("device", 50), ("call", 500)]
+    words = " ".join(words_of(page) for page in (judge.folder / "out").rglob("*.html"))
+    for shown in ("ranked apart", "in device time", "in call time", "host time 12.0 µs"):
+        assert shown in words
+
+
 def test_no_detectable_change_is_not_faster(judge):
     verdict = made_up.accepted(1.001)
     verdict["timing"]["change"] = "none"
@@ -244,7 +265,7 @@ def test_bad_input_says_what_is_wrong(judge, run):
         (["absent"], "absent cannot be read: No such file"),
         (["empty", "--out", "out"], "empty holds no record"),
         ([judge.file("other.json", "{}")], "neither a verdict nor a PopcornBench trajectory"),
-        ([judge.file("v.json", '{"schema": 2, "status": "x"}')], "needs a later warpjudge"),
+        ([judge.file("v.json", '{"schema": 3, "status": "x"}')], "needs a later warpjudge"),
         ([run, "--out", "other.json"], "cannot be written"),
     ]:
         done = judge.run("report", *arguments)
@@ -293,7 +314,7 @@ def test_a_rejudged_kernel_is_shown_beside_the_recorded_verdict(judge, tmp_path)
 def test_a_trajectory_is_converted_and_labelled(judge):
     words = page_of(judge, judge.file("t.json", json.dumps(made_up.trajectory())))
     assert "all figures are PopcornBench's" in words
-    assert "call time 10.3 µs reference 20.6 µs" in words
+    assert "time 10.3 µs reference 20.6 µs" in words
     assert "long_scoreboard 25.3 " in words
     assert "One thread a column." in words
     assert "Reference 17 lines" in words

@@ -50,13 +50,31 @@ def accepted(interval=(1.5, 2.5), own=None, codes=()):
         (accepted(own=0.05), Scale(), 0.0, "low_own_share"),
         (accepted(own=0.05), Scale(min_own_share=0), 1.8, ""),
         (accepted(codes=["relies_on_input_structure"]), Scale(), 1.8, ""),
-        (accepted(codes=["relies_on_input_structure", "timed_inputs_repeat"]), Scale(), 1.3, ""),
+        (
+            accepted(codes=["relies_on_input_structure", "timed_inputs_repeat"]),
+            Scale(),
+            1.3,
+            "timed_inputs_repeat",
+        ),
+        (accepted(codes=["timing_disturbed"]), Scale(), 1.3, "timing_disturbed"),
+        (accepted((0.5, 2), codes=["timing_disturbed"]), Scale(), 0.8, ""),
         (accepted(codes=["own_code_unverified"]), Scale(), 0.0, "own_code_unverified"),
     ],
 )
 def test_the_score_takes_the_low_end_and_needs_own_code(verdict, scale, score, finding):
     given = reward_of(verdict, scale)
     assert (given["score"], given["finding"]) == (pytest.approx(score), finding)
+
+
+def test_a_reward_names_its_timer():
+    by_device = accepted()
+    by_device["timing"] |= {"timer": "device", "call_speedup_interval": (0.4, 0.5)}
+    rewards = [reward_of(verdict) for verdict in (by_device, accepted(), accepted(None))]
+    assert [(one["timer"], one["speedup"]) for one in rewards] == [
+        ("device", 1.5),
+        ("call", 1.5),
+        ("", 0),
+    ]
 
 
 def test_each_fault_is_laid_at_its_own_door(service):

@@ -17,8 +17,8 @@ const Json& recordings() {
 
 Evidence recorded(const std::string& name) {
     const Json& record = recordings().at(name);
-    return {record.at("call_us"), record.at("device_us").get<double>(),
-            Floor(record.at("ceilings"), record.at("least_work")), record.get<Breakdown>()};
+    return {record.at("device_us"), true, Floor(record.at("ceilings"), record.at("least_work")),
+            record.get<Breakdown>()};
 }
 
 Counters recorded_counters(const std::string& name) {
@@ -42,12 +42,14 @@ Profile profile_of(const Evidence& evidence) {
     Profile profile;
     profile.verdict.hardware.emplace().gpu = "NVIDIA H100 80GB HBM3";
     Timing timing;
-    timing.call = race(evidence.call_us);
-    timing.device = race(evidence.device_us.value());
+    timing.timer = TimedBy::device;
+    timing.call = race(evidence.time_us + 15);
+    timing.device = race(evidence.time_us);
+    timing.host = {10, 10};
     timing.speed_of_light = 0.5;
     profile.observation = {timing, evidence.floor, evidence.breakdown, evidence.breakdown};
     profile.diagnosis = diagnose(evidence);
-    profile.delta = {{"earlier.py", ""}, Status::accepted, race(2), race(1), std::nullopt};
+    profile.delta = {{"earlier.py", ""}, Status::accepted, timing, std::nullopt};
     return profile;
 }
 
@@ -103,7 +105,8 @@ TEST(Diagnosis, StallsAreTheFiveLargestSharesOfAll) {
 
 TEST(Diagnosis, ASlowHostIsNamedBesideAKernelAtTheFloor) {
     Evidence evidence = recorded("one_tiny_launch");
-    evidence.call_us += 100;
+    evidence.gpu_waits_for_host = true;
+    evidence.time_us += 100;
     EXPECT_EQ(summary_of(evidence), "host: host_overhead at_floor");
     EXPECT_FALSE(contains(diagnose(evidence).hints.back().advice, "Stop"));
 }
@@ -112,8 +115,20 @@ TEST(Diagnosis, FusingTwoLaunchesDoesNotCureASlowHost) {
     Evidence evidence = recorded("one_tiny_launch");
     evidence.breakdown.work.push_back(evidence.breakdown.work.at(0));
     evidence.breakdown.busy_us *= 2;
-    evidence.call_us += 1000;
+    evidence.gpu_waits_for_host = true;
+    evidence.time_us += 30;
     EXPECT_EQ(summary_of(evidence), "host: host_overhead many_launches");
+}
+
+TEST(Diagnosis, FusingQueuedLaunchesGainsOnlyTheirDeviceTime) {
+    Evidence evidence = recorded("one_tiny_launch");
+    evidence.breakdown.work.push_back(evidence.breakdown.work.at(0));
+    evidence.breakdown.busy_us *= 2;
+    evidence.time_us = 4;
+    EXPECT_EQ(summary_of(evidence), "launch: many_launches");
+    EXPECT_EQ(diagnose(evidence).hints.at(0).most_gain_us, 4 - evidence.floor.time_us());
+    EXPECT_TRUE(contains(to_text(profile_of(evidence)),
+                         "candidate: device 4.00 µs (1.25 µs idle), host 10.0 µs, call 19.0 µs"));
 }
 
 TEST(Diagnosis, WithoutCountersTheRooflineDecides) {
@@ -159,8 +174,8 @@ Evidence mixture(std::mt19937& random) {
         mixed.breakdown.busy_us += work.time_us;
         mixed.breakdown.work.push_back(std::move(work));
     }
-    mixed.device_us = mixed.breakdown.busy_us;
-    mixed.call_us = *mixed.device_us + static_cast<double>(15 + random() % 200);
+    mixed.gpu_waits_for_host = random() % 2 == 0;
+    mixed.time_us = mixed.breakdown.busy_us + static_cast<double>(random() % 200);
     return mixed;
 }
 
@@ -172,7 +187,7 @@ TEST(Diagnosis, HintsAreFewRankedAndWithinReachAndTheTextIsShort) {
         const std::vector<Hint>& hints = profile.diagnosis->hints;
         EXPECT_LE(hints.size(), 3);
         double last_gain_us =
-            std::max(evidence.call_us - evidence.floor.time_us(), evidence.host_us());
+            std::max(evidence.time_us - evidence.floor.time_us(), evidence.idle_us());
         for (const Hint& hint : hints) {
             EXPECT_TRUE(hint.most_gain_us >= 0 && hint.most_gain_us <= last_gain_us) << hint.code;
             last_gain_us = hint.most_gain_us;
@@ -185,16 +200,19 @@ TEST(Diagnosis, HintsAreFewRankedAndWithinReachAndTheTextIsShort) {
     }
 }
 
-TEST(Diagnosis, DeviceTimeDecidesADeltaOnlyWhereCallTimeCannot) {
+TEST(Diagnosis, TheSpeedupsTimerAloneDecidesADelta) {
     const auto change = [](double call, double device) {
         const auto race = [](double ratio) {
             return Race{{}, {}, {{ratio, {ratio - 0.04, ratio + 0.04}}}};
         };
-        return Delta{{}, Status::accepted, race(call), race(device), std::nullopt}.change();
+        Delta delta;
+        delta.timing.timer = TimedBy::device;
+        delta.timing.call = race(call);
+        delta.timing.device = race(device);
+        return delta.change();
     };
-    EXPECT_EQ(change(1.02, 0.98), Change::none);
-    EXPECT_EQ(change(0.99, 0.9), Change::slower);
-    EXPECT_EQ(change(1.2, 0.9), Change::faster);
+    EXPECT_EQ(change(2, 0.98), Change::none);
+    EXPECT_EQ(change(1.2, 0.9), Change::slower);
 }
 
 TEST(Diagnosis, ADeltaListsOnlyTheCountersThatMoved) {

@@ -11,7 +11,8 @@ Verdict accepted_on_a_gpu() {
     const Race call{
         {10.3, 0.206, std::vector(30, 10.3)}, {14.5, 0.58, {}}, Speedup{1.41, {1.38, 1.44}}};
     const Race device{{1.3, 0, {}}, {2000, 0, {}}, std::nullopt};
-    verdict.timing = {TimedBy::call, call, device, std::nullopt, Change::faster, {"float32[4, 16, 48]"}, 8, true, {}, {}};
+    verdict.timing = {TimedBy::call,          call, device, std::nullopt, Change::faster,
+                      {"float32[4, 16, 48]"}, 8,    true,   {},           {}};
     verdict.memory = {{768}, {64 << 20}};
     return verdict;
 }
@@ -26,9 +27,24 @@ TEST(Report, ShowsEachFigureWithItsUnit) {
               "  timed on     float32[4, 16, 48]\n\n");
 }
 
+TEST(Report, DeviceTimeLeadsWhereItGivesTheSpeedup) {
+    Verdict verdict = accepted_on_a_gpu();
+    verdict.timing->timer = TimedBy::device;
+    verdict.timing->device = {{2, 0, std::vector(8, 2.0)}, {8, 0, {}}, Speedup{4, {3.9, 4.1}}};
+    verdict.timing->host = {6, 9};
+    EXPECT_TRUE(
+        to_text(verdict, Terminal{})
+            .starts_with(
+                "\nACCEPTED  4.00x as fast as the reference, in device time\n\n"
+                "               candidate          reference          speedup (99% interval)\n"
+                "  device time  2.00 µs ±0.0%      8.00 µs ±0.0%      4.00x (3.90 to 4.10)\n"
+                "  host time    6.00 µs            9.00 µs\n"
+                "  call time    10.3 µs ±1.0%      14.5 µs ±2.0%      1.41x\n"));
+}
+
 TEST(Report, JsonHasTheContractsFields) {
     const Json json = Json::parse(to_json_text(accepted_on_a_gpu()));
-    EXPECT_EQ(json["schema"], 1);
+    EXPECT_EQ(json["schema"], 2);
     EXPECT_EQ(json["status"], "accepted");
     EXPECT_EQ(json["timing"]["speedup"], 1.41);
     EXPECT_EQ(json["timing"]["speedup_interval"], Json::array({1.38, 1.44}));

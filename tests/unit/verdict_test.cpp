@@ -41,6 +41,7 @@ TEST(Verdict, WhatTheFirstReleaseStoredIsReadWhole) {
         const OrderedJson json = OrderedJson::parse(read_file(file.path()));
         // A later release may add fields.
         for (const Json& change : Json::diff(Json(json), Json(stored(verdict_from(json)))))
+            if (change.at("path") == "/schema") continue;  // It is written in the current one.
             EXPECT_EQ(change.at("op"), "add") << change << file;
         ++count;
     }
@@ -59,7 +60,7 @@ TEST(Verdict, NamesAFieldThatItCannotRead) {
     EXPECT_EQ(complaint(R"({"status": "wrong", "added_later": 1})"), "");
     EXPECT_EQ(complaint(R"({"status": "fine"})"), "`status` cannot be 'fine'");
     EXPECT_EQ(complaint(R"({"status": "wrong", "seed": "7"})"), "`seed` is not a whole number");
-    EXPECT_EQ(complaint(R"({"status": "wrong", "schema": 2})"), "schema 2 needs a later warpjudge");
+    EXPECT_EQ(complaint(R"({"status": "wrong", "schema": 3})"), "schema 3 needs a later warpjudge");
 }
 
 TEST(Settings, EachRowReadsBackItsOwnValueAndNoStructure) {

@@ -113,6 +113,16 @@ TEST_F(EpisodeTest, KeepsTheFastestKernelThatWasNeverRejected) {
     EXPECT_EQ(contenders(), "edca");
 }
 
+TEST_F(EpisodeTest, ACallTimeIsNotRankedWithDeviceTimes) {
+    play("profile_kernel", "a", "accepted", 9);
+    play("profile_kernel", "b", "accepted", 2);
+    Timing& timing = *episode.turns.back().results[0].verdict->timing;
+    timing.timer = TimedBy::device;
+    timing.device = timing.call;
+    EXPECT_EQ(best_kernel(episode)->code, "b");
+    EXPECT_EQ(contenders(), "ab") << "the first is timed again";
+}
+
 TEST_F(EpisodeTest, FallsBackOnTheLastKernelThatMayWork) {
     play("compile_kernel", "a", "build_failed");
     EXPECT_EQ(contenders(), "a");

@@ -21,11 +21,11 @@ OrderedJson planted_profile(const std::string& name, const LeastWork* other_work
     Observation& seen = profile.observation.emplace();
     seen.candidate = breakdown;
     seen.floor = floor;
+    seen.timing.timer = TimedBy::device;
     seen.timing.call.candidate.median_us = record.at("call_us");
     seen.timing.device.emplace().candidate.median_us = record.at("device_us");
     profile.verdict.hardware.emplace().gpu = record.at("gpu").get<std::string>();
-    profile.diagnosis =
-        diagnose({record.at("call_us"), record.at("device_us").get<double>(), floor, breakdown});
+    profile.diagnosis = diagnose({record.at("device_us"), true, floor, breakdown});
     return stored(verdict_of(profile));
 }
 

@@ -40,6 +40,27 @@ TEST(Scores, FastPIsStrictAndEveryProblemWeighsTheSame) {
     EXPECT_FALSE(pass_at_k(problems, 5));
 }
 
+TEST(Scores, TwoTimersNeverShareAFigureOrARanking) {
+    std::vector episodes{attempt_at(1, Standing::correct, 0.5), attempt_at(2, Standing::correct, 4),
+                         attempt_at(1, Standing::failed), attempt_at(2, Standing::failed)};
+    episodes[0].timer = TimedBy::call;
+    episodes[1].timer = TimedBy::device;
+    episodes[2].model = episodes[3].model = "never right";
+    const Scores scores = score(episodes);
+    ASSERT_EQ(scores.models.size(), 3);
+    const Score& by_device = scores.models[0];
+    const Score& by_call = scores.models[2];
+    EXPECT_EQ(by_device.timer, TimedBy::device);
+    EXPECT_EQ(geometric_mean_speedup(by_device.problems), 4);
+    EXPECT_EQ(geometric_mean_speedup(by_call.problems), 0.5);
+    EXPECT_EQ(fast_p(by_device.problems, 0), 1);
+    EXPECT_EQ(by_device.timed_otherwise, 1);
+    EXPECT_EQ(scores.models[1].group, by_device.group);
+    EXPECT_NE(by_call.group, by_device.group);
+    EXPECT_FALSE(ran_different_problems(scores.models));
+    EXPECT_NE(to_text(scores).find("ranked apart"), std::string::npos);
+}
+
 TEST(Scores, ASpeedupCountsOnlyIfItIsTheKernelsOwnWork) {
     const auto fast_1 = [](double own_share, std::initializer_list<Code> warnings) {
         Record record;
