@@ -40,9 +40,10 @@ TEST(Verdict, WhatTheFirstReleaseStoredIsReadWhole) {
          fs::directory_iterator(WARPJUDGE_TEST_DATA "/../../stored/0.1.0/verdicts")) {
         const OrderedJson json = OrderedJson::parse(read_file(file.path()));
         // A later release may add fields.
-        for (const Json& change : Json::diff(Json(json), Json(stored(verdict_from(json)))))
+        for (const Json& change : Json::diff(Json(json), Json(stored(verdict_from(json))))) {
             if (change.at("path") == "/schema") continue;  // It is written in the current one.
             EXPECT_EQ(change.at("op"), "add") << change << file;
+        }
         ++count;
     }
     EXPECT_GE(count, 4);
