@@ -194,7 +194,6 @@ def _times_ms(timing: dict[str, Any], side: str) -> dict[str, Any]:
         "min": min(blocks_ms),
         "max": max(blocks_ms),
         "num_trials": timing[side]["calls"],
-        "timer": timer,
     }
 
 
@@ -202,7 +201,7 @@ def _compare_with_source(result: KernelExecResult, source: KernelExecResult | No
     if source is None or source.runtime <= 0:
         return
     result.source_runtime, result.source_runtime_stats = source.runtime, source.runtime_stats
-    if source.runtime_stats["timer"] == result.runtime_stats["timer"]:
+    if len({timer_of(one.metadata["warpjudge"]["timing"]) for one in (source, result)}) == 1:
         result.speedup_vs_source = source.runtime / result.runtime
 
 

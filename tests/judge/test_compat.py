@@ -33,18 +33,15 @@ def test_runtimes_are_those_of_the_speedups_timer():
     timed.timing["candidate"]["device_blocks_us"] = [500]
     timed.timing["reference"]["device_blocks_us"] = [10_000]
     result = compat.result_of(timed)
-    assert (result.runtime, result.ref_runtime, result.runtime_stats["timer"]) == (
-        0.5,
-        10,
-        "device",
-    )
+    assert (result.runtime, result.ref_runtime) == (0.5, 10)
+    assert result.metadata["warpjudge"]["timing"]["timer"] == "device"
 
 
 def test_an_accepted_verdict_has_times_in_milliseconds():
     result = compat.result_of(verdict())
     assert (result.compiled, result.correctness) == (True, True)
     assert (result.runtime, result.ref_runtime) == (2, 40)
-    place = {"timer": "call", "hardware": "H100", "device": "cuda:0"}
+    place = {"hardware": "H100", "device": "cuda:0"}
     assert (
         result.runtime_stats == {"mean": 2, "std": 1, "min": 1, "max": 3, "num_trials": 32} | place
     )
