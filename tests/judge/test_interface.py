@@ -16,8 +16,9 @@ def test_a_piped_report_is_plain_and_has_units(judge, device):
     assert not re.search(r"[\x1b\r]", done.stdout)
     assert "6 of 6 trials right" in done.stdout
     assert "\nACCEPTED  " in done.stdout
+    timer = "call" if device == "cpu" else "device"
     assert re.search(
-        r"call time +[\d.]+ [µm]s ±[\d.]+% +[\d.]+ [µm]s .*x \(.* to .*\)", done.stdout
+        timer + r" time +[\d.]+ [µm]s ±[\d.]+% +[\d.]+ [µm]s .*x \(.* to .*\)", done.stdout
     )
     assert ("\n  device time" in done.stdout) == (device == "cuda")
     assert re.search(r"peak memory +3.00 KiB", done.stdout)
