@@ -27,6 +27,16 @@ def verdict(status="accepted", code=None, last_stage="inspect"):
     )
 
 
+def test_runtimes_are_those_of_the_speedups_timer():
+    timed = verdict()
+    timed.timing["timer"] = "device"
+    timed.timing["candidate"]["device_blocks_us"] = [500]
+    timed.timing["reference"]["device_blocks_us"] = [10_000]
+    result = compat.result_of(timed)
+    assert (result.runtime, result.ref_runtime) == (0.5, 10)
+    assert result.metadata["warpjudge"]["timing"]["timer"] == "device"
+
+
 def test_an_accepted_verdict_has_times_in_milliseconds():
     result = compat.result_of(verdict())
     assert (result.compiled, result.correctness) == (True, True)
