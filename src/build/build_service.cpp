@@ -55,6 +55,7 @@ BuildRecord refusal(BuildOutcome outcome, std::string why) {
 
 std::optional<std::string> why_stock_only(const Extension& extension, const Variables& variables) {
     if (extension.no_implicit_headers) return "it sets no_implicit_headers";
+    if (extension.is_standalone) return "it sets is_standalone";
     for (const char* name : {"NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS"}) {
         if (variables.contains(name)) return std::string(name) + " is set";
     }
@@ -106,7 +107,7 @@ BuildService::BuildService(Zygote& zygote, BuildTarget target, double limit_s, A
 
 BuiltLibrary BuildService::build(const RequestBuild& request) {
     if (records_.size() >= most_requests) {
-        throw ProtocolError("It called load_inline more than " + count_of(most_requests, "time"));
+        throw ProtocolError("It asked for a build more than " + count_of(most_requests, "time"));
     }
     const Stopwatch stopwatch;
     const double kits_before_s = kit_budget_.spent_s;
@@ -152,11 +153,9 @@ BuildRecord BuildService::find_or_compile(const RequestBuild& request) {
     return compile(request, variables, workshop, entry);
 }
 
-Json BuildService::software_identity(const Extension& extension) {
+Json BuildService::software_identity() {
     const Software& software = zygote_.software();
-    Json identity{WARPJUDGE_VERSION, software.python, software.torch, software.torch_folder};
-    if (contains(dump(Json(extension)), "=native")) identity.push_back(target_.cpu_features);
-    return identity;
+    return {WARPJUDGE_VERSION, software.python, software.torch, software.torch_folder};
 }
 
 Worker BuildService::start_builder(const ScratchFolder& scratch, const Variables& variables,
@@ -168,9 +167,10 @@ Worker BuildService::start_builder(const ScratchFolder& scratch, const Variables
 
 std::string BuildService::recipe_for(const Extension& extension, const Variables& variables) {
     Json recipe{{"extension", extension},
-                {"software", software_identity(extension)},
+                {"software", software_identity()},
                 {"stock_only", target_.stock_only},
                 {"variables", variables}};
+    if (contains(dump(Json(extension)), "=native")) recipe["cpu"] = target_.cpu_features;
     recipe["c++"] = identity_of(find_host_compiler(),
                                 {"There is no working C++ compiler.", "Install g++, or set CXX."});
     if (!variables.at(architectures_variable).empty()) {
@@ -223,8 +223,8 @@ BuildAttempt BuildService::climb_ladder(const RequestBuild& request,
     if (!plan) reason = "the fast path cannot read its arguments";
     if (plan && !reason && !target_.stock_only) {
         try {
-            Kits kits(*plan, software_identity(extension), variables, request.view, kit_budget_,
-                      announce_);
+            Kits kits(*plan, software_identity(), target_.cpu_features, variables, request.view,
+                      kit_budget_, announce_);
             return build_fast(*plan, kits, workshop, !variables.contains("CXX"));
         } catch (const NeedsStockBuild& refused) {
             reason = refused.what();

@@ -51,8 +51,9 @@ struct BuildTarget {
     bool stock_only = false;  ///< never take the fast path
 };
 
-/// Answers one candidate's `load_inline` calls, from the cache, by the fast path or by the stock
-/// build. Compilers write only to a scratch folder; the supervisor publishes what they made.
+/// Answers one candidate's calls of `load_inline` and `load`, from the cache, by the fast path or
+/// by the stock build. Compilers write only to a scratch folder; the supervisor publishes what they
+/// made.
 class BuildService {
   public:
     /// Told what is about to be compiled: an extension's name, or a kit.
@@ -68,7 +69,7 @@ class BuildService {
   private:
     BuildRecord find_or_compile(const RequestBuild& request);
     std::string recipe_for(const Extension& extension, const Variables& variables);
-    Json software_identity(const Extension& extension);
+    Json software_identity();
     Worker start_builder(const ScratchFolder& scratch, const Variables& variables,
                          const View& view);
     BuildRecord compile(const RequestBuild& request, const Variables& variables, Workshop& workshop,

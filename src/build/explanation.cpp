@@ -56,7 +56,7 @@ std::optional<std::string> bound_function(const CompileError& error, std::string
 }
 
 std::string advise_declaration(const std::string& function, const StockPlan& plan) {
-    const std::string source = plan.cuda_source.value_or("");
+    const std::string source = plan.text_of("cuda.cu");
     const Lexed lexed(source);
     for (const Declaration& declaration : outline_of(lexed.code).declarations) {
         if (declaration.body.empty() ||
@@ -118,9 +118,7 @@ CompileError at_authors_line(const CompileError& error, std::string_view line,
         if (at != std::string::npos)
             found = 1 + std::count(author.text.data(), &author.text[at], '\n');
     } else if (error.file == "main.cpp" || error.file == "cuda.cu") {
-        const std::string source =
-            error.file == "main.cpp" ? plan.main_source : plan.cuda_source.value_or("");
-        found = find_in_python(source, error.line, author.text);
+        found = find_in_python(plan.text_of(error.file), error.line, author.text);
     }
     return found ? CompileError{author.path, *found, error.message} : error;
 }

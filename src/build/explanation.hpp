@@ -15,7 +15,7 @@ struct Explanation {
     std::string line_text;
 };
 
-/// `author` is the Python file that called `load_inline`.
+/// `author` is the Python file that asked for the build.
 Explanation explain(const std::vector<CompileError>& errors, const StockPlan& plan,
                     const Source& author);
 

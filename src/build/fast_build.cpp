@@ -8,8 +8,8 @@
 #include "build/disassembly/kept_ptx.hpp"
 #include "build/fidelity.hpp"
 #include "build/flags.hpp"
+#include "build/parts.hpp"
 #include "build/source_lines.hpp"
-#include "build/split/local_headers.hpp"
 #include "build/symbols.hpp"
 
 namespace warpjudge {
@@ -19,62 +19,63 @@ namespace {
 const Arguments like_gcc{"-Werror=c99-designator", "-Werror=reorder-init-list",
                          "-fclang-abi-compat=14"};
 
+// For nvcc, so that it leaves the PTX and says what each kernel needs.
+const Arguments keeping_details{"--keep", "-Xptxas=-v"};
+
 Compiler require_compiler(const std::string& name) {
     if (auto compiler = find_compiler(name)) return *compiler;
     throw NeedsStockBuild("the compiler is not a single program: " + shorten(name, 80));
 }
 
-/// Whether main.cpp has nothing but prototypes and a module, and no header of its own.
+/// Whether a C++ file has nothing but prototypes and a module, and no header of its own.
 bool only_declares(const Lexed& source) {
     const auto is_light = [](const Token& token) {
-        return is_one_of(Directive(token).header(),
-                         {"torch/extension.h", "vector", "tuple", "string"});
+        const Directive directive(token);
+        return directive.name == "line" ||
+               is_one_of(directive.header(), {"torch/extension.h", "vector", "tuple", "string"});
     };
     return std::count(source.code.begin(), source.code.end(), "{") ==
                (mentions(source.code, "PYBIND11_MODULE") ? 1 : 0) &&
            std::all_of(source.directives.begin(), source.directives.end(), is_light);
 }
 
-/// One file on its way down the ladder.
-struct Unit {
-    enum class State : uint8_t { waiting, running, compiled, rejected };
-
-    explicit Unit(std::string name) : name(std::move(name)) {}
-
-    std::string name;  ///< of its files in the workshop, without an extension
-    Half half;
-    Arguments flags;
-    State state = State::waiting;
-    Likeness likeness = Likeness::light;
-    std::optional<Workshop::Job> job;
-    std::optional<Stored> header;  ///< the precompiled one that it loads
-    std::string log;
-};
-
 class FastBuild {
   public:
     FastBuild(const StockPlan& plan, Kits& kits, Workshop& workshop, bool may_use_clang)
-        : plan_(plan), kits_(kits), workshop_(workshop), cxx_(require_compiler(plan.cxx)) {
-        main_.flags = cxx_flags(plan.cflags);
-        main_.half.text = with_local_headers(plan.main_source, "main.cpp", main_.flags);
-        for (const std::string_view word : words_in(tokenize(main_.half.text)))
-            main_.half.words.emplace(word);
-        if (plan.cuda_source) read_cuda_source();
-        stock_ = kits_.vocabulary(plan.cuda_source ? require_compiler(plan.nvcc) : cxx_, {});
-        if (cuda_) refuse_clashes(*cuda_, stock_);
+        : plan_(plan),
+          kits_(kits),
+          workshop_(workshop),
+          cxx_(require_compiler(plan.cxx)),
+          parts_(read_parts(plan, workshop.view(), attempt_.dependencies)),
+          has_cuda_(std::ranges::any_of(parts_, &Part::is_cuda)),
+          stock_(kits_.vocabulary(has_cuda_ ? require_compiler(plan.nvcc) : cxx_, {})) {
+        for (const Part& part : parts_) {
+            if (part.cuda) refuse_clashes(*part.cuda, stock_);
+            if (part.uses_pytorch && part.path.starts_with('/'))
+                require_lean_headers(Lexed(source_of(part)), stock_);
+            if (part.host_refusal) attempt_.report.fallback_reason = part.host_refusal;
+            bound_for_stock_ |= part.host_refusal.has_value();
+        }
         // Only glue: a CPU kernel's machine code must be the stock compiler's.
-        if (may_use_clang && cuda_) clang_ = find_compiler("clang++");
+        if (may_use_clang && has_cuda_) clang_ = find_compiler("clang++");
     }
 
     BuildAttempt run() {
         attempt_.report.rung = Rung::light;
-        if (refuses_standard(main_) || refuses_standard(host_)) return attempt_;
-        binder_ = std::async(std::launch::async, [this] { return kits_.binder(cxx_); });
-        if (cuda_ && !cuda_->has_kernel_templates()) start_device_half();
+        for (const Part& part : parts_) {
+            if (refuses_standard(part)) return attempt_;
+        }
+        if (std::ranges::any_of(parts_, defines_module))
+            binder_ = std::async(std::launch::async, [this] { return kits_.binder(cxx_); });
+        for (Part& part : parts_) {
+            if (part.cuda && !has_templates(part)) start_device_half(part, {});
+        }
         climb_down_to(Rung::light);
-        if (device_.state == Unit::State::running) finish(device_);
+        for (Part& part : parts_) {
+            if (part.cuda && !has_templates(part)) finish(part, part.device);
+        }
         climb_down_to(Rung::full);
-        if (cuda_ && cuda_->has_kernel_templates()) finish(start_device_half());
+        finish_templates();
         if (attempt_.errors.empty()) link();
 
         attempt_.dependencies.merge(workshop_.files_read());
@@ -82,72 +83,66 @@ class FastBuild {
     }
 
   private:
-    std::string with_local_headers(const std::string& source, const std::string& name,
-                                   const Arguments& flags) {
-        std::vector<fs::path> folders;
-        for (const std::string& flag : flags_starting_with(flags, {"-I/"})) {
-            folders.emplace_back(flag.substr(2));
-        }
-        Flattened flattened = flatten_local_headers(
-            source, name, folders, std::bind_front(&View::read, &workshop_.view()));
-        attempt_.dependencies.merge(flattened.files);
-        return std::move(flattened.text);
+    static const std::string& source_of(const Part& part) {
+        return part.cuda ? part.cuda->text : part.host.half.text;
     }
 
-    void read_cuda_source() {
-        host_.flags = host_flags(plan_.cuda_cflags);
-        cuda_.emplace(with_local_headers(plan_.cuda_source.value(), "cuda.cu", host_.flags));
-        try {
-            host_.half = host_half(*cuda_, words_in(tokenize(main_.half.text)));
-        } catch (const NeedsStockBuild& refused) {
-            // Broken code is the usual cause, and nvcc may still find the mistake quickly.
-            attempt_.report.fallback_reason = refused.what();
-            bound_for_stock_ = true;
-        }
+    static bool has_templates(const Part& part) {
+        return part.cuda && part.cuda->has_kernel_templates();
     }
 
-    /// Whether the unit's flags name a C++ standard that is too old for PyTorch. The light rung
+    static bool defines_module(const Part& part) {
+        return words_in(tokenize(part.host.half.text)).contains("PYBIND11_MODULE");
+    }
+
+    /// Whether the part's flags name a C++ standard that is too old for PyTorch. The light rung
     /// leaves out some of the headers that say so, and could accept what the stock build rejects.
-    bool refuses_standard(const Unit& unit) {
-        const std::string standard = last_standard(unit.flags);
-        if (standard.empty() || standard == pytorch_standard(plan_.cflags)) return false;
-        const char* header = &unit == &main_ ? "torch/extension.h" : "torch/types.h";
+    bool refuses_standard(const Part& part) {
+        const std::string standard = last_standard(part.flags);
+        if (!part.uses_pytorch || standard.empty() || standard == pytorch_standard(plan_.cflags))
+            return false;
+        const char* header = part.is_cuda ? "torch/types.h" : "torch/extension.h";
         const std::optional<std::string> refusal = kits_.refusal_of(cxx_, header, standard);
         if (refusal) attempt_.errors = {{"", 0, *refusal}};
         return refusal.has_value();
     }
 
-    /// Compiles, side by side, those of main.cpp and the host half that are still waiting.
+    /// Compiles, side by side, the host units that are still waiting.
     void climb_down_to(Rung rung) {
         if (bound_for_stock_ || !attempt_.errors.empty()) return;
-        std::vector<Unit*> units{&main_};
-        if (cuda_) units.insert(units.begin(), &host_);
-        for (Unit* unit : units) {
-            if (unit->state == Unit::State::waiting) start_host_unit(*unit, rung);
+        for (Part& part : parts_) {
+            if (part.host.state == Unit::State::waiting) start_host_unit(part, rung);
         }
-        for (Unit* unit : units) {
-            if (unit->state == Unit::State::running) finish(*unit);
+        for (Part& part : parts_) start_templates_early(part);
+        // Errors are listed in this order, and those in CUDA files matter most.
+        for (const bool is_cuda : {true, false}) {
+            for (Part& part : parts_) {
+                if (part.is_cuda == is_cuda && part.host.state == Unit::State::running)
+                    finish_host_unit(part, rung);
+            }
         }
     }
 
-    void start_host_unit(Unit& unit, Rung rung) {
-        const Lexed source(&unit == &host_ ? cuda_.value().text : main_.half.text);
+    void start_host_unit(Part& part, Rung rung) {
+        Unit& unit = part.host;
+        if (!part.uses_pytorch) return start_whole_file(part);
+        const Lexed source(source_of(part));
         Arguments command;
         if (rung == Rung::light) {
             if (const auto word = word_needing_full_headers(source, stock_)) {
                 attempt_.report.fallback_reason = "PyTorch's full headers also use " + *word;
                 return;
             }
-            command = light_command(unit, source);
+            command = light_command(part, source);
         } else {
             const bool full = starts_with_extension_header(source, stock_);
-            command = command_for(unit, cxx_, full ? Headers::full : Headers::lean, unit.flags);
-            unit.likeness = &unit == &host_ ? Likeness::host_half : Likeness::exact;
+            command = command_for(part, cxx_, full ? Headers::full : Headers::lean, flags_of(part));
+            unit.likeness = part.cuda ? Likeness::host_half : Likeness::exact;
             attempt_.report.rung = rung;
         }
-        if (&unit == &host_) {
+        if (part.cuda) {
             // nvcc adds this folder by itself.
-            for (const std::string& flag : flags_starting_with(unit.flags, {"-isystem"})) {
+            for (const std::string& flag : flags_starting_with(part.flags, {"-isystem"})) {
                 command.push_back("-idirafter" + flag.substr(flag.find('m') + 1) + "/cccl");
             }
         }
@@ -156,43 +151,102 @@ class FastBuild {
                                         "-o", unit.name + ".o"});
     }
 
-    Arguments light_command(Unit& unit, const Lexed& source) {
-        Arguments flags = Arguments{"-I" + plan_.support_folder + "/light"} + unit.flags;
+    void finish_host_unit(Part& part, Rung rung) {
+        finish(part, part.host);
+        // What a function without its `return` does depends on the compiler and its flags.
+        if (part.host.state != Unit::State::compiled ||
+            !contains(part.host.log, "[-Wreturn-type]") || flags_of(part) == part.flags)
+            return;
+        part.keeps_own_flags = true;
+        start_host_unit(part, rung);
+        finish(part, part.host);
+    }
+
+    void start_whole_file(Part& part) {
+        const Arguments command =
+            part.is_cuda ? nvcc_command() + keeping_details : Arguments{cxx_.path} + plan_.cflags;
+        part.host.likeness = Likeness::exact;
+        start(part.host, command + Arguments{"-c", part.path, "-o", part.host.name + ".o"});
+    }
+
+    /// Without CUDA, code is the kernel itself, whose machine code must be the stock build's.
+    Arguments flags_of(const Part& part) const {
+        const std::string& text = part.host.half.text;
+        if (!part.uses_pytorch || part.keeps_own_flags ||
+            !(has_cuda_ || only_declares(Lexed(text))))
+            return part.flags;
+        return shared_flags(part.flags, words_in(tokenize(text))).value_or(part.flags);
+    }
+
+    Arguments light_command(Part& part, const Lexed& source) {
+        const Arguments flags = Arguments{"-I" + plan_.support_folder + "/light"} + flags_of(part);
         const Headers headers =
-            &unit == &main_ && only_declares(source) ? Headers::signatures : Headers::lean;
-        if (headers == Headers::signatures) flags.emplace_back("-O0");  // one header serves all
-        if (clang_ && suit_clang(flags)) {
+            !part.cuda && only_declares(source) ? Headers::signatures : Headers::lean;
+        if (clang_ && suit_clang(flags) && !part.keeps_own_flags) {
             try {
-                return command_for(unit, *clang_, headers, flags + like_gcc);
+                return command_for(part, *clang_, headers, flags + like_gcc);
             } catch (const NeedsStockBuild&) {
                 clang_.reset();  // it cannot compile PyTorch's headers
             }
         }
-        return command_for(unit, cxx_, headers, flags);
+        return command_for(part, cxx_, headers, flags);
     }
 
-    Arguments command_for(Unit& unit, const Compiler& compiler, Headers headers,
+    Arguments command_for(Part& part, const Compiler& compiler, Headers headers,
                           const Arguments& flags) {
         PrecompiledHeader header =
             kits_.precompiled(compiler, headers, header_flags(flags, stock_));
-        workshop_.let_read(header.entry.folder);
-        unit.header = std::move(header.entry);
-        return Arguments{compiler.path} + flags + header.flags;
+        if (header.entry) workshop_.let_read(header.entry->folder);
+        part.host.header = std::move(header.entry);
+        const Arguments command = Arguments{compiler.path} + header.flags + flags;
+        if (!has_templates(part) || compiler.is_clang()) return command;
+        return command + Arguments{"-fdump-tree-omplower-asmname=" + part.host.name + ".functions",
+                                   "-fdump-tree-ssa=" + part.host.name + ".optimizing"};
     }
 
-    Unit& start_device_half() {
-        const bool has_stubs = host_.state == Unit::State::compiled;
-        device_.half = device_half(
-            cuda_.value(), has_stubs ? kernel_instances(symbols_in("host.o")) : Arguments());
-        device_.likeness = Likeness::device_half;
-        workshop_.write("device.cu", device_.half.text + macro_guards(device_.half, stock_));
-        const Arguments nvcc = Arguments{plan_.nvcc} + plan_.cuda_cflags + Arguments{"device.cu"};
-        // nvcc reads device code once more without this macro, and may fail only then.
-        if (device_.half.words.contains("__CUDA_ARCH__")) {
-            second_reading_.emplace(workshop_.start(nvcc + Arguments{"-cuda", "-o", "second.ii"}));
+    /// Only the host half knows which instances of a kernel template are launched. GCC has dumped
+    /// them all by the time that it begins to optimize, so nvcc need not wait for the rest.
+    void start_templates_early(Part& part) {
+        Unit& host = part.host;
+        if (!has_templates(part) || host.state != Unit::State::running || part.device.job ||
+            !workshop_.await_file(host.job.value(), host.name + ".optimizing"))
+            return;
+        const Arguments instances =
+            kernel_instances(markers_in_dump(workshop_.read(host.name + ".functions")));
+        if (!instances.empty()) start_device_half(part, instances);
+    }
+
+    /// The object file has the last word on the instances, since a dump's format may change.
+    void finish_templates() {
+        for (Part& part : parts_) {
+            if (!has_templates(part)) continue;
+            const Arguments instances = part.host.state == Unit::State::compiled
+                                            ? kernel_instances(symbols_in(part.host.name + ".o"))
+                                            : part.instances;
+            if (!part.device.job || instances != part.instances) start_device_half(part, instances);
         }
-        start(device_, nvcc + Arguments{"-fatbin", "-o", "device.fatbin", "--keep", "-Xptxas=-v"});
-        return device_;
+        for (Part& part : parts_) {
+            if (has_templates(part)) finish(part, part.device);
+        }
+    }
+
+    Arguments nvcc_command() const { return Arguments{plan_.nvcc} + plan_.cuda_cflags; }
+
+    void start_device_half(Part& part, const Arguments& instances) {
+        Unit& unit = part.device;
+        unit.job.reset();  // ends an earlier run, which writes the same files
+        part.second_reading.reset();
+        part.instances = instances;
+        unit.half = device_half(part.cuda.value(), instances);
+        unit.likeness = Likeness::device_half;
+        workshop_.write(unit.name + ".cu", unit.half.text + macro_guards(unit.half, stock_));
+        const Arguments nvcc = nvcc_command() + Arguments{unit.name + ".cu"};
+        // nvcc reads device code once more without this macro, and may fail only then.
+        if (unit.half.words.contains("__CUDA_ARCH__")) {
+            part.second_reading.emplace(
+                workshop_.start(nvcc + Arguments{"-cuda", "-o", unit.name + ".second.ii"}));
+        }
+        start(unit, nvcc + keeping_details + Arguments{"-fatbin", "-o", unit.name + ".fatbin"});
     }
 
     void start(Unit& unit, const Arguments& command) {
@@ -200,25 +254,25 @@ class FastBuild {
         unit.state = Unit::State::running;
     }
 
-    void finish(Unit& unit) {
+    void finish(Part& part, Unit& unit) {
         ToolRun result = workshop_.finish(std::move(unit.job.value()));
-        if (&unit == &device_ && second_reading_ && result.succeeded) {
-            const ToolRun second = workshop_.finish(std::move(*second_reading_));
+        if (&unit == &part.device && part.second_reading && result.succeeded) {
+            const ToolRun second = workshop_.finish(std::move(*part.second_reading));
             if (!second.succeeded) result = second;
         }
         unit.log = std::move(result.log);
-        unit.state = result.succeeded ? Unit::State::compiled : weigh_errors(unit);
+        unit.state = result.succeeded ? Unit::State::compiled : weigh_errors(part, unit);
     }
 
     /// Keeps the errors that are certain, if the first one is.
-    Unit::State weigh_errors(const Unit& unit) {
+    Unit::State weigh_errors(const Part& part, const Unit& unit) {
         std::vector<CompileError> errors = parse_errors(unit.log, workshop_.path(""));
         quote_lines(errors, workshop_.view());
         if (unit.header && is_damaged(unit.log)) unit.header->discard();
         const CompileError first =
             errors.empty() ? CompileError{"", 0, trim(unit.log)} : errors.front();
-        const Vocabulary* stock = vocabulary_for_errors();
-        bool certain = !errors.empty() && (&unit == &main_ || cuda_.value().is_plain());
+        const Vocabulary* stock = part.uses_pytorch ? vocabulary_for_errors() : &stock_;
+        bool certain = !errors.empty() && (!part.cuda || part.cuda->is_plain());
         std::erase_if(errors, [&](const CompileError& error) {
             const std::string line = line_at(error, plan_);
             const bool can_tell = stock != nullptr || line.starts_with('#');
@@ -235,7 +289,7 @@ class FastBuild {
             return Unit::State::rejected;
         }
         if (!bound_for_stock_) attempt_.report.fallback_reason = shorten(first.message, 200);
-        bound_for_stock_ |= &unit == &device_;
+        bound_for_stock_ |= &unit == &part.device || !part.uses_pytorch;
         return Unit::State::waiting;
     }
 
@@ -247,7 +301,10 @@ class FastBuild {
 
     /// Null if one of the source's headers cannot be read, which leaves its names unknown.
     const Vocabulary* vocabulary_for_errors() {
-        const Arguments more = cuda_ ? headers_left_out(*cuda_) : Arguments();
+        Arguments more;
+        for (const Part& part : parts_) {
+            if (part.cuda) more = more + headers_left_out(*part.cuda);
+        }
         try {
             if (more.empty()) return &stock_;
             if (!wider_stock_) wider_stock_ = kits_.vocabulary(require_compiler(plan_.nvcc), more);
@@ -267,46 +324,59 @@ class FastBuild {
         return parse_symbols(run_tool({"readelf", "--syms", "--wide", file}));
     }
 
-    void compile_registration() {
+    /// Returns the object file that registers the part's device code.
+    std::string compile_registration(const Part& part) {
+        const std::string& name = part.device.name;
         std::vector<Symbol> on_device;
         for (const auto& entry : fs::directory_iterator(workshop_.path(""))) {
-            if (entry.path().extension() == ".cubin" && on_device.empty())
-                on_device = symbols_in(entry.path());
+            const std::string file = entry.path().filename();
+            if (file.starts_with(name + ".") && file.ends_with(".cubin") && on_device.empty())
+                on_device = symbols_in(file);
         }
         std::set<std::string> variables;
-        for (const Item& item : cuda_.value().items) {
-            for (const std::string_view name : item.names) {
-                const bool in_host_half = !host_.half.hidden_names.contains(name);
+        for (const Item& item : part.cuda.value().items) {
+            for (const std::string_view variable : item.names) {
+                const bool in_host_half = !part.host.half.hidden_names.contains(variable);
                 if (item.kind == Item::Kind::device_variable && in_host_half)
-                    variables.emplace(name);
+                    variables.emplace(variable);
             }
         }
         const Registration registration =
-            register_symbols(symbols_in("host.o"), on_device, variables);
-        workshop_.write("symbols.inc", registration.table);
-        Arguments globalize{"objcopy", "host.o"};
-        for (const std::string& name : registration.host_symbols)
-            globalize.push_back("--globalize-symbol=" + name);
+            register_symbols(symbols_in(part.host.name + ".o"), on_device, variables);
+        workshop_.write(name + ".inc", registration.table);
+        Arguments globalize{"objcopy", part.host.name + ".o"};
+        for (const std::string& symbol : registration.host_symbols) {
+            // The linker would merge what nvcc keeps apart.
+            if (!registered_.insert(symbol).second)
+                throw NeedsStockBuild("two files define " + shorten(demangle(symbol), 200));
+            globalize.push_back("--globalize-symbol=" + symbol);
+        }
         run_tool(globalize);
-        run_tool({cxx_.path, "-fPIC", "-I.", "-c", plan_.support_folder + "/registration.cpp"});
+        run_tool({cxx_.path, "-fPIC", "-I.", fmt::format("-DWARPJUDGE_SYMBOLS=\"{}.inc\"", name),
+                  fmt::format("-DWARPJUDGE_FATBIN=\"{}.fatbin\"", name), "-c",
+                  plan_.support_folder + "/registration.cpp", "-o", name + ".o"});
+        return name + ".o";
     }
 
     void link() {
-        Arguments command{cxx_.path, "main.o"};
-        for (const Unit* unit : {&main_, &host_, &device_}) {
-            if (unit->state == Unit::State::compiled || (unit != &main_ && !cuda_)) continue;
+        for (const Part& part : parts_) {
+            if (part.host.state == Unit::State::compiled &&
+                (!part.cuda || part.device.state == Unit::State::compiled))
+                continue;
             throw NeedsStockBuild(attempt_.report.fallback_reason.value_or("it did not compile"));
         }
-        if (cuda_) {
-            compile_registration();
-            command = command + Arguments{"host.o", "registration.o"};
+        Arguments command{cxx_.path};
+        std::string nvcc_log;
+        for (const Part& part : parts_) {
+            command.push_back(part.host.name + ".o");
+            if (part.cuda) command.push_back(compile_registration(part));
+            if (part.is_cuda) nvcc_log += part.cuda ? part.device.log : part.host.log;
         }
-        const auto binds_lightly = [](const Unit& unit) {
-            return unit.likeness == Likeness::light &&
-                   words_in(tokenize(unit.half.text)).contains("PYBIND11_MODULE");
+        const auto binds_lightly = [](const Part& part) {
+            return part.host.likeness == Likeness::light && defines_module(part);
         };
         std::optional<Stored> binder;
-        if (binds_lightly(main_) || binds_lightly(host_)) {
+        if (std::ranges::any_of(parts_, binds_lightly)) {
             command.push_back(binder.emplace(binder_.get()).folder / "binder.o");
             workshop_.let_read(binder->folder);
         }
@@ -315,7 +385,7 @@ class FastBuild {
             workshop_.run(command + plan_.ldflags +
                           Arguments{"-Wl,--dependency-file=link.d", "-o", "library.so"});
         if (linked.succeeded) {
-            attempt_.report.kernels = parse_resources(device_.log);
+            attempt_.report.kernels = parse_resources(nvcc_log);
             attempt_.ptx = ptx_left_in(workshop_.path(""));
             return;
         }
@@ -328,29 +398,21 @@ class FastBuild {
     const StockPlan& plan_;
     Kits& kits_;
     Workshop& workshop_;
+    BuildAttempt attempt_;
     Compiler cxx_;
     std::optional<Compiler> clang_;
+    std::deque<Part> parts_;
+    bool has_cuda_;
     Vocabulary stock_;
     std::optional<Vocabulary> wider_stock_;
-    std::optional<CudaSource> cuda_;
-    Unit main_{"main"};
-    Unit host_{"host"};
-    Unit device_{"device"};
-    std::optional<Workshop::Job> second_reading_;
+    std::set<std::string> registered_;  ///< the host's symbols for kernels and device variables
     bool bound_for_stock_ = false;
-    BuildAttempt attempt_;
     std::future<Stored> binder_;
 };
 
 }  // namespace
 
 BuildAttempt build_fast(const StockPlan& plan, Kits& kits, Workshop& workshop, bool may_use_clang) {
-    for (const std::string& source : {plan.main_source, plan.cuda_source.value_or("")}) {
-        for (const std::string_view word : words_in(tokenize(source))) {
-            if (word.starts_with("warpjudge"))
-                throw NeedsStockBuild("it uses a name of warpjudge's");
-        }
-    }
     return FastBuild(plan, kits, workshop, may_use_clang).run();
 }
 

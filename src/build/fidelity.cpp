@@ -14,11 +14,32 @@ bool is_extension_header(const Directive& directive) {
     return is_one_of(directive.header(), {"torch/extension.h", "torch/torch.h"});
 }
 
-const Token* find_extension_header(const Lexed& source) {
-    const auto found =
-        std::find_if(source.directives.begin(), source.directives.end(),
-                     [](const Token& token) { return is_extension_header(Directive(token)); });
+const Token* find_header(const Lexed& source, std::initializer_list<std::string_view> prefixes) {
+    const auto found = std::ranges::find_if(source.directives, [&](const Token& token) {
+        return starts_with_any(Directive(token).header(), prefixes);
+    });
     return found == source.directives.end() ? nullptr : &*found;
+}
+
+const Token* find_extension_header(const Lexed& source) {
+    return find_header(source, {"torch/extension.h", "torch/torch.h"});
+}
+
+const Token* find_pytorch_header(const Lexed& source) {
+    return find_header(source, {"torch/", "ATen/", "c10/", "pybind11/"});
+}
+
+/// The header with which a source comes to have all that it uses of the lean ones.
+const Token* find_lean_header(const Lexed& source) {
+    if (const Token* header = find_header(
+            source, {"torch/extension.h", "torch/torch.h", "torch/all.h", "torch/types.h"}))
+        return header;
+    const bool lacks_library = find_header(source, {"torch/library.h"}) == nullptr &&
+                               std::ranges::any_of(source.code, [](const Token& token) {
+                                   return token.text.starts_with("TORCH_LIBRARY");
+                               });
+    if (lacks_library || mentions(source.code, "torch")) return nullptr;
+    return find_header(source, {"ATen/ATen.h"});
 }
 
 /// A macro that is defined before `header`, and that the header's own code mentions.
@@ -93,6 +114,22 @@ bool may_need_nvcc(const CompileError& error, Tokens line, const Half& half) {
 
 }  // namespace
 
+bool includes_pytorch(const Lexed& source) {
+    return find_pytorch_header(source) != nullptr;
+}
+
+void require_lean_headers(const Lexed& source, const Vocabulary& stock) {
+    const Token* header = find_lean_header(source);
+    if (header == nullptr) throw NeedsStockBuild("it includes only a part of PyTorch's headers");
+    if (const auto macro = macro_disturbing(*header, source, stock))
+        throw NeedsStockBuild("it defines " + *macro + " before PyTorch's headers");
+    for (const Token& token : source.code) {
+        if (token.text.data() > header->text.data()) break;
+        if (is_one_of(token.text, {"torch", "at", "c10"}))
+            throw NeedsStockBuild("it uses PyTorch before it includes it");
+    }
+}
+
 bool starts_with_extension_header(const Lexed& source, const Vocabulary& stock) {
     const Token* header = find_extension_header(source);
     if (header == nullptr || macro_disturbing(*header, source, stock)) return false;
@@ -102,6 +139,8 @@ bool starts_with_extension_header(const Lexed& source, const Vocabulary& stock) 
 }
 
 std::optional<std::string> word_needing_full_headers(const Lexed& source, const Vocabulary& stock) {
+    // pybind11 by itself would bind a tensor without an error, and fail to convert it when called.
+    if (find_header(source, {"pybind11/", "torch/python.h"}) != nullptr) return "pybind11";
     const Token* header = find_extension_header(source);
     if (header == nullptr) return std::nullopt;
     if (auto macro = macro_disturbing(*header, source, stock)) return macro;
@@ -151,7 +190,8 @@ std::vector<std::string> headers_left_out(const CudaSource& source) {
         const Directive directive(token);
         const std::string_view header = directive.header();
         const bool usual = is_extension_header(directive) ||
-                           is_one_of(header, {"torch/types.h", "cuda.h"}) ||
+                           is_one_of(header, {"torch/types.h", "torch/all.h", "torch/library.h",
+                                              "ATen/ATen.h", "cuda.h"}) ||
                            header.find_first_of("./") == std::string_view::npos;
         if (!usual && (is_device_header(header) || is_host_header(header, {}))) {
             headers.emplace_back(header);

@@ -9,6 +9,13 @@
 
 namespace warpjudge {
 
+/// Whether it includes any header of PyTorch's or pybind11's.
+bool includes_pytorch(const Lexed& source);
+
+/// Throws NeedsStockBuild unless a file of `load`'s, which is given no header, includes by itself
+/// what the precompiled one holds.
+void require_lean_headers(const Lexed& source, const Vocabulary& stock);
+
 /// Whether <torch/extension.h> comes before anything that could change what it means, so that its
 /// precompiled form is the same.
 bool starts_with_extension_header(const Lexed& source, const Vocabulary& stock);

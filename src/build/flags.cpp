@@ -42,6 +42,32 @@ bool headers_may_read(std::string_view flag, const Vocabulary& vocabulary) {
                                    "CPU_CAPABILITY", "Py_", "USE_CUDA", "USE_ROCM"});
 }
 
+/// Whether code that mentions it depends on a flag that `shared_flags` would change.
+bool depends_on_flags(std::string_view word) {
+    return is_one_of(word, {"omp", "Parallel", "Vectorized", "arm_neon", "arm_sve"}) ||
+           word.ends_with("intrin") || word.ends_with("_DEBUG_ONLY") || contains(word, "DCHECK") ||
+           starts_with_any(word, {"omp_", "_OPENMP", "_mm", "__builtin_ia32", "__AVX", "__SSE",
+                                  "__FMA", "__F16C", "__ARM_", "__FAST_MATH", "__OPTIMIZE"});
+}
+
+bool only_speeds_up_loops(std::string_view flag) {
+    return is_one_of(flag, {"-Ofast", "-ffast-math", "-fno-math-errno", "-funroll-loops",
+                            "-ftree-vectorize", "-mfma", "-mf16c"}) ||
+           starts_with_any(flag, {"-march=", "-mtune=", "-mcpu=", "-mavx", "-msse"});
+}
+
+/// `-Wno-narrowing` and its like are of use, since they make errors go away.
+bool is_of_no_use_to_glue(std::string_view flag) {
+    return (starts_with_any(flag, {"-O", "-W", "-g", "-l", "-L"}) && !flag.starts_with("-Wno-")) ||
+           is_one_of(flag, {"-fopenmp", "-pthread"});
+}
+
+/// Only the last level counts.
+Arguments optimization_level(const Arguments& flags) {
+    const Arguments levels = flags_starting_with(flags, {"-O"});
+    return levels.empty() || levels.back() == "-O0" ? Arguments() : Arguments{levels.back()};
+}
+
 }  // namespace
 
 Arguments cxx_flags(const Arguments& cflags) {
@@ -120,22 +146,44 @@ Arguments pytorch_include_flags(const Arguments& flags) {
     return includes;
 }
 
+std::optional<Arguments> shared_flags(const Arguments& flags, const Words& words) {
+    if (std::ranges::any_of(words, depends_on_flags) ||
+        !flags_starting_with(flags, {"-Werror", "-UNDEBUG"}).empty())
+        return std::nullopt;
+    // Without loops, a launcher runs as fast at -Og as at -O3 (0.3 µs), and compiles in half the
+    // time, which is no more than -O0 takes.
+    const bool needs_speed = words.contains("for") && !optimization_level(flags).empty();
+    Arguments shared{needs_speed ? "-O3" : "-Og"};
+    for (const std::string& flag : flags) {
+        if (flag == "-DNDEBUG") {
+            shared.emplace_back("-includewarpjudge/ndebug.hpp");
+        } else if (only_speeds_up_loops(flag)) {
+            if (needs_speed) shared.push_back(flag);
+        } else if (!is_of_no_use_to_glue(flag)) {
+            shared.push_back(flag);
+        }
+    }
+    return shared;
+}
+
 Arguments header_flags(const Arguments& flags, const Vocabulary& vocabulary) {
     Arguments macros = flags_starting_with(flags, {"-D", "-U"});
     std::erase_if(macros, [&](const auto& flag) { return !headers_may_read(flag, vocabulary); });
-    // Only the last standard and the last level count.
-    const auto last = [&](std::string_view prefix) {
-        const Arguments all = flags_starting_with(flags, {prefix});
-        return all.empty() || all.back() == "-O0" ? Arguments() : Arguments{all.back()};
-    };
-    return macros + pytorch_include_flags(flags) + last("-std=") + last("-O") +
-           flags_starting_with(flags, {"-f", "-m", "-g", "-pthread"});
+    const std::string standard = last_standard(flags);
+    Arguments others;
+    for (const std::string& flag : flags_starting_with(flags, {"-f", "-m", "-g", "-pthread"})) {
+        std::erase(others, flag);  // of a repeated one, the last counts
+        others.push_back(flag);
+    }
+    return macros + pytorch_include_flags(flags) +
+           (standard.empty() ? Arguments() : Arguments{standard}) + optimization_level(flags) +
+           others;
 }
 
 bool suit_clang(const Arguments& flags) {
-    return flags.size() ==
-           flags_starting_with(flags, {"-D", "-U", "-I", "-isystem", "-O", "-fPIC", "-std=", "-w"})
-               .size();
+    return flags.size() == flags_starting_with(flags, {"-D", "-U", "-I", "-isystem", "-include",
+                                                       "-O", "-fPIC", "-std=", "-w"})
+                               .size();
 }
 
 }  // namespace warpjudge

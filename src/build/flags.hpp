@@ -26,6 +26,14 @@ std::string last_standard(const Arguments& flags);
 /// The system folders but CUDA's, which PyTorch's C++ headers do not read.
 Arguments pytorch_include_flags(const Arguments& flags);
 
+/// For code that only binds functions or launches kernels, and mentions `words`: flags that give it
+/// the same results as its own, and that nearly all such code has in common. Empty if it could tell
+/// the difference.
+///
+/// GCC documents a precompiled header as valid only with the `-O`, `-f` and `-m` flags that made
+/// it. So a header is shared by changing a file's flags, never by loading it with other ones.
+std::optional<Arguments> shared_flags(const Arguments& flags, const Words& words);
+
 /// Those that a precompiled header of PyTorch's must share with the files that load it, in a
 /// fixed order. The fewer, the more extensions share one.
 Arguments header_flags(const Arguments& flags, const Vocabulary& vocabulary);

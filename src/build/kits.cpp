@@ -50,9 +50,10 @@ Arguments make_plugin(Workshop& workshop, const Compiler& gcc, const std::string
 
 }  // namespace
 
-Kits::Kits(const StockPlan& plan, Json software, Variables variables, View view, Budget& budget,
-           Announce announce)
+Kits::Kits(const StockPlan& plan, Json software, std::string cpu_features, Variables variables,
+           View view, Budget& budget, Announce announce)
     : support_folder_(plan.support_folder),
+      cpu_features_(std::move(cpu_features)),
       variables_(std::move(variables)),
       view_(std::move(view)),
       budget_(budget),
@@ -75,16 +76,38 @@ Arguments Kits::hashes_of(const Arguments& support_files) const {
     return hashes;
 }
 
+std::string Kits::recipe_of(const std::string& what, const Compiler& compiler,
+                            const Arguments& arguments) const {
+    Json recipe{common_recipe_, what, compiler.path.string(), compiler.version, arguments};
+    if (contains(dump(Json(arguments)), "=native")) recipe.push_back(cpu_features_);
+    return dump(recipe);
+}
+
+bool Kits::are_usual(const Arguments& flags) const {
+    return std::ranges::all_of(flags, [&](const std::string& flag) {
+        return is_one_of(flag, {"-fPIC", "-Og", "-O3"}) ||
+               std::ranges::count(system_flags_, flag) > 0;
+    });
+}
+
+bool Kits::is_first_to_ask(const std::string& recipe) {
+    const CacheEntry asked(Cache::of_user(), recipe);
+    if (!asked.find()) {
+        asked.publish({});
+        first_asked_.insert(recipe);
+    }
+    return first_asked_.contains(recipe);
+}
+
 Stored Kits::obtain(const std::string& what, const Compiler& compiler, const Arguments& arguments,
                     const Maker& make) {
-    const Json recipe{common_recipe_, what, compiler.path.string(), compiler.version, arguments};
     std::unique_lock lock(mutex_);
     const Budget before = budget_;
     lock.unlock();
 
     const Stopwatch stopwatch;
     const int resumed_before = times_resumed();
-    const CacheEntry entry(Cache::of_user(), dump(recipe));
+    const CacheEntry entry(Cache::of_user(), recipe_of(what, compiler, arguments));
     std::optional<Stored> kit = entry.find();
     if (!kit) kit = make_and_publish(what, make, entry, before);
 
@@ -126,6 +149,8 @@ PrecompiledHeader Kits::precompiled(const Compiler& compiler, Headers headers,
     constexpr std::array names{"signatures.hpp", "lean.hpp", "full.hpp"};
     const std::string name = names.at(static_cast<size_t>(headers));
     const Arguments command = Arguments{compiler.path, "-x", "c++-header", support(name)} + flags;
+    if (!are_usual(flags) && is_first_to_ask(recipe_of("a request", compiler, command)))
+        return {std::nullopt, {"-include", support(name), "-Wno-unknown-pragmas"}};
     const Maker make = [&](Workshop& workshop) {
         const Arguments instantiate =
             compiler.is_clang()

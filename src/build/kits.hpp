@@ -15,8 +15,8 @@ namespace warpjudge {
 enum class Headers : uint8_t { signatures, lean, full };
 
 struct PrecompiledHeader {
-    Stored entry;
-    Arguments flags;  ///< that load it
+    std::optional<Stored> entry;  ///< unset if the header is to be parsed instead
+    Arguments flags;              ///< that load it, before any other `-include`
 };
 
 /// What the fast path makes once for a toolchain and keeps in the cache: precompiled headers, the
@@ -30,9 +30,11 @@ class Kits {
     using Announce = std::function<void(const std::string& what)>;
 
     /// `software` identifies PyTorch and Python. Making kits is charged to `budget`.
-    Kits(const StockPlan& plan, Json software, Variables variables, View view, Budget& budget,
-         Announce announce);
+    Kits(const StockPlan& plan, Json software, std::string cpu_features, Variables variables,
+         View view, Budget& budget, Announce announce);
 
+    /// With unusual flags, it is precompiled only for the second build that asks. Parsing it takes
+    /// 12 s and precompiling it 36 s, so flags that never come again are not worth their own.
     PrecompiledHeader precompiled(const Compiler& compiler, Headers headers,
                                   const Arguments& flags);
 
@@ -50,6 +52,10 @@ class Kits {
     /// Returns the name of the file that it has made in the workshop.
     using Maker = std::function<std::string(Workshop&)>;
 
+    std::string recipe_of(const std::string& what, const Compiler& compiler,
+                          const Arguments& arguments) const;
+    bool are_usual(const Arguments& flags) const;
+    bool is_first_to_ask(const std::string& recipe);
     Stored obtain(const std::string& what, const Compiler& compiler, const Arguments& arguments,
                   const Maker& make);
     Stored make_and_publish(const std::string& what, const Maker& make, const CacheEntry& entry,
@@ -58,10 +64,12 @@ class Kits {
     Arguments hashes_of(const Arguments& support_files) const;
 
     fs::path support_folder_;
+    std::string cpu_features_;
     Arguments system_flags_;
     Json common_recipe_;
     Variables variables_;
     View view_;
+    std::set<std::string> first_asked_;  ///< recipes that this build was the first to ask for
     std::mutex mutex_;
     Budget& budget_;
     Announce announce_;

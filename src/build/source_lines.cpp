@@ -45,9 +45,8 @@ void quote_lines(std::vector<CompileError>& errors, const View& view) {
 }
 
 std::string line_at(const CompileError& error, const StockPlan& plan) {
-    if (error.file == "main.cpp") return numbered_line(split(plan.main_source, '\n'), error.line);
-    if (error.file != "cuda.cu") return error.quote;
-    return numbered_line(split(plan.cuda_source.value_or(""), '\n'), error.line);
+    if (error.file.starts_with('/')) return error.quote;
+    return numbered_line(split(plan.text_of(error.file), '\n'), error.line);
 }
 
 std::optional<int> find_in_python(std::string_view source, int number, std::string_view python) {

@@ -57,6 +57,16 @@ std::vector<Symbol> parse_symbols(std::string_view listing) {
     return symbols;
 }
 
+std::vector<Symbol> markers_in_dump(std::string_view dump) {
+    std::vector<Symbol> markers;
+    for (size_t end = 0; (end = dump.find(stub_marker, end)) != std::string_view::npos;) {
+        const size_t start = dump.find_last_of(" &(\n", end) + 1;
+        end += stub_marker.size();
+        markers.push_back({std::string(dump.substr(start, end - start)), true});
+    }
+    return markers;
+}
+
 std::vector<std::string> kernel_instances(const std::vector<Symbol>& host) {
     std::vector<std::string> instances;
     for (const Stub& stub : stubs_among(host)) {

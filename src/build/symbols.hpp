@@ -17,11 +17,14 @@ struct Symbol {
 /// Those that a file defines, from the output of `readelf --syms --wide`.
 std::vector<Symbol> parse_symbols(std::string_view listing);
 
+/// The stubs' markers, from GCC's dump of the functions that it is about to compile.
+std::vector<Symbol> markers_in_dump(std::string_view dump);
+
 /// The demangled names of the kernel templates' instances that the host half has stubs for.
 std::vector<std::string> kernel_instances(const std::vector<Symbol>& host);
 
 struct Registration {
-    std::string table;                      ///< symbols.inc, for support/registration.cpp
+    std::string table;                      ///< for support/registration.cpp
     std::vector<std::string> host_symbols;  ///< that the table refers to
 };
 

@@ -56,6 +56,15 @@ ToolRun Workshop::finish(Job job) {
             read_left_file(job.log, most_log_bytes).value_or(job.process.output_tail())};
 }
 
+bool Workshop::await_file(Job& job, const std::string& name) {
+    constexpr double interval_s = 0.01;
+    while (!read_left_file(path(name), 0)) {
+        if (job.process.exit_status() || budget_.left_s() <= 0) return false;
+        budget_.spent_s += job.process.await_exit(interval_s);
+    }
+    return true;
+}
+
 std::set<std::string> Workshop::files_read() const {
     const std::string cache = cache_folder() / "";
     std::set<std::string> files;

@@ -46,6 +46,9 @@ class Workshop {
     /// Charges the wait to the budget. Throws WorkerError once that is spent, or a cap is passed.
     ToolRun finish(Job job);
 
+    /// Waits, at the budget's cost, until the job has made the file. False if it ended first.
+    bool await_file(Job& job, const std::string& name);
+
     ToolRun run(const Arguments& command) { return finish(start(command)); }
 
     /// The files outside the cache that the tools have listed in `*.d` files here.

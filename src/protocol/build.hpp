@@ -2,6 +2,7 @@
 
 // The part of the protocol (see protocol.hpp) that concerns builds.
 
+#include <algorithm>
 #include <map>
 #include <optional>
 #include <string>
@@ -12,9 +13,11 @@
 
 namespace warpjudge {
 
-/// Those arguments of `load_inline` that decide what is built, under their own names.
+/// Those arguments of `load_inline` or `load` that decide what is built, under their own names.
 struct Extension {
     std::string name;
+    /// Set for `load` alone: each file's absolute path, and the hash of its text.
+    std::optional<std::vector<std::pair<std::string, std::string>>> sources;
     std::vector<std::string> cpp_sources;
     std::vector<std::string> cuda_sources;
     std::optional<std::vector<std::pair<std::string, std::string>>> functions;  ///< name, docstring
@@ -25,10 +28,11 @@ struct Extension {
     bool with_cuda = false;
     bool with_pytorch_error_handling = true;
     bool no_implicit_headers = false;
+    bool is_standalone = false;
 };
-WARPJUDGE_JSON(Extension, name, cpp_sources, cuda_sources, functions, extra_cflags,
+WARPJUDGE_JSON(Extension, name, sources, cpp_sources, cuda_sources, functions, extra_cflags,
                extra_cuda_cflags, extra_ldflags, extra_include_paths, with_cuda,
-               with_pytorch_error_handling, no_implicit_headers)
+               with_pytorch_error_handling, no_implicit_headers, is_standalone)
 
 struct BuiltLibrary {
     std::optional<std::string> path;
@@ -49,10 +53,18 @@ struct RequestBuild {
 };
 WARPJUDGE_JSON(RequestBuild, extension, environment)
 
+struct PlannedSource {
+    std::string path;  ///< absolute, or "main.cpp" and "cuda.cu" for those that PyTorch writes
+    std::string text;
+
+    bool is_authors_file() const { return path.starts_with('/'); }
+    bool is_cuda() const { return path.ends_with(".cu"); }
+};
+WARPJUDGE_JSON(PlannedSource, path, text)
+
 /// What PyTorch's own builder would compile, and how.
 struct StockPlan {
-    std::string main_source;
-    std::optional<std::string> cuda_source;
+    std::vector<PlannedSource> sources;
     std::string cxx;
     std::string nvcc;
     // As a shell would split them:
@@ -60,9 +72,14 @@ struct StockPlan {
     std::vector<std::string> cuda_cflags;
     std::vector<std::string> ldflags;
     std::string support_folder;  ///< where the package keeps the fast path's own sources
+
+    /// Empty if there is no such source.
+    std::string text_of(std::string_view path) const {
+        const auto source = std::ranges::find(sources, path, &PlannedSource::path);
+        return source == sources.end() ? "" : source->text;
+    }
 };
-WARPJUDGE_JSON(StockPlan, main_source, cuda_source, cxx, nvcc, cflags, cuda_cflags, ldflags,
-               support_folder)
+WARPJUDGE_JSON(StockPlan, sources, cxx, nvcc, cflags, cuda_cflags, ldflags, support_folder)
 
 /// Asks a builder, which compiles nothing for it.
 struct PlanBuild {

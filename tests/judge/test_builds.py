@@ -1,4 +1,4 @@
-"""`load_inline`. Sources here leave out PyTorch's headers, so that they build in a second."""
+"""`load_inline` and `load`. Sources here leave out PyTorch's headers, to build in a second."""
 
 import subprocess
 
@@ -60,6 +60,29 @@ def test_load_inline_in_forward_builds_once_with_the_candidates_variables(judge)
     verdict = judge.check(judge.fixed, candidate)
     verdict.assert_is("accepted")
     assert len(verdict["builds"]) == 1
+
+
+@pytest.mark.usefixtures("warm")
+def test_load_falls_back_to_the_stock_build_and_reads_only_what_the_worker_may(
+    judge, tmp_path_factory
+):
+    def compile_file(path):
+        top = f"""
+            from torch.utils.cpp_extension import load
+            load("tiny", {str(path)!r}, extra_cflags=["-pipe"], is_python_module=False)
+        """
+        return judge.compile(judge.candidate("pass", top=top))
+
+    verdict = compile_file(judge.file("kernel.cpp", "int one = 1;"))
+    verdict.assert_is("accepted")
+    assert [(build["rung"], build["outcome"]) for build in verdict["builds"]] == [
+        ("stock", "built")
+    ]
+
+    elsewhere = tmp_path_factory.mktemp("elsewhere") / "kernel.cpp"
+    elsewhere.write_text("int one = 1;")
+    verdict = compile_file(elsewhere)
+    assert (verdict["status"], verdict["builds"]) == ("crashed", [])
 
 
 def test_a_compile_error_is_short_and_names_the_mistake(judge):

@@ -1,6 +1,6 @@
 """The fast build means what the stock one does.
 
-Precompiled headers take half a minute for each set of flags, so these keep to the examples' -O3.
+A precompiled header takes half a minute, so these keep to flags that share the examples' headers.
 """
 
 import json
@@ -82,6 +82,23 @@ extern "C" int __wrap_cudaLaunchKernel(const void* stub, Dim grid, Dim block, vo
 void run();
 std::string record() { run(); return launches; }
 """
+
+
+LOADED_FILES = {
+    "mean.h": "#pragma once\n#include <torch/types.h>\nint run(torch::Tensor x);\n",
+    "bind.cpp": """#include <torch/extension.h>
+#include "mean.h"
+int64_t seven();
+PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) { m.def("run", &run, "Runs."); }
+TORCH_LIBRARY(loaded, m) { m.def("seven", seven); }
+""",
+    "first.cu": """#include "mean.h"
+template <class T> __global__ void first(T* x) { *x = 1; }
+int run(torch::Tensor x) { first<<<1, 1>>>(x.data_ptr<float>()); return 0; }
+""",
+    "second.cu": "#include <ATen/ATen.h>\n__global__ void second(at::Half* x) { *x = 2; }\n",
+    "plain.cu": "__global__ void plain() {}\nlong seven() { return 7; }\n",
+}
 
 
 def extension(judge, cpp, cuda="", functions=None, more="", after=""):
@@ -193,6 +210,63 @@ PYBIND11_MODULE(TORCH_EXTENSION_NAME, m) { m.def("add", add, py::arg("a"), py::a
     cuda = "__global__ void k() {}" if shutil.which("nvcc") else ""  # which stays on the first
     candidate = extension(judge, cpp, cuda, after="assert module.add(a=1) == 3")
     assert "py" in only_build(judge.compile(candidate), "full")["fallback_reason"]
+
+
+@needs_nvcc
+@pytest.mark.usefixtures("warm")
+def test_the_usual_flags_need_no_header_of_their_own(judge, cache):
+    cuda = """
+#include <cassert>
+__global__ void k() {}
+int asserts() { int seen = 0; assert(++seen); return seen; }
+"""
+    after = "assert module.asserts() == {}"
+    plain = extension(judge, "int asserts();", cuda, ["asserts"], after=after.format(1))
+    only_build(judge.compile(plain), "light")
+
+    host = ["-O2", "-ffast-math", "-fopenmp", "-march=native", "-Wall", "-fPIC"]
+    device = ["--use_fast_math", "-DNDEBUG", "-Xcompiler", ",".join(host)]
+    text = plain.read_text().replace(after.format(1), after.format(0))
+    text = text.replace('cuda_cflags=["-O3"]', f"cuda_cflags={device}").replace(
+        '["-O3"]', f"{host}"
+    )
+    only_build(judge.compile(judge.file("flags.py", text)), "light")
+    # A header, or a request for one, would have one of those flags or the CPU in its recipe.
+    recipes = [json.loads(file.read_text())["recipe"] for file in cache.glob("builds/*/entry.json")]
+    headers = [json.loads(recipe) for recipe in recipes if "c++-header" in recipe]
+    assert len({str(header[0]["software"]) for header in headers}) == 1
+    assert not any(flag in str(headers) for flag in ("-fopenmp", "-march", "NDEBUG"))
+
+
+@pytest.mark.usefixtures("warm")
+def test_a_rare_flag_does_not_wait_for_a_header(judge, cache):
+    candidate = extension(judge, "int absent();", functions=[])
+    candidate.write_text(candidate.read_text().replace('"-O3"', '"-funsigned-char"', 1))
+    only_build(judge.compile(candidate), "light")
+    for header in cache.glob("builds/*/torch.gch"):
+        assert "-funsigned-char" not in header.with_name("entry.json").read_text()
+
+
+@needs_nvcc
+@pytest.mark.usefixtures("warm")
+def test_load_builds_files_as_fast_and_points_into_them(judge):
+    paths = [str(judge.file(name, text)) for name, text in LOADED_FILES.items()]
+    top = f"""
+        from torch.utils.cpp_extension import load
+        module = load("loaded", {paths[1:]})
+        assert "Runs." in module.run.__doc__ and torch.ops.loaded.seven() == 7
+    """
+    candidate = judge.candidate("pass", top=top)
+    build = only_build(judge.compile(candidate), "light")
+    names = [kernel["name"] for kernel in build["kernels"]]
+    assert names == ["plain()", "second(c10::Half*)", "void first<float>(float*)"]
+    assert only_build(judge.compile(candidate), "light")["outcome"] == "cached"
+
+    judge.file("first.cu", LOADED_FILES["first.cu"].replace("*x = 1", "*x = typo"))
+    verdict = judge.compile(candidate)
+    verdict.assert_is("build_failed", "compile_error")
+    assert verdict["builds"][0]["rung"] == "light"
+    assert (verdict.error["file"], verdict.error["line"]) == (str(judge.folder / "first.cu"), 2)
 
 
 @needs_nvcc

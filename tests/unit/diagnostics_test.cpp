@@ -6,6 +6,7 @@
 #include "build/fidelity.hpp"
 #include "build/flags.hpp"
 #include "build/source_lines.hpp"
+#include "build/symbols.hpp"
 
 namespace warpjudge {
 namespace {
@@ -142,8 +143,30 @@ TEST(Fidelity, NoticesWhatTheFullHeadersWouldBreak) {
     EXPECT_EQ(word(header + "int f(int WITH_THREAD);"), "WITH_THREAD");
     EXPECT_EQ(word(header + "int digit(int);"), "digit");
     EXPECT_EQ(word(header + "#define N 4\nint f(int digit);"), std::nullopt);
+    EXPECT_EQ(word(header + "#include <pybind11/stl.h>"), "pybind11");
     EXPECT_THROW(refuse_clashes(CudaSource("__constant__ int time[2];"), small_vocabulary()),
                  NeedsStockBuild);
+}
+
+TEST(Fidelity, AFileIsNotGivenHeadersThatItLacks) {
+    const auto require = [](const char* source) {
+        require_lean_headers(Lexed(source), small_vocabulary());
+    };
+    require("int f();\n#include <torch/all.h>\ntorch::Tensor a;");
+    require("#include <ATen/ATen.h>\n#include <torch/library.h>\nTORCH_LIBRARY(a, m) {}");
+    for (const char* source :
+         {"#include <c10/util/Half.h>", "#include <ATen/ATen.h>\ntorch::Tensor a;",
+          "#include <ATen/ATen.h>\nTORCH_LIBRARY(a, m) {}", "at::Tensor a;\n#include <torch/all.h>",
+          "#define N 4\n#include <torch/types.h>"}) {
+        EXPECT_THROW(require(source), NeedsStockBuild) << source;
+    }
+}
+
+TEST(Symbols, InstancesAreReadFromADumpAsFromAnObject) {
+    const std::string marker = "_ZZ1kIfEvPT_E16warpjudge_kernel";
+    EXPECT_EQ(kernel_instances(markers_in_dump("  static const void * volatile " + marker +
+                                               ";\n  launch (&" + marker + ", &a);")),
+              Arguments{"void k<float>(float*)"});
 }
 
 TEST(Fidelity, OnlyErrorsThatNoHeaderCouldMendAreCertain) {
@@ -177,9 +200,25 @@ TEST(Flags, TheHostHalfGetsWhatNvccWouldPassOn) {
     }
 }
 
+TEST(Flags, GlueKeepsOnlyThoseThatItCouldNotice) {
+    const Arguments usual{"-fPIC", "-O2",   "-march=native", "-ffast-math",
+                          "-g",    "-Wall", "-fopenmp",      "-fPIC"};
+    const auto for_header = [](const Arguments& flags, const Words& words) {
+        return header_flags(shared_flags(flags, words).value(), small_vocabulary());
+    };
+    EXPECT_EQ(for_header(usual + Arguments{"-DNDEBUG"}, {}), (Arguments{"-Og", "-fPIC"}));
+    EXPECT_EQ(for_header({"-fPIC"}, {"for"}), (Arguments{"-Og", "-fPIC"}));
+    EXPECT_EQ(for_header(usual, {"for"}),
+              (Arguments{"-O3", "-march=native", "-ffast-math", "-fPIC"}));
+    EXPECT_EQ(shared_flags({"-Wno-narrowing", "-funsigned-char"}, {}),
+              (Arguments{"-Og", "-Wno-narrowing", "-funsigned-char"}));
+    for (const char* word : {"omp", "immintrin", "__FAST_MATH__"})
+        EXPECT_EQ(shared_flags(usual, {word}), std::nullopt) << word;
+}
+
 TEST(Flags, AHeaderIsSharedUnlessAFlagCouldChangeIt) {
     EXPECT_EQ(header_flags({"-DTORCH_EXTENSION_NAME=a", "-DTILE=4", "-DN=4", "-DNDEBUG", "-I/mine",
-                            "-Wall", "-O2", "-O3", "-mavx2"},
+                            "-Wall", "-mavx2", "-O2", "-O3", "-mavx2"},
                            small_vocabulary()),
               (Arguments{"-DN=4", "-DNDEBUG", "-O3", "-mavx2"}));
 }

@@ -22,7 +22,7 @@ class MissingName(Exception):
 
 
 class BuildError(RuntimeError):
-    """`load_inline` could not build an extension."""
+    """`load_inline` or `load` could not build an extension."""
 
 
 def report_lines_of(path: str) -> None:

@@ -3,6 +3,7 @@
 A builder process serves one of these calls, so the changes to PyTorch are never undone.
 """
 
+import inspect
 import os
 import re
 import shlex
@@ -23,16 +24,18 @@ def plan(extension: dict[str, Any], folder: str) -> dict[str, object] | None:
     _skip("verify_ninja_availability", "get_compiler_abi_compatibility_and_version")
     _skip("_run_ninja_build")
     try:
-        _load_inline(extension, folder)
+        _load(extension, folder)
         flags = {key: _words(ninja_file[key]) for key in ("cflags", "cuda_cflags", "ldflags")}
+        sources = [
+            {"path": path.removeprefix(os.path.join(folder, "")), "text": _text_of(path)}
+            for path in ninja_file["sources"]
+        ]
     except (OSError, RuntimeError, ValueError):
         return None
-    sources = [Path(path).read_bytes().decode() for path in ninja_file["sources"]]
     nvcc = os.environ.get("PYTORCH_NVCC", f"{cpp_extension.CUDA_HOME}/bin/nvcc")
     return {
         **flags,
-        "main_source": sources[0],
-        "cuda_source": sources[1] if extension["cuda_sources"] else None,
+        "sources": sources,
         "cxx": _internals["get_cxx_compiler"](),
         "nvcc": nvcc,
         "support_folder": str(_SUPPORT_FOLDER),
@@ -48,29 +51,39 @@ def build(extension: dict[str, Any], folder: str) -> dict[str, object]:
     os.environ["TORCH_NO_COMPILER_WRAPPER"] = "1"
     with Path(folder, "build.log").open("w+", errors="replace") as log:
         os.dup2(log.fileno(), 1)  # where a verbose build prints
-        refusal = _try_load_inline(extension, folder)
+        refusal = _try_load(extension, folder)
         log.seek(0)
         printed = log.read(1 << 20)
     if refusal is not None:
         return {"succeeded": False, "log": printed or refusal, "dependencies": []}
+    if extension["is_standalone"]:
+        Path(folder, extension["name"]).rename(Path(folder, extension["name"] + ".so"))
     return {"succeeded": True, "log": printed, "dependencies": _dependencies(folder)}
 
 
-def _try_load_inline(extension: dict[str, Any], folder: str) -> str | None:
+def _try_load(extension: dict[str, Any], folder: str) -> str | None:
     try:
-        _load_inline(extension, folder)
+        _load(extension, folder)
     except (RuntimeError, ValueError) as error:
         return str(error)
     return None
 
 
-def _load_inline(extension: dict[str, Any], folder: str) -> None:
+def _load(extension: dict[str, Any], folder: str) -> None:
     _skip("_import_module_from_library")
+    load = _internals["load_inline" if extension["sources"] is None else "load"]
     # PyTorch adds to the lists that it is given.
     arguments = {key: [*v] if isinstance(v, list) else v for key, v in extension.items()}
     if extension["functions"] is not None:
         arguments["functions"] = dict(extension["functions"])
-    _internals["load_inline"](**arguments, build_directory=folder, verbose=True)
+    arguments["sources"] = [path for path, _ in extension["sources"] or []]
+    arguments["is_python_module"] = not extension["is_standalone"]
+    taken = arguments.keys() & inspect.signature(load).parameters.keys()
+    load(**{key: arguments[key] for key in taken}, build_directory=folder, verbose=True)
+
+
+def _text_of(path: str) -> str:
+    return Path(path).read_bytes().decode().removeprefix("\ufeff")
 
 
 def _skip(*functions: str) -> None:

@@ -34,6 +34,24 @@ std::string includes_for_narrow_floats(const Words& words) {
     return any_intrinsic_with("bfloat16") ? lines + includes({"cuda_bf16.h"}) : lines;
 }
 
+/// `c10::Half` and `c10::BFloat16` need <ostream> only to print themselves, and reading it is a
+/// third of nvcc's time for a small kernel. So their headers are given a stand-in.
+std::string without_ostream(const std::string& includes) {
+    if (includes.empty()) return "";
+    return R"(#include <iosfwd>
+#ifndef _GLIBCXX_OSTREAM
+#define _GLIBCXX_OSTREAM
+namespace std { struct warpjudge_ostream { warpjudge_ostream& operator<<(float); }; }
+#define ostream warpjudge_ostream
+#endif
+)" + includes +
+           R"(#ifdef ostream
+#undef ostream
+#undef _GLIBCXX_OSTREAM
+#endif
+)";
+}
+
 bool uses_pytorch(const Words& words) {
     return words.contains("at") || words.contains("c10") || words.contains("torch");
 }
@@ -54,8 +72,10 @@ std::string device_preamble(const Words& words) {
         lines += includes({"c10/macros/Macros.h"});
     if (!uses_pytorch(words)) return lines;
     lines += includes({"c10/macros/Macros.h"});
-    if (words.contains("Half")) lines += includes({"c10/util/Half.h"});
-    if (words.contains("BFloat16")) lines += includes({"c10/util/BFloat16.h"});
+    std::string types;
+    if (words.contains("Half")) types += includes({"c10/util/Half.h"});
+    if (words.contains("BFloat16")) types += includes({"c10/util/BFloat16.h"});
+    lines += words.contains("std") ? types : without_ostream(types);
     if (any_starts_with(words, {"PackedTensorAccessor", "GenericPackedTensorAccessor"})) {
         lines += includes({"ATen/core/TensorAccessor.h"});
     }

@@ -21,6 +21,10 @@ struct Position {
     ptrdiff_t line_offset = 0;
 };
 
+std::string quoted_path(const fs::path& path) {
+    return '"' + replace_all(replace_all(path.string(), "\\", "\\\\"), "\"", "\\\"") + '"';
+}
+
 class Flattener {
   public:
     Flattener(const std::vector<fs::path>& folders, const HeaderReader& read)
@@ -29,7 +33,7 @@ class Flattener {
     // NOLINTNEXTLINE(misc-no-recursion): bounded by most_inclusions
     std::string flatten(std::string_view source, const fs::path& path) {
         Rewriter rewriter(source);
-        Position position{quoted(path)};
+        Position position{quoted_path(path)};
         for (const Token& token : Lexed(source).directives) {
             const Directive directive(token);
             const ptrdiff_t next_line = std::count(source.begin(), token.text.end(), '\n') + 2;
@@ -51,10 +55,6 @@ class Flattener {
     std::set<std::string> files;
 
   private:
-    static std::string quoted(const fs::path& path) {
-        return '"' + replace_all(replace_all(path.string(), "\\", "\\\\"), "\"", "\\\"") + '"';
-    }
-
     std::optional<fs::path> find(const fs::path& header, const fs::path& includer) const {
         std::vector<fs::path> folders = folders_;
         if (includer.is_absolute()) folders.insert(folders.begin(), includer.parent_path());
@@ -84,8 +84,7 @@ class Flattener {
             once = true;
         }
         open_.insert(canonical);
-        std::string body =
-            fmt::format("#line 1 {}\n{}\n", quoted(header), flatten(rewriter.result(), header));
+        std::string body = line_directive(header) + flatten(rewriter.result(), header) + "\n";
         open_.erase(canonical);
         if (!once) return body;
         return fmt::format("#ifndef ONCE_{0}\n#define ONCE_{0}\n{1}\n#endif",
@@ -99,6 +98,10 @@ class Flattener {
 };
 
 }  // namespace
+
+std::string line_directive(const fs::path& path) {
+    return fmt::format("#line 1 {}\n", quoted_path(path));
+}
 
 Flattened flatten_local_headers(const std::string& source, const std::string& name,
                                 const std::vector<fs::path>& include_folders,

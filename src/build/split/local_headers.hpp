@@ -16,6 +16,9 @@ struct Flattened {
 /// The start of a regular file, if the author may read it.
 using HeaderReader = std::function<std::optional<std::string>(const fs::path&, size_t limit_bytes)>;
 
+/// The line after which a compiler takes itself to be at the start of that file.
+std::string line_directive(const fs::path& path);
+
 /// Puts the text of the author's own headers in place of each `#include` that names one, so
 /// that their kernels are split with the rest. `#line` keeps every line's origin. Throws
 /// NeedsStockBuild for a whole library's worth.

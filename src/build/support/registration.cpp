@@ -1,8 +1,9 @@
 // Tells CUDA's runtime of an extension's device code as it loads, as nvcc's generated host code
-// does. Compiled for each extension, so it includes no library header.
+// does. Compiled for each CUDA file, so it includes no library header.
 //
-// symbols.inc lists KERNEL(number, stub, marker, device_name) and
-// VARIABLE(number, variable, device_name, bytes), whose names are strings.
+// WARPJUDGE_FATBIN names the file with the device code. WARPJUDGE_SYMBOLS names one that lists
+// KERNEL(number, stub, marker, device_name) and VARIABLE(number, variable, device_name, bytes),
+// whose names are strings.
 
 // NOLINTBEGIN: the names and their use are the runtime's
 extern "C" {
@@ -25,14 +26,14 @@ void __cudaRegisterVar(void** module, const void* variable, const char* device_a
     HOST_SYMBOL(char, stub_##number, stub) HOST_SYMBOL(const void*, marker_##number, marker)
 #define VARIABLE(number, variable, device_name, bytes) \
     HOST_SYMBOL(char, variable_##number, variable)
-#include "symbols.inc"
+#include WARPJUDGE_SYMBOLS
 #undef KERNEL
 #undef VARIABLE
 
 // cuobjdump and the profilers look for these two sections.
 __asm__(
     ".pushsection .nv_fatbin, \"a\"\n.balign 8\n"
-    "warpjudge_fatbin:\n.incbin \"device.fatbin\"\n.popsection");
+    "warpjudge_fatbin:\n.incbin \"" WARPJUDGE_FATBIN "\"\n.popsection");
 HOST_SYMBOL(const char, fatbin, "warpjudge_fatbin")
 
 namespace {
@@ -55,7 +56,7 @@ struct Registration {
                            nullptr, nullptr, nullptr);
 #define VARIABLE(number, variable, device_name, bytes) \
     __cudaRegisterVar(module, &variable_##number, device_name, device_name, 0, bytes, 0, 0);
-#include "symbols.inc"
+#include WARPJUDGE_SYMBOLS
         __cudaRegisterFatBinaryEnd(module);
     }
     ~Registration() {
