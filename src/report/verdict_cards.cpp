@@ -68,9 +68,7 @@ Card speed_of_light_card(const Timing& timing) {
               "The floor is the least time that this hardware needs for the problem.");
     if (!timing.speed_of_light) return card;
     card.add_bar("candidate", format_percent(*timing.speed_of_light), *timing.speed_of_light);
-    // The verdict's own figure is taken from the lesser of the two times too.
-    const auto reference_us = if_measured(std::min(
-        timing.call.reference.median_us, timing.device.value_or(timing.call).reference.median_us));
+    const auto reference_us = if_measured(timing.race().reference.median_us);
     if (timing.floor_us && reference_us) {
         const double share = std::min(*timing.floor_us / *reference_us, 1.0);
         card.add_bar("reference", format_percent(share), share, "c1");

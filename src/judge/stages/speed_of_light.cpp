@@ -9,7 +9,7 @@ void find_speed_of_light(Session& session, Timing& timing, Verdict& verdict) {
     };
     Notes& notes = session.notes;
     if (!notes.ceilings) return;
-    if (session.gpu() && !timing.device) return leave_unmeasured("it needs the device time");
+    if (session.gpu() && timing.timer != TimedBy::device) return leave_unmeasured("it needs the device time");
     try {
         notes.floor.emplace(*notes.ceilings,
                             session.ask(Role::oracle, CountLeastWork{session.fresh_call()}));
@@ -19,11 +19,7 @@ void find_speed_of_light(Session& session, Timing& timing, Verdict& verdict) {
         return leave_unmeasured(shorten(replace_all(error.what(), "UncountedError: ", ""), 200));
     }
     Floor& floor = *notes.floor;
-    // Tracing can stretch the gaps between many tiny launches beyond the whole untraced call.
-    const auto time_us = [&](Times Race::*side) {
-        return std::min((timing.call.*side).median_us,
-                        (timing.device.value_or(timing.call).*side).median_us);
-    };
+    const auto time_us = [&](Times Race::*side) { return (timing.race().*side).median_us; };
     floor.drop_times_beaten_by(time_us(&Race::reference));
     if (verdict.is_accepted()) floor.drop_times_beaten_by(time_us(&Race::candidate));
     timing.speed_of_light = floor.speed_of_light(time_us(&Race::candidate));

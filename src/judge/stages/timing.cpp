@@ -41,8 +41,11 @@ std::optional<std::string> race_on_device(Session& session, Timekeeper& timekeep
     if (const auto why = session.ask(Role::candidate, StartTracing{}).why_unavailable)
         throw refuse(*why);
     const HostTimes& host = timing.host.value();
-    const double queueing_s =
-        std::min(least_queueing_s + 2 * host.reference_us / 1e6, most_queueing_s);
+    // A baseline is somebody's kernel too, and must not widen its own allowance.
+    const double usual_host_us = session.request().baseline.source
+                                     ? std::min(host.reference_us, host.candidate_us)
+                                     : host.reference_us;
+    const double queueing_s = std::min(least_queueing_s + 2 * usual_host_us / 1e6, most_queueing_s);
     try {
         timing.device = timekeeper.race_by_device(queueing_s);
     } catch (const Timekeeper::IncompleteTrace& incomplete) {

@@ -123,7 +123,7 @@ TEST_F(SharingAGpu, VerdictsRunSideBySideButAreTimedAlone) {
     machine.answer<TimeBlock>([&](const TimeBlock& block) {
         const bool is_alone = on_gpu++ == 0;
         sleep_for(1e-3);
-        if (block.captures && (!is_alone || on_gpu > 1)) was_timed_in_company = true;
+        if (block.timer == Timer::device && (!is_alone || on_gpu > 1)) was_timed_in_company = true;
         --on_gpu;
         return times_of(block, 1e-3);
     });
