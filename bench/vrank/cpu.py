@@ -9,16 +9,22 @@ import torch
 
 ROUNDS = 5
 BURST_S = 0.01
+BRIEF_ROUNDS = 7
+BRIEF_BURST_S = 0.002
+
+
+def _calls_us(function: Callable, seconds: float) -> list[float]:
+    calls_us = []
+    end = time.perf_counter() + seconds
+    while (start := time.perf_counter()) < end or not calls_us:
+        function()
+        calls_us.append((time.perf_counter() - start) * 1e6)
+    return calls_us
 
 
 def _burst_us(function: Callable) -> float:
     function()
-    calls_us = []
-    end = time.perf_counter() + BURST_S
-    while (start := time.perf_counter()) < end:
-        function()
-        calls_us.append((time.perf_counter() - start) * 1e6)
-    return statistics.median(calls_us)
+    return statistics.median(_calls_us(function, BURST_S))
 
 
 class Timer:
@@ -39,3 +45,11 @@ class Timer:
         """The functions take turns, so that a slow spell of the machine hits them all."""
         rounds = [[_burst_us(function) for function in functions] for _ in range(ROUNDS)]
         return [statistics.median(bursts) for bursts in zip(*rounds, strict=True)]
+
+    def brief_us(self, functions: list[Callable]) -> list[float]:
+        """The fastest call of each function, which other work on the machine disturbs least."""
+        rounds = [
+            [min(_calls_us(function, BRIEF_BURST_S)) for function in functions]
+            for _ in range(BRIEF_ROUNDS)
+        ]
+        return [min(bursts) for bursts in zip(*rounds, strict=True)]

@@ -16,6 +16,7 @@ warnings.filterwarnings("ignore", message=".*Profiler clears events")
 # Functions take turns, in bursts, so that each is timed with its own code in the instruction cache.
 ROUNDS = 3
 BURST_CALLS = 15
+BRIEF_CALLS = 7
 FLUSH_BYTES = 128 << 20
 # (words in a block, warps). The floor is the best of them.
 READ_SHAPES = [(512, 4), (2048, 4), (4096, 8), (4096, 16), (8192, 16)]
@@ -53,7 +54,12 @@ class Timer:
             for block, warps in READ_SHAPES
         ]
 
-    def median_us(self, functions: list[Callable]) -> list[float]:
+    def brief_us(self, functions: list[Callable]) -> list[float]:
+        return self.median_us(functions, rounds=1, burst_calls=BRIEF_CALLS)
+
+    def median_us(
+        self, functions: list[Callable], rounds: int = ROUNDS, burst_calls: int = BURST_CALLS
+    ) -> list[float]:
         """For each function, the median over its calls of the time in kernels, copies and fills."""
         flush = partial(
             _flush_l2[(len(self._flush) // 2048,)], self._flush, len(self._flush), self._sink
@@ -61,7 +67,7 @@ class Timer:
         for function in [flush, *functions]:
             function()
         torch.cuda.synchronize()
-        schedule = [i for i in range(len(functions)) for _ in range(BURST_CALLS)] * ROUNDS
+        schedule = [i for i in range(len(functions)) for _ in range(burst_calls)] * rounds
         with profile(activities=[ProfilerActivity.CUDA]) as profiler:
             for index in schedule:
                 flush()

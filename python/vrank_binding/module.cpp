@@ -4,6 +4,7 @@
 
 #include "aliasing.hpp"
 #include "call.hpp"
+#include "routes.hpp"
 
 namespace vrank::binding {
 namespace {
@@ -65,7 +66,21 @@ PyObject* check_out(PyObject* /*module*/, PyObject* arguments) {
     });
 }
 
+PyObject* name_route(PyObject* /*module*/, PyObject* arguments) {
+    return translating_errors([&] {
+        long long ranks = 0;
+        long long columns = 0;
+        int bytes = 0;
+        int multiprocessors = 0;
+        if (PyArg_ParseTuple(arguments, "LLii", &ranks, &columns, &bytes, &multiprocessors) == 0) {
+            throw PythonError{};
+        }
+        return own(PyUnicode_FromString(matrix_route(ranks, columns, bytes, multiprocessors)));
+    });
+}
+
 PyMethodDef methods[] = {
+    {"matrix_route", name_route, METH_VARARGS, nullptr},
     {"refuse_overlapping_ranks", check_ranks, METH_O, nullptr},
     {"refuse_overlapping_out", check_out, METH_VARARGS, nullptr},
     {"reduce", reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(reduce)), METH_FASTCALL,

@@ -17,5 +17,8 @@ def reduce(
 ) -> Any:
     """The result, or NotImplemented if the call must go through PyTorch's dispatcher."""
 
+def matrix_route(ranks: int, columns: int, element_bytes: int, multiprocessors: int, /) -> str:
+    """The route of a contiguous matrix's mean over dim 0. No multiprocessors means a CPU."""
+
 def refuse_overlapping_ranks(ranks: list[Tensor], /) -> None: ...
 def refuse_overlapping_out(out: list[Tensor], inputs: list[Tensor], /) -> None: ...
