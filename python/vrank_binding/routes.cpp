@@ -49,7 +49,7 @@ const char* matrix_route(int64_t ranks, int64_t columns, int element_bytes, int 
                           .rank_stride = columns,
                           .axes = {{columns, 1, 1}}};
     return multiprocessors > 0 ? name(cuda::make_plan(problem, multiprocessors).route)
-                               : name(cpu::make_plan(problem).route);
+                               : name(cpu::make_plan(problem, 1).route);
 }
 
 }  // namespace vrank::binding

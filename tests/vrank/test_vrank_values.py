@@ -253,7 +253,9 @@ def test_offsets_beyond_2_to_the_31(device):
         assert_right(vrank.sum(x, dim), "sum", x, dim)
 
 
-@pytest.mark.parametrize("shape", [(8, 100000), (5000, 300), (200000, 8), (1000000,)], ids=str)
+@pytest.mark.parametrize(
+    "shape", [(8, 100000), (177, 1737), (700, 4099), (5000, 300), (200000, 8), (1000000,)], ids=str
+)
 def test_bits_do_not_depend_on_the_thread_count(shape):
     x, threads = torch.randn(shape), torch.get_num_threads()
     expected = vrank.mean(x)

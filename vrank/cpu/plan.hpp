@@ -1,4 +1,5 @@
-// Cuts a problem into tasks. The cut ignores the thread count, and so does the result.
+// Cuts a problem into tasks. Only the cut of the columns follows the thread count. That of the
+// ranks, which sets the order of additions, ignores it, and so does the result.
 #pragma once
 
 #include "core/arithmetic.hpp"
@@ -6,8 +7,8 @@
 
 namespace vrank::cpu {
 
-// The totals of one tile. They stay in L1 while the ranks stream past.
-constexpr int64_t tile_bytes = 8 * kib;
+// The totals of one tile. Longer tiles make longer streams of each rank, but must stay in cache.
+constexpr int64_t tile_bytes = 16 * kib;
 // A gathered element may cost a cache line, which the next ranks are likely to need again.
 constexpr int64_t gathered_tile_elements = 256;
 
@@ -30,6 +31,6 @@ struct Plan {
     bool is_parallel = false;
 };
 
-Plan make_plan(const Problem& problem);
+Plan make_plan(const Problem& problem, int threads);
 
 }  // namespace vrank::cpu

@@ -20,9 +20,9 @@ void run_tasks(int64_t count, int threads, const Task& task) {
     for (int64_t index = 0; index < count; ++index) task(index);
 }
 
-Job make_job(const Problem& problem, double divisor) {
+Job make_job(const Problem& problem, double divisor, int threads) {
     const Fold merge = problem.fold() == Fold::extreme ? Fold::extreme : Fold::sum;
-    return {problem, make_plan(problem), select_kernels(problem.dtype, problem.fold()),
+    return {problem, make_plan(problem, threads), select_kernels(problem.dtype, problem.fold()),
             select_kernels(accumulator_dtype(problem.dtype), merge), divisor};
 }
 
@@ -36,7 +36,7 @@ double sum_weights(const Problem& problem) {
                           .rank_stride = 1,
                           .axes = {{1, 1, 1}}};
     A sum = 0;
-    Tile(make_job(weights, 1), 0).fold({0, problem.ranks}, reinterpret_cast<std::byte*>(&sum));
+    Tile(make_job(weights, 1, 1), 0).fold({0, problem.ranks}, reinterpret_cast<std::byte*>(&sum));
     return sum;
 }
 
@@ -88,7 +88,7 @@ void run_in_chunks(const Job& job, int threads) {
 }  // namespace
 
 void run(const Problem& problem, const Cpu& device) {
-    const Job job = make_job(problem, divisor(problem));
+    const Job job = make_job(problem, divisor(problem), device.threads);
     const int threads = job.plan.is_parallel ? device.threads : 1;
     if (job.plan.chunks == 1) return run_whole_tiles(job, threads);
     run_in_chunks(job, threads);

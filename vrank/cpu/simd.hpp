@@ -6,6 +6,9 @@
 
 namespace vrank::cpu {
 
+// Rows read side by side: as many streams as hardware prefetchers follow well.
+constexpr int64_t group_rows = 8;
+
 // How each value is scaled as it is folded.
 struct Factors {
     const void* weights = nullptr;  // Weighted folds: those of the ranks in this call.
@@ -19,10 +22,11 @@ struct Patch {
     int64_t columns;
     int64_t rows = 1;
     int64_t pitch = 0;
+    int64_t next = columns;  // From the start of a run to that of the one to prefetch after it.
 };
 
 struct Kernels {
-    // Folds the patch at each of `ranks` into totals, on top of them if `accumulate`.
+    // Folds the patch at each of `ranks`, at most group_rows, into totals; on top if `accumulate`.
     void (*fold_patches)(std::span<const void* const> ranks, Patch patch, Factors factors,
                          bool accumulate, void* totals);
     // Folds `ranks` adjacent elements into one total, for each of `columns` runs `pitch` apart.

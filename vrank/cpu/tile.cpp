@@ -6,11 +6,9 @@
 namespace vrank::cpu {
 namespace {
 
-// Rows read side by side: as many streams as hardware prefetchers follow well.
-constexpr int64_t group_rows = 8;
 // Chains of additions end after 16 groups or 32 vectors. Above that, halves merge pairwise, so
 // rounding error grows with the logarithm of the number of ranks.
-constexpr int64_t leaf_rows = 16 * group_rows;
+constexpr int64_t leaf_groups = 16;
 constexpr int64_t leaf_run_ranks = 1024;
 
 template <int bytes>
@@ -87,33 +85,43 @@ void Tile::fold_bundled(RankRange ranks, std::byte* totals) const {
     std::memcpy(totals, sums.bytes, columns_ * total_bytes_);
 }
 
-void Tile::fold_pairwise(RankRange ranks, std::byte* totals) const {
-    const int64_t bundle = job_.plan.bundle_ranks;
-    const int64_t leaf = job_.plan.route == Route::innermost ? leaf_run_ranks : leaf_rows * bundle;
-    if (ranks.size() <= leaf) return fold_leaf(ranks, totals);
-    const int64_t middle = ranks.first + round_up(ranks.size() / 2, leaf);
-    fold_pairwise({ranks.first, middle}, totals);
+template <class Leaf>
+void Tile::fold_halves(int64_t first, int64_t end, int64_t leaf_size, std::byte* totals,
+                       const Leaf& fold_leaf) const {
+    if (end - first <= leaf_size) return fold_leaf(first, end, totals);
+    const int64_t middle = first + round_up((end - first) / 2, leaf_size);
+    fold_halves(first, middle, leaf_size, totals, fold_leaf);
     TileBuffer upper;
-    fold_pairwise({middle, ranks.end}, upper.bytes);
-    merge_into(totals, upper.bytes, size() * bundle);
+    fold_halves(middle, end, leaf_size, upper.bytes, fold_leaf);
+    merge_into(totals, upper.bytes, size() * job_.plan.bundle_ranks);
 }
 
-void Tile::fold_leaf(RankRange ranks, std::byte* totals) const {
+void Tile::fold_pairwise(RankRange ranks, std::byte* totals) const {
+    const int64_t bundle = job_.plan.bundle_ranks;
     if (job_.plan.route == Route::innermost) {
-        return job_.elements.fold_runs(input(ranks.first), problem_.columns().in_stride,
-                                       ranks.size(), columns_, factors(ranks.first), totals);
+        const auto fold_runs = [&](int64_t first, int64_t end, std::byte* to) {
+            job_.elements.fold_runs(input(first), problem_.columns().in_stride, end - first,
+                                    columns_, factors(first), to);
+        };
+        return fold_halves(ranks.first, ranks.end, leaf_run_ranks, totals, fold_runs);
     }
     // The rows of a group lie far apart, and the next group takes the row after each. Short rows
     // then form eight sequential streams, which on Zen 3 are read 1.5 to 2 times as fast as eight
-    // adjacent rows. Software prefetching only slowed it.
-    const int64_t bundle = job_.plan.bundle_ranks;
+    // adjacent rows.
     const int64_t groups = std::max<int64_t>(divide_up(ranks.size(), group_rows * bundle), 1);
-    for (int64_t group = 0; group < groups; ++group) {
-        fold_group({ranks.first + group * bundle, ranks.end}, groups * bundle, group > 0, totals);
-    }
+    const int64_t pitch = bundle * problem_.rank_stride;
+    fold_halves(0, groups, leaf_groups, totals, [&](int64_t first, int64_t end, std::byte* to) {
+        for (int64_t group = first; group < end; ++group) {
+            // After the last group comes the first one of the next tile.
+            const int64_t next = group + 1 < groups ? pitch : columns_ - group * pitch;
+            fold_group({ranks.first + group * bundle, ranks.end}, groups * bundle, next,
+                       group > first, to);
+        }
+    });
 }
 
-void Tile::fold_group(RankRange ranks, int64_t step, bool accumulate, std::byte* totals) const {
+void Tile::fold_group(RankRange ranks, int64_t step, int64_t next, bool accumulate,
+                      std::byte* totals) const {
     const bool gathers = job_.plan.route == Route::gathered;
     alignas(64) std::byte gathered[group_rows][gathered_tile_elements * sizeof(double)];
     const void* starts[group_rows];
@@ -122,8 +130,8 @@ void Tile::fold_group(RankRange ranks, int64_t step, bool accumulate, std::byte*
         if (gathers) gather(rank, gathered[count]);
         starts[count] = gathers ? gathered[count] : input(rank);
     }
-    const Patch in_input{columns_ * job_.plan.bundle_ranks, rows_,
-                         problem_.second_axis().in_stride};
+    const int64_t pitch = problem_.second_axis().in_stride;
+    const Patch in_input{columns_ * job_.plan.bundle_ranks, rows_, pitch, rows_ > 1 ? pitch : next};
     job_.elements.fold_patches({starts, count}, gathers ? Patch{size()} : in_input,
                                factors(ranks.first, step), accumulate, totals);
 }

@@ -41,8 +41,11 @@ class Tile {
     std::byte* input(int64_t rank) const;
     Factors factors(int64_t rank, int64_t step = 1) const;
     void fold_pairwise(RankRange ranks, std::byte* totals) const;
-    void fold_leaf(RankRange ranks, std::byte* totals) const;
-    void fold_group(RankRange ranks, int64_t step, bool accumulate, std::byte* totals) const;
+    template <class Leaf>
+    void fold_halves(int64_t first, int64_t end, int64_t leaf_size, std::byte* totals,
+                     const Leaf& fold_leaf) const;
+    void fold_group(RankRange ranks, int64_t step, int64_t next, bool accumulate,
+                    std::byte* totals) const;
     void fold_bundled(RankRange ranks, std::byte* totals) const;
     void gather(int64_t rank, std::byte* dense) const;
     void scatter(const std::byte* dense, std::byte* start) const;

@@ -82,7 +82,7 @@ void check_random_cases() {
         for (int64_t column = 0; column < test.columns; ++column) {
             ASSERT_EQ(result[column], test.expected(column)) << "trial " << trial;
         }
-        const cpu::Plan plan = cpu::make_plan(make_problem(test.reduction(), &output).value());
+        const cpu::Plan plan = cpu::make_plan(make_problem(test.reduction(), &output).value(), 1);
         reached.emplace(plan.route, plan.chunks > 1);
     }
     EXPECT_EQ(reached.size(), 8U) << "four routes, each with and without chunks";
@@ -91,6 +91,39 @@ void check_random_cases() {
 TEST_P(CpuTest, MatchesAPlainLoopOnEveryRoute) {
     check_random_cases<float>();
     check_random_cases<double>();
+}
+
+TEST_P(CpuTest, EveryRemainderOfARowIsAddedOnce) {
+    for (int64_t ranks = 1; ranks <= 17; ++ranks) {
+        for (int64_t columns = 1; columns <= 70; ++columns) {
+            std::vector<float> input(ranks * columns);
+            std::iota(input.begin(), input.end(), 0.0F);
+            std::vector<float> result(columns, NAN);
+            reduce({Op::sum, DType::f32, Stacked{input.data(), {{ranks, columns}}}},
+                   {result.data(), {{columns}}}, Cpu{});
+            for (int64_t column = 0; column < columns; ++column) {
+                const int64_t expected = ranks * column + ranks * (ranks - 1) / 2 * columns;
+                ASSERT_EQ(result[column], static_cast<float>(expected))
+                    << ranks << " x " << columns;
+            }
+        }
+    }
+}
+
+TEST(CpuPlan, ThreadsGetEqualTasksAndTheSameChunks) {
+    for (const int64_t ranks : {177, 1515}) {
+        const Problem problem{.op = Op::mean,
+                              .dtype = DType::f32,
+                              .ranks = ranks,
+                              .rank_stride = 4099,
+                              .axes = {{4099, 1, 1}}};
+        for (const int threads : {2, 3, 8}) {
+            const cpu::Plan plan = cpu::make_plan(problem, threads);
+            EXPECT_EQ(plan.tiles * plan.chunks % threads, 0);
+            EXPECT_GT(4099 % plan.tile_columns, plan.tile_columns / 2);
+            EXPECT_EQ(plan.chunk_ranks, cpu::make_plan(problem, 1).chunk_ranks);
+        }
+    }
 }
 
 // `out[i]` is `op` of a[i] and b[i].
