@@ -18,7 +18,7 @@ find_package(OpenMP REQUIRED COMPONENTS CXX)
 add_library(vrank STATIC
   core/overlap.cpp core/problem.cpp core/vrank.cpp
   cpu/plan.cpp cpu/run.cpp cpu/simd.cpp cpu/tile.cpp
-  cuda/plan.cpp)
+  cuda/plan.cpp cuda/staggered_plan.cpp)
 add_library(vrank::vrank ALIAS vrank)
 set_target_properties(vrank PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_compile_features(vrank PUBLIC cxx_std_20)

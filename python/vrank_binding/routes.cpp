@@ -23,6 +23,7 @@ const char* name(cuda::Route route) {
         case cuda::Route::tiny: return "tiny";
         case cuda::Route::wide: return "wide";
         case cuda::Route::unaligned: return "unaligned";
+        case cuda::Route::staggered: return "staggered";
         case cuda::Route::tall: return "tall";
         case cuda::Route::packed: return "packed";
         case cuda::Route::gathered: return "gathered";

@@ -152,7 +152,7 @@ def test_large_shapes_on_a_gpu(cuda, dtype, shape, dim):
 
 
 ALIGNED_SHAPES = [(8, 4096), (200, 4096), (4096, 512), (1 << 22, 4)]
-OTHER_LAYOUTS = [((8, 600001), 0), ((20000, 255), 0), ((512, 8192), 1)]
+OTHER_LAYOUTS = [((8, 600001), 0), ((20000, 255), 0), ((1000, 4099), 0), ((512, 8192), 1)]
 
 
 @pytest.mark.parametrize(
@@ -271,9 +271,10 @@ ROUTES = {
     "tiny_kernel": ((4, 768), 0),
     "wide_kernel": ((8, 1 << 20), 0),
     "unaligned_kernel": ((8, (1 << 21) + 1), 0),
+    "staggered_kernel": ((4096, 255), 0),
     "TallItem": ((4096, 256), 0),
     "PackItem": ((6, 4096, 256), None),
-    "GatheredItem": ((4096, 255), 0),
+    "GatheredItem": ((4096, 7), 0),
     "InnermostItem": ((255, 4097), 1),
 }
 
@@ -308,3 +309,18 @@ def test_each_misalignment_of_long_rows_on_a_gpu(cuda, dtype, shift):
     out = storage[7 - shift :][: 200 * columns].view(200, columns)
     assert_right(vrank.sum(x, 1, out=out), "sum", x, 1)
     assert (~storage.isnan()).sum() == out.numel()
+
+
+@pytest.mark.parametrize("shape", [(9, 33), (131, 1001), (50, 300001), (30011, 130)], ids=str)
+def test_staggered_rows_on_a_gpu(cuda, dtype, shape):
+    ranks, columns = shape
+    weights = torch.rand(ranks, device=cuda) + 0.1
+    cases = [("mean", None), ("min", None), ("mean", weights), ("sum", weights.to(dtype))]
+    # Every offset into a pack and every period of the offsets, with NaN around each row.
+    for shift in range(8):
+        storage = torch.full((8 + ranks * (columns + shift),), math.nan, dtype=dtype, device=cuda)
+        x = storage.as_strided(shape, (columns + shift, 1), 3 * shift % 8).normal_()
+        op, w = cases[(shift + shift // 4) % 4]
+        result = reduce(op, x, 0, w)
+        assert_right(result, op, x, 0, w)
+        assert torch.equal(result, reduce(op, x, 0, w))

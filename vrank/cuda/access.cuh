@@ -31,6 +31,10 @@ __device__ int elements_to_alignment(const T* address) {
     return -reinterpret_cast<uintptr_t>(address) % pack_bytes / sizeof(T);
 }
 
+__device__ inline void prefetch(const void* address) {
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+}
+
 template <class T>
 __device__ PackLanes<T> unpack(const uint4& pack) {
     PackLanes<T> values;
@@ -129,6 +133,31 @@ struct ShiftedPackReader {
             }
         }
         return unpack<T>({words[0], words[1], words[2], words[3]});
+    }
+};
+
+// Reads the pack at column `first` of a row element by element, and nothing outside the row.
+template <class T>
+struct ClampedPackReader {
+    using Raw = Lanes<T, pack_width<T>>;
+
+    int first;
+    int last_column;
+
+    __device__ Raw load(const T* row) const {
+        Raw raw;
+#pragma unroll
+        for (int i = 0; i < pack_width<T>; ++i) {
+            raw[i] = __ldg(row + min(max(first + i, 0), last_column));
+        }
+        return raw;
+    }
+
+    __device__ PackLanes<T> widen(const Raw& raw) const {
+        PackLanes<T> values;
+#pragma unroll
+        for (int i = 0; i < pack_width<T>; ++i) values[i] = static_cast<Accumulator<T>>(raw[i]);
+        return values;
     }
 };
 

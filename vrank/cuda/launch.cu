@@ -10,6 +10,7 @@
 #include "cuda/general_items.cuh"
 #include "cuda/matrix_kernels.cuh"
 #include "cuda/shared_kernel.cuh"
+#include "cuda/staggered_kernel.cuh"
 
 namespace vrank::cuda {
 namespace {
@@ -74,6 +75,7 @@ class Launcher {
             case Route::wide: return wide(rank_counts);
             case Route::unaligned:
                 return start(unaligned_kernel<T, fold>, grid_, matrix_arguments());
+            case Route::staggered: return staggered();
             case Route::tall: return shared<TallItem<T, fold>>(matrix_arguments());
             case Route::packed: return shared<PackItem<T, fold>>(general_arguments());
             case Route::gathered: return shared<GatheredItem<T, fold>>(general_arguments());
@@ -110,6 +112,31 @@ class Launcher {
     cudaError_t wide(std::integer_sequence<int, counts...>) const {
         const std::array kernels{wide_kernel<T, fold, counts + 1>...};
         return start(kernels[problem_.ranks - 1], grid_, matrix_arguments());
+    }
+
+    cudaError_t staggered() const {
+        const int tile_columns = (plan_.column_lanes - 1) * pack_width<T>;
+        // Slices are whole sectors of partials.
+        const int slice_columns = round_up(divide_up(tile_columns, plan_.splits), 8);
+        Grid grid = grid_;
+        grid.shared_bytes = staggered_shared_bytes<T, fold>(plan_.threads, plan_.rank_lanes);
+        return start(
+            staggered_kernel<T, fold>, grid,
+            {.in = in(),
+             .out = out(),
+             .rank_stride = problem_.rank_stride,
+             .ranks = static_cast<int>(problem_.ranks),
+             .columns = static_cast<int>(problem_.columns().size),
+             .first_offset =
+                 static_cast<int>(reinterpret_cast<uintptr_t>(in()) % pack_bytes / sizeof(T)),
+             .last_share =
+                 static_cast<int>((problem_.ranks - 1) % (plan_.rank_lanes * plan_.splits)),
+             .column_lanes = plan_.column_lanes,
+             .by_column_lanes = Divisor(plan_.column_lanes),
+             .scaling = scaling(),
+             .in_block = MergeShape(plan_.rank_lanes, tile_columns, plan_.threads),
+             .across_blocks = MergeShape(plan_.splits, slice_columns, plan_.threads),
+             .partials = scratch_});
     }
 
     MatrixArguments<T> matrix_arguments() const {

@@ -8,6 +8,7 @@
 #include <stdexcept>
 
 #include "core/arithmetic.hpp"
+#include "cuda/staggered_plan.hpp"
 
 namespace vrank::cuda {
 namespace {
@@ -20,24 +21,16 @@ constexpr int64_t tiny_aligned_outputs = 4 * kib;
 constexpr int64_t tiny_unaligned_outputs = 512 * kib;
 // In shorter rows, the warp that takes the two ends is too large a share.
 constexpr int64_t unaligned_row_bytes = 4 * kib;
+// With fewer loads for each thread, the staggered route's merge should cost more than shifting
+// every pack does. This one is an estimate.
+constexpr int64_t staggered_thread_loads = 6;
 // In shorter runs, most elements would be loaded one by one anyway.
 constexpr int64_t innermost_run_bytes = 64;
 
-// Longer chains of additions would let rounding errors outgrow PyTorch's.
-constexpr int64_t most_thread_loads = 256;
 // A block gets through this many loads in about the 1.5 µs that splitting it would add, plus the
 // time that the split blocks would take.
 constexpr int64_t unsplit_tile_loads = 16 * kib;
-// Blocks of 1024 threads are up to 6% slower, unless multiprocessors are idle or loads are narrow.
-constexpr int tile_threads = 512;
-// Up to here, a second block on each multiprocessor only lengthens the merge: 12.0 against 11.4 µs
-// at 65536 x 256 in bf16.
-constexpr int64_t lone_block_thread_loads = 32;
 constexpr int least_threads = 128;
-
-int64_t pack_width(const Problem& problem) {
-    return pack_bytes / element_bytes(problem.dtype);
-}
 
 int floor_power_of_two(int64_t value, int limit) {
     return static_cast<int>(std::bit_floor<uint64_t>(std::clamp<int64_t>(value, 1, limit)));
@@ -52,7 +45,7 @@ bool is_pack_aligned(const void* data) {
 }
 
 bool input_is_whole_packs(const Problem& problem) {
-    const int64_t width = pack_width(problem);
+    const int64_t width = pack_width_of(problem);
     const auto keeps_alignment = [&](const Axis& axis) { return axis.in_stride % width == 0; };
     return problem.columns().in_stride == 1 && problem.columns().size % width == 0 &&
            problem.rank_stride % width == 0 && is_pack_aligned(problem.in) &&
@@ -60,7 +53,7 @@ bool input_is_whole_packs(const Problem& problem) {
            std::all_of(problem.rank_table.begin(), problem.rank_table.end(), is_pack_aligned);
 }
 
-// What the first four routes need. A rank index may run one step past the end.
+// What the first five routes need. A rank index may run one step past the end.
 bool is_matrix(const Problem& problem) {
     const Axis& columns = problem.columns();
     const bool has_dense_rows =
@@ -83,10 +76,18 @@ bool suits_tiny(const Problem& problem, bool is_aligned) {
 
 // That route cannot share ranks, so with more than a few it needs a card's worth of packs.
 bool suits_unaligned(const Problem& problem, int multiprocessors) {
-    const int64_t packs = problem.outputs() / pack_width(problem);
+    const int64_t packs = problem.outputs() / pack_width_of(problem);
     const bool fills_card = packs >= int64_t{multiprocessors} * resident_threads * 3 / 4;
     return problem.columns().size * element_bytes(problem.dtype) >= unaligned_row_bytes &&
            (has_few_ranks(problem) || (fills_card && problem.ranks <= most_thread_loads));
+}
+
+// With some dozens of ranks, a quarter of a card's worth of packs is enough for the unaligned
+// route.
+bool suits_staggered(const Problem& problem, int multiprocessors) {
+    const int64_t packs = problem.outputs() / pack_width_of(problem);
+    return problem.ranks >= staggered_thread_loads * offset_period(problem) ||
+           packs < int64_t{multiprocessors} * resident_threads / 4;
 }
 
 Route choose_route(const Problem& problem, int multiprocessors) {
@@ -95,6 +96,9 @@ Route choose_route(const Problem& problem, int multiprocessors) {
         const bool is_aligned = reads_packs && is_pack_aligned(problem.out);
         if (suits_tiny(problem, is_aligned)) return Route::tiny;
         if (is_aligned) return has_few_ranks(problem) ? Route::wide : Route::tall;
+        if (fits_staggered(problem)) {
+            return suits_staggered(problem, multiprocessors) ? Route::staggered : Route::unaligned;
+        }
         if (suits_unaligned(problem, multiprocessors)) return Route::unaligned;
     }
     if (reads_packs) return Route::packed;
@@ -110,7 +114,7 @@ int64_t count_items_per_row(const Problem& problem, Route route) {
     if (route == Route::gathered) {
         return divide_up(columns, gather_width(element_bytes(problem.dtype)));
     }
-    const int64_t packs = columns / pack_width(problem);
+    const int64_t packs = columns / pack_width_of(problem);
     return route == Route::unaligned ? warp_threads + round_up(packs, warp_threads) : packs;
 }
 
@@ -122,7 +126,7 @@ class Tiler {
           plan_(plan),
           multiprocessors_(multiprocessors),
           items_(plan.items_per_row * problem.rows()),
-          loads_(problem.ranks / (plan.route == Route::innermost ? pack_width(problem) : 1)) {}
+          loads_(problem.ranks / (plan.route == Route::innermost ? pack_width_of(problem) : 1)) {}
 
     void shape() {
         choose_column_lanes();
@@ -135,7 +139,7 @@ class Tiler {
   private:
     bool gathers() const { return plan_.route == Route::gathered; }
     // The loads that a thread has in flight. Ranks are not shared more finely than this.
-    int64_t batch() const { return plan_.route >= Route::gathered ? 4 : 8; }
+    int64_t batch() const { return plan_.route >= Route::gathered ? 4 : pack_batch; }
     int64_t tiles(int column_lanes) const { return divide_up(items_, column_lanes); }
     int64_t card_threads() const { return int64_t{multiprocessors_} * resident_threads; }
 
@@ -203,6 +207,7 @@ Plan make_plan(const Problem& problem, int multiprocessors) {
         throw std::invalid_argument("on a GPU, at most 25 axes of a tensor may fail to merge");
     }
     const Route route = choose_route(problem, multiprocessors);
+    if (route == Route::staggered) return make_staggered_plan(problem, multiprocessors);
     Plan plan{route, count_items_per_row(problem, route),
               route == Route::tiny ? tiny_threads : wide_threads};
     if (route >= Route::tall) Tiler(problem, plan, multiprocessors).shape();

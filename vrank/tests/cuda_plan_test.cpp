@@ -32,7 +32,10 @@ TEST(CudaPlan, RoutesFollowTheShape) {
     EXPECT_EQ(plan_of(stacked(8192, 8, 6144)).route, Route::wide);
     EXPECT_EQ(plan_of(stacked(1, 8, (1 << 24) + 1)).route, Route::unaligned);
     EXPECT_EQ(plan_of(stacked(1, 65536, 256)).route, Route::tall);
-    EXPECT_EQ(plan_of(stacked(1, 65536, 255)).route, Route::gathered);
+    EXPECT_EQ(plan_of(stacked(1, 65536, 255)).route, Route::staggered);
+    EXPECT_EQ(plan_of(stacked(1, 300, 50001, DType::bf16)).route, Route::staggered);
+    EXPECT_EQ(plan_of(stacked(1, 9, (1 << 24) + 1)).route, Route::unaligned);
+    EXPECT_EQ(plan_of(stacked(1, 1 << 20, 3)).route, Route::gathered);
     EXPECT_EQ(plan_of(stacked(4096, 4096, 1)).route, Route::innermost);
 }
 
@@ -44,6 +47,12 @@ TEST(CudaPlan, AMisalignedPointerRulesOutWholePacks) {
     void* const ranks[] = {memory, memory + 4};
     problem = stacked(1, 2, 1 << 20);
     problem.rank_table = ranks;
+    EXPECT_EQ(plan_of(problem).route, Route::gathered);
+}
+
+TEST(CudaPlan, RanksThatOverlapAreNotStaggered) {
+    Problem problem = stacked(1, 4096, 255);
+    problem.rank_stride = 0;
     EXPECT_EQ(plan_of(problem).route, Route::gathered);
 }
 
@@ -64,8 +73,23 @@ TEST(CudaPlan, RejectsMoreAxesThanAKernelTakes) {
     EXPECT_THROW(plan_of(problem), std::invalid_argument);
 }
 
+bool is_launchable_staggered(const Problem& problem, const Plan& plan, int multiprocessors) {
+    const int64_t width = pack_width_of(problem);
+    const int64_t resident_blocks = int64_t{multiprocessors} * (resident_threads / plan.threads);
+    const int64_t total_bytes = element_bytes(accumulator_dtype(problem.dtype));
+    return plan.blocks == divide_up(problem.outputs(), (plan.column_lanes - 1) * width) &&
+           plan.rank_lanes * problem.rank_stride % width == 0 && plan.splits >= 1 &&
+           plan.threads == round_up(int64_t{plan.column_lanes} * plan.rank_lanes, warp_threads) &&
+           plan.threads <= resident_threads && plan.partial_bytes <= 4 * mib &&
+           (plan.splits == 1 ||
+            (plan.blocks * plan.splits <= resident_blocks &&
+             plan.partial_bytes == plan.splits * problem.outputs() * total_bytes));
+}
+
 // What the kernels take for granted.
 bool is_launchable(const Problem& problem, const Plan& plan, int multiprocessors) {
+    if (plan.route == Route::staggered)
+        return is_launchable_staggered(problem, plan, multiprocessors);
     const int64_t items = plan.items_per_row * problem.rows();
     const int64_t items_per_block = plan.threads / plan.rank_lanes;
     const bool has_32_bit_indices = plan.route <= Route::tall;
