@@ -130,6 +130,8 @@ LARGE = [
     ((1024, 4096), 0),
     ((16411, 256), 0),
     ((16411, 255), 0),
+    ((3001, 8960), 0),
+    ((25013, 1032), 0),
     ((1 << 19, 8), 0),
     ((1 << 20, 3), 0),
     ((3, 9001, 128), 1),
@@ -155,11 +157,7 @@ ALIGNED_SHAPES = [(8, 4096), (200, 4096), (4096, 512), (1 << 22, 4)]
 OTHER_LAYOUTS = [((8, 600001), 0), ((20000, 255), 0), ((1000, 4099), 0), ((512, 8192), 1)]
 
 
-@pytest.mark.parametrize(
-    ("shape", "dim"), [(s, 0) for s in ALIGNED_SHAPES] + OTHER_LAYOUTS, ids=str
-)
-@pytest.mark.parametrize("offset", [0, 1], ids=["centred", "positive"])
-def test_error_is_at_most_twice_pytorchs(device, shape, dim, offset):
+def assert_error_is_at_most_twice_pytorchs(device, shape, dim, offset):
     # Several draws, as the error of a few outputs is too noisy to compare.
     squares = torch.zeros(2, dtype=torch.float64, device=device)
     for _ in range(3 if device.type == "cpu" else 16):
@@ -168,6 +166,20 @@ def test_error_is_at_most_twice_pytorchs(device, shape, dim, offset):
         squares += (torch.stack([vrank.mean(x, dim), x.mean(dim)]) - expected).square().sum(1)
     ours, theirs = squares.sqrt()
     assert ours <= 2 * theirs
+
+
+@pytest.mark.parametrize(
+    ("shape", "dim"), [(s, 0) for s in ALIGNED_SHAPES] + OTHER_LAYOUTS, ids=str
+)
+@pytest.mark.parametrize("offset", [0, 1], ids=["centred", "positive"])
+def test_error_is_at_most_twice_pytorchs(device, shape, dim, offset):
+    assert_error_is_at_most_twice_pytorchs(device, shape, dim, offset)
+
+
+@pytest.mark.parametrize("shape", [(8000, 11001), (60000, 1001)], ids=str)
+@pytest.mark.parametrize("offset", [0, 1], ids=["centred", "positive"])
+def test_long_chains_of_additions_on_a_gpu(cuda, shape, offset):
+    assert_error_is_at_most_twice_pytorchs(cuda, shape, 0, offset)
 
 
 def test_tiny_weights_do_not_overflow_a_mean(device):
@@ -311,7 +323,9 @@ def test_each_misalignment_of_long_rows_on_a_gpu(cuda, dtype, shift):
     assert (~storage.isnan()).sum() == out.numel()
 
 
-@pytest.mark.parametrize("shape", [(9, 33), (131, 1001), (50, 300001), (30011, 130)], ids=str)
+@pytest.mark.parametrize(
+    "shape", [(9, 33), (131, 1001), (25, 100001), (50, 300001), (30011, 130)], ids=str
+)
 def test_staggered_rows_on_a_gpu(cuda, dtype, shape):
     ranks, columns = shape
     weights = torch.rand(ranks, device=cuda) + 0.1

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <limits>
 #include <stdexcept>
 
@@ -21,9 +22,15 @@ constexpr int64_t tiny_aligned_outputs = 4 * kib;
 constexpr int64_t tiny_unaligned_outputs = 512 * kib;
 // In shorter rows, the warp that takes the two ends is too large a share.
 constexpr int64_t unaligned_row_bytes = 4 * kib;
-// With fewer loads for each thread, the staggered route's merge should cost more than shifting
-// every pack does. This one is an estimate.
-constexpr int64_t staggered_thread_loads = 6;
+// The unaligned route needs this share of a card's threads to reach its bandwidth. A last wave with
+// fewer takes as long: 1.04 waves cost 25% more than whole ones, and 1.27 waves 21%.
+constexpr double unaligned_least_wave = 0.6;
+// From here on, elements of four bytes are read faster on the staggered route even against whole
+// waves: 12% over a plain read against 15% at 21 ranks.
+constexpr int64_t staggered_wide_element_ranks = 20;
+// From here on, what uneven or straddling tiles cost outweighs the staggered route's longer merge.
+constexpr int64_t staggered_aligned_bytes = 48 * mib;
+constexpr int cache_line_bytes = 128;
 // In shorter runs, most elements would be loaded one by one anyway.
 constexpr int64_t innermost_run_bytes = 64;
 
@@ -82,12 +89,49 @@ bool suits_unaligned(const Problem& problem, int multiprocessors) {
            (has_few_ranks(problem) || (fills_card && problem.ranks <= most_thread_loads));
 }
 
-// With some dozens of ranks, a quarter of a card's worth of packs is enough for the unaligned
-// route.
+int64_t count_items_per_row(const Problem& problem, Route route) {
+    const int64_t columns = problem.columns().size;
+    if (route == Route::tiny || route == Route::innermost) return columns;
+    if (route == Route::gathered) {
+        return divide_up(columns, gather_width(element_bytes(problem.dtype)));
+    }
+    const int64_t packs = columns / pack_width_of(problem);
+    return route == Route::unaligned ? warp_threads + round_up(packs, warp_threads) : packs;
+}
+
+// Weighs the unaligned route's last wave against the staggered route's merge, each as a share of
+// the time that reading takes.
 bool suits_staggered(const Problem& problem, int multiprocessors) {
-    const int64_t packs = problem.outputs() / pack_width_of(problem);
-    return problem.ranks >= staggered_thread_loads * offset_period(problem) ||
-           packs < int64_t{multiprocessors} * resident_threads / 4;
+    const double width = static_cast<double>(pack_width_of(problem));
+    const double packs = static_cast<double>(count_items_per_row(problem, Route::unaligned));
+    const double waves = packs / multiprocessors / resident_threads;
+    const int bytes = element_bytes(problem.dtype);
+    if (problem.ranks > most_thread_loads || waves < 0.25 ||
+        problem.columns().size * bytes < unaligned_row_bytes ||
+        (bytes >= 4 && problem.ranks >= staggered_wide_element_ranks)) {
+        return true;
+    }
+    const double last_wave = waves - (std::ceil(waves) - 1);
+    const double unaligned_cost = std::max(0.0, unaligned_least_wave - last_wave) / waves;
+
+    // A fit to the sweep: in bf16 the merge adds about 100% to two loads for each thread, 20% to
+    // four and 5% to ten. Fewer rank lanes than half a pack's width do not shorten it.
+    const double lanes = make_staggered_plan(problem, multiprocessors).rank_lanes;
+    const double thread_loads = static_cast<double>(problem.ranks) / std::max(lanes, width / 2);
+    return std::pow(width / 4 / thread_loads, 2) < unaligned_cost;
+}
+
+// The tall route's tiles are a power of two wide, and the staggered route's have any width.
+bool tiles_badly(const Problem& problem, const Plan& tall, int multiprocessors) {
+    // The busiest multiprocessor sets the time: 145 blocks on 132 take 36% longer than a read, 154
+    // blocks 18%, and 208 blocks 9%.
+    const int64_t blocks = tall.blocks * tall.splits;
+    const bool is_uneven = round_up(blocks, multiprocessors) * 10 > blocks * 13;
+    // A tile of one cache line touches two where rows do not start on one, which costs up to 18%.
+    const bool straddles_lines =
+        tall.column_lanes * pack_bytes <= cache_line_bytes && tall.items_per_row > warp_threads &&
+        problem.rank_stride * element_bytes(problem.dtype) % cache_line_bytes != 0;
+    return problem.input_bytes() >= staggered_aligned_bytes && (is_uneven || straddles_lines);
 }
 
 Route choose_route(const Problem& problem, int multiprocessors) {
@@ -106,16 +150,6 @@ Route choose_route(const Problem& problem, int multiprocessors) {
                                problem.ranks * element_bytes(problem.dtype) >= innermost_run_bytes;
     return has_long_runs && !problem.is_weighted() && !problem.in_place ? Route::innermost
                                                                         : Route::gathered;
-}
-
-int64_t count_items_per_row(const Problem& problem, Route route) {
-    const int64_t columns = problem.columns().size;
-    if (route == Route::tiny || route == Route::innermost) return columns;
-    if (route == Route::gathered) {
-        return divide_up(columns, gather_width(element_bytes(problem.dtype)));
-    }
-    const int64_t packs = columns / pack_width_of(problem);
-    return route == Route::unaligned ? warp_threads + round_up(packs, warp_threads) : packs;
 }
 
 // Shapes the tiles of the routes on which threads share ranks.
@@ -212,6 +246,10 @@ Plan make_plan(const Problem& problem, int multiprocessors) {
               route == Route::tiny ? tiny_threads : wide_threads};
     if (route >= Route::tall) Tiler(problem, plan, multiprocessors).shape();
     plan.blocks = divide_up(plan.items_per_row * problem.rows(), plan.threads / plan.rank_lanes);
+    if (route == Route::tall && fits_staggered(problem) &&
+        tiles_badly(problem, plan, multiprocessors)) {
+        return make_staggered_plan(problem, multiprocessors);
+    }
     if (std::ssize(problem.rank_table) > inline_ranks) {
         plan.table_bytes = static_cast<int64_t>(problem.rank_table.size_bytes());
     }

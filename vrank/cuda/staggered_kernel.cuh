@@ -11,6 +11,7 @@
 #include <cooperative_groups.h>
 
 #include <algorithm>
+#include <type_traits>
 
 #include "core/arithmetic.hpp"
 #include "cuda/access.cuh"
@@ -124,7 +125,14 @@ __device__ Total<T, pack_width<T>, fold> fold_packs(const StaggeredArguments<T>&
     constexpr int batch = fold == Fold::weighted ? 4 : 8;
     const Walk<T> walk{args.in + range.first * args.rank_stride + column,
                        range.step * args.rank_stride};
-    Sum total = fold_range<Sum, batch>(PackReader<T>{}, walk, range, args.scaling);
+    // For floats, ptxas puts additions between the loads of an unguarded batch, so that only two or
+    // three are in flight. One block on each multiprocessor then took 35% longer than a read.
+    Sum total;
+    if constexpr (std::is_same_v<T, float>) {
+        total = fold_guarded_range<Sum, batch>(PackReader<T>{}, walk, range, args.scaling);
+    } else {
+        total = fold_range<Sum, batch>(PackReader<T>{}, walk, range, args.scaling);
+    }
     if (edge_rank >= 0) {
         Walk<T> row{args.in + edge_rank * args.rank_stride, 0};
         total.merge(fold_batch<Sum, 1>(ClampedPackReader<T>{column, args.columns - 1}, row,

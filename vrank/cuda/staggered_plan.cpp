@@ -1,7 +1,9 @@
-// The thresholds here are estimates from the tall route's measurements, and have not been swept.
+// The thresholds come from a sweep of launch shapes over 100 random input shapes, in f32 and bf16,
+// on an H200 with a cold L2. Percentages are the time beyond that of a plain read.
 #include "cuda/staggered_plan.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <numeric>
 
 #include "core/arithmetic.hpp"
@@ -22,6 +24,21 @@ constexpr int64_t warp_tile_packs = warp_threads - 1;
 constexpr int64_t most_tile_packs = 2 * warp_threads - 1;
 // With more ranks, the few rank lanes of a wide tile would make long chains of additions.
 constexpr int64_t wide_tile_ranks = 16 * kib;
+// A warp in which only some threads have a full batch waits for memory twice, so a thread that
+// could do with one batch gets at most this many loads: 27% against 62% at 583 x 1325 in f32.
+constexpr int64_t short_batch = pack_batch - 1;
+// A column's totals merge eight at a time. On a full card, 16 rank lanes for 56 to 170 ranks cost
+// 22% to 50% in bf16, and 8 cost 9% to 21%.
+constexpr int64_t short_block_rank_lanes = 8;
+// Between these loads for a lone block, tile_threads read faster than twice as many: 8% against
+// 17% at 5326 x 23527 in bf16. Beyond them, the chains of additions would be too long.
+constexpr int64_t least_lone_block_loads = 64 * tile_threads;
+constexpr int64_t most_lone_block_loads = 2 * most_thread_loads * tile_threads;
+
+// After this many ranks, rows start equally far into a pack again.
+int64_t offset_period(const Problem& problem) {
+    return pack_width_of(problem) / std::gcd(problem.rank_stride, pack_width_of(problem));
+}
 
 // Narrower tiles reach more multiprocessors without a split, but more of their sectors are fetched
 // twice, which only a brief kernel can afford.
@@ -40,9 +57,13 @@ class StaggeredTiler {
           plan_{Route::staggered, packs_, 0} {}
 
     Plan shape() {
+        if (has_short_blocks()) {
+            shape_short_blocks();
+            return plan_;
+        }
         cut_into(count_unsplit_tiles());
         if (needs_splits()) {
-            cut_into(divide_up(packs_, most_tile_packs));
+            cut_into(fewest_tiles());
             set_rank_lanes(tile_threads / plan_.column_lanes, tile_threads);
             choose_splits();
         } else {
@@ -52,6 +73,33 @@ class StaggeredTiler {
     }
 
   private:
+    int64_t fewest_tiles() const { return divide_up(packs_, most_tile_packs); }
+    int64_t block_loads() const { return problem_.ranks * plan_.column_lanes; }
+
+    // Three tenths of a card's threads reach its bandwidth, and a fifth cost 27% to 35%. A weighted
+    // fold has half as many loads in flight.
+    bool saturates_memory(int64_t blocks) const {
+        const int64_t tenths = problem_.is_weighted() ? 6 : 3;
+        return blocks * plan_.threads * 10 >= multiprocessors_ * resident_threads * tenths;
+    }
+
+    bool has_short_blocks() const {
+        return fewest_tiles() > multiprocessors_ &&
+               problem_.ranks <= short_block_rank_lanes * ample_thread_loads;
+    }
+
+    // Small blocks keep a multiprocessor loading while some of them merge, and a warp within one
+    // rank lane never diverges.
+    void shape_short_blocks() {
+        const int64_t for_one_batch =
+            std::bit_ceil<uint64_t>(divide_up(problem_.ranks, short_batch));
+        const int64_t lanes =
+            std::clamp(for_one_batch, offset_period(problem_), short_block_rank_lanes);
+        cut_into(lanes < short_block_rank_lanes ? fewest_tiles()
+                                                : divide_up(packs_, warp_tile_packs));
+        set_rank_lanes(lanes, tile_threads);
+    }
+
     // Every multiprocessor gets equally many tiles, so that none is left to finish alone.
     int64_t count_unsplit_tiles() const {
         const int64_t fewest =
@@ -69,9 +117,9 @@ class StaggeredTiler {
 
     // One multiprocessor can read well over its share of the card's bandwidth.
     bool needs_splits() const {
-        const int64_t block_loads = problem_.ranks * plan_.column_lanes;
-        const int64_t share_loads = block_loads * plan_.blocks / multiprocessors_;
-        return block_loads > split_cost_loads + share_loads * 3 / 2;
+        const int64_t share_loads = block_loads() * plan_.blocks / multiprocessors_;
+        return block_loads() > split_cost_loads + share_loads * 3 / 2 ||
+               (block_loads() > most_lone_block_loads && fewest_tiles() * 2 <= multiprocessors_);
     }
 
     void set_rank_lanes(int64_t wanted, int most_threads) {
@@ -87,11 +135,16 @@ class StaggeredTiler {
         const int64_t to_fill_card =
             divide_up(multiprocessors_ * resident_threads, plan_.blocks * plan_.column_lanes);
         const int64_t wanted = std::min(std::max(to_fill_card, ranks / ample_thread_loads),
-                                        divide_up(ranks, pack_batch));
-        const bool needs_large_blocks =
-            plan_.blocks <= multiprocessors_ ||
-            ranks * plan_.column_lanes > most_thread_loads * tile_threads;
-        set_rank_lanes(wanted, needs_large_blocks ? resident_threads : tile_threads);
+                                        divide_up(ranks, short_batch));
+        set_rank_lanes(wanted, tile_threads);
+        if (needs_large_blocks()) set_rank_lanes(wanted, resident_threads);
+    }
+
+    bool needs_large_blocks() const {
+        if (plan_.blocks > multiprocessors_)
+            return block_loads() > most_thread_loads * tile_threads;
+        return block_loads() < least_lone_block_loads || block_loads() > most_lone_block_loads ||
+               !saturates_memory(plan_.blocks);
     }
 
     // All blocks must be resident at once, to meet at the grid's barrier.
@@ -100,8 +153,11 @@ class StaggeredTiler {
             multiprocessors_ * (resident_threads / plan_.threads) / plan_.blocks;
         const int64_t thread_loads = divide_up(problem_.ranks, plan_.rank_lanes);
         const int64_t lone = multiprocessors_ / plan_.blocks;
-        const bool lone_suffices = thread_loads <= lone * lone_block_thread_loads;
-        const int64_t useful = divide_up(thread_loads, pack_batch);
+        // A second block on each multiprocessor lengthens the merge, which costs up to 3%.
+        const int64_t lone_loads =
+            saturates_memory(lone * plan_.blocks) ? most_thread_loads : lone_block_thread_loads;
+        const bool lone_suffices = thread_loads <= lone * lone_loads;
+        const int64_t useful = divide_up(thread_loads, short_batch);
         plan_.splits = static_cast<int>(std::min(useful, lone_suffices ? lone : fitting));
         const int64_t total_bytes =
             element_bytes(accumulator_dtype(problem_.dtype)) * (problem_.is_weighted() ? 2 : 1);
@@ -115,10 +171,6 @@ class StaggeredTiler {
 };
 
 }  // namespace
-
-int64_t offset_period(const Problem& problem) {
-    return pack_width_of(problem) / std::gcd(problem.rank_stride, pack_width_of(problem));
-}
 
 bool fits_staggered(const Problem& problem) {
     const int64_t columns = problem.columns().size;

@@ -5,9 +5,6 @@
 
 namespace vrank::cuda {
 
-// After this many ranks, rows start equally far into a pack again.
-int64_t offset_period(const Problem& problem);
-
 // For a stacked matrix with contiguous rows and a dense output, which is not written in place.
 bool fits_staggered(const Problem& problem);
 Plan make_staggered_plan(const Problem& problem, int multiprocessors);

@@ -176,4 +176,17 @@ __device__ Sum fold_range(const Reader& reader, Walk<T> walk, RankRange<Index> r
     return total;
 }
 
+// The same additions in the same order as fold_range, with every load behind a test of its rank.
+template <class Sum, int batch, class Reader, class T>
+__device__ Sum fold_guarded_range(const Reader& reader, Walk<T> walk, RankRange<int> range,
+                                  const Scaling<T>& scaling) {
+    Sum total = Sum::identity();
+#pragma unroll 1
+    for (int span = range.end - range.first; span > 0; span -= batch * range.step) {
+        total.merge(
+            fold_batch<Sum, batch>(reader, walk, scaling, range.end - span, range.step, span));
+    }
+    return total;
+}
+
 }  // namespace vrank::cuda

@@ -39,6 +39,43 @@ TEST(CudaPlan, RoutesFollowTheShape) {
     EXPECT_EQ(plan_of(stacked(4096, 4096, 1)).route, Route::innermost);
 }
 
+TEST(CudaPlan, TheUnalignedRouteNeedsAFullLastWave) {
+    constexpr int64_t wave_columns = int64_t{hopper_multiprocessors} * resident_threads * 8;
+    const auto route = [](int64_t ranks, int64_t tenths) {
+        return plan_of(stacked(1, ranks, wave_columns * tenths / 10 | 1, DType::bf16)).route;
+    };
+    EXPECT_EQ(route(100, 9), Route::unaligned);
+    EXPECT_EQ(route(100, 11), Route::staggered);
+    EXPECT_EQ(route(100, 19), Route::unaligned);
+    EXPECT_EQ(route(12, 11), Route::unaligned);  // Too few loads to pay for a merge.
+    EXPECT_EQ(route(300, 19), Route::staggered);
+}
+
+TEST(CudaPlan, LargeAlignedInputsAreStaggeredWhereTallTilesFitBadly) {
+    EXPECT_EQ(plan_of(stacked(1, 8000, 4096)).route, Route::tall);
+    EXPECT_EQ(plan_of(stacked(1, 8000, 4480)).route, Route::staggered);  // 140 tall blocks.
+    EXPECT_EQ(plan_of(stacked(1, 500, 4480)).route, Route::tall);
+    EXPECT_EQ(plan_of(stacked(1, 50000, 1024)).route, Route::tall);
+    EXPECT_EQ(plan_of(stacked(1, 50000, 1020)).route, Route::staggered);  // Rows straddle lines.
+}
+
+TEST(CudaPlan, StaggeredThreadsWithFewRanksTakeOneShortBatch) {
+    for (int64_t ranks = 20; ranks <= 56; ++ranks) {
+        const Plan plan = plan_of(stacked(1, ranks, 600001));
+        ASSERT_EQ(plan.route, Route::staggered) << ranks;
+        EXPECT_LT(divide_up(ranks, plan.rank_lanes), pack_batch) << ranks;
+        EXPECT_EQ(plan.column_lanes % warp_threads, 0) << ranks;
+    }
+}
+
+TEST(CudaPlan, OneStaggeredBlockOnEachMultiprocessorSufficesForMiddlingInputs) {
+    for (const int64_t columns : {1001, 12001}) {
+        const Plan plan = plan_of(stacked(1, (32 * mib) / columns, columns));
+        EXPECT_LE(plan.blocks * plan.splits, hopper_multiprocessors) << columns;
+        EXPECT_LE(plan.threads, tile_threads) << columns;
+    }
+}
+
 TEST(CudaPlan, AMisalignedPointerRulesOutWholePacks) {
     Problem problem = stacked(1, 8, 1 << 20);
     problem.out = memory + 4;
