@@ -130,6 +130,8 @@ LARGE = [
     ((1024, 4096), 0),
     ((16411, 256), 0),
     ((16411, 255), 0),
+    ((3001, 8960), 0),
+    ((25013, 1032), 0),
     ((1 << 19, 8), 0),
     ((1 << 20, 3), 0),
     ((3, 9001, 128), 1),
@@ -152,14 +154,10 @@ def test_large_shapes_on_a_gpu(cuda, dtype, shape, dim):
 
 
 ALIGNED_SHAPES = [(8, 4096), (200, 4096), (4096, 512), (1 << 22, 4)]
-OTHER_LAYOUTS = [((8, 600001), 0), ((20000, 255), 0), ((512, 8192), 1)]
+OTHER_LAYOUTS = [((8, 600001), 0), ((20000, 255), 0), ((1000, 4099), 0), ((512, 8192), 1)]
 
 
-@pytest.mark.parametrize(
-    ("shape", "dim"), [(s, 0) for s in ALIGNED_SHAPES] + OTHER_LAYOUTS, ids=str
-)
-@pytest.mark.parametrize("offset", [0, 1], ids=["centred", "positive"])
-def test_error_is_at_most_twice_pytorchs(device, shape, dim, offset):
+def assert_error_is_at_most_twice_pytorchs(device, shape, dim, offset):
     # Several draws, as the error of a few outputs is too noisy to compare.
     squares = torch.zeros(2, dtype=torch.float64, device=device)
     for _ in range(3 if device.type == "cpu" else 16):
@@ -168,6 +166,20 @@ def test_error_is_at_most_twice_pytorchs(device, shape, dim, offset):
         squares += (torch.stack([vrank.mean(x, dim), x.mean(dim)]) - expected).square().sum(1)
     ours, theirs = squares.sqrt()
     assert ours <= 2 * theirs
+
+
+@pytest.mark.parametrize(
+    ("shape", "dim"), [(s, 0) for s in ALIGNED_SHAPES] + OTHER_LAYOUTS, ids=str
+)
+@pytest.mark.parametrize("offset", [0, 1], ids=["centred", "positive"])
+def test_error_is_at_most_twice_pytorchs(device, shape, dim, offset):
+    assert_error_is_at_most_twice_pytorchs(device, shape, dim, offset)
+
+
+@pytest.mark.parametrize("shape", [(8000, 11001), (60000, 1001)], ids=str)
+@pytest.mark.parametrize("offset", [0, 1], ids=["centred", "positive"])
+def test_long_chains_of_additions_on_a_gpu(cuda, shape, offset):
+    assert_error_is_at_most_twice_pytorchs(cuda, shape, 0, offset)
 
 
 def test_tiny_weights_do_not_overflow_a_mean(device):
@@ -253,7 +265,9 @@ def test_offsets_beyond_2_to_the_31(device):
         assert_right(vrank.sum(x, dim), "sum", x, dim)
 
 
-@pytest.mark.parametrize("shape", [(8, 100000), (5000, 300), (200000, 8), (1000000,)], ids=str)
+@pytest.mark.parametrize(
+    "shape", [(8, 100000), (177, 1737), (700, 4099), (5000, 300), (200000, 8), (1000000,)], ids=str
+)
 def test_bits_do_not_depend_on_the_thread_count(shape):
     x, threads = torch.randn(shape), torch.get_num_threads()
     expected = vrank.mean(x)
@@ -269,9 +283,10 @@ ROUTES = {
     "tiny_kernel": ((4, 768), 0),
     "wide_kernel": ((8, 1 << 20), 0),
     "unaligned_kernel": ((8, (1 << 21) + 1), 0),
+    "staggered_kernel": ((4096, 255), 0),
     "TallItem": ((4096, 256), 0),
     "PackItem": ((6, 4096, 256), None),
-    "GatheredItem": ((4096, 255), 0),
+    "GatheredItem": ((4096, 7), 0),
     "InnermostItem": ((255, 4097), 1),
 }
 
@@ -306,3 +321,20 @@ def test_each_misalignment_of_long_rows_on_a_gpu(cuda, dtype, shift):
     out = storage[7 - shift :][: 200 * columns].view(200, columns)
     assert_right(vrank.sum(x, 1, out=out), "sum", x, 1)
     assert (~storage.isnan()).sum() == out.numel()
+
+
+@pytest.mark.parametrize(
+    "shape", [(9, 33), (131, 1001), (25, 100001), (50, 300001), (30011, 130)], ids=str
+)
+def test_staggered_rows_on_a_gpu(cuda, dtype, shape):
+    ranks, columns = shape
+    weights = torch.rand(ranks, device=cuda) + 0.1
+    cases = [("mean", None), ("min", None), ("mean", weights), ("sum", weights.to(dtype))]
+    # Every offset into a pack and every period of the offsets, with NaN around each row.
+    for shift in range(8):
+        storage = torch.full((8 + ranks * (columns + shift),), math.nan, dtype=dtype, device=cuda)
+        x = storage.as_strided(shape, (columns + shift, 1), 3 * shift % 8).normal_()
+        op, w = cases[(shift + shift // 4) % 4]
+        result = reduce(op, x, 0, w)
+        assert_right(result, op, x, 0, w)
+        assert torch.equal(result, reduce(op, x, 0, w))

@@ -4,10 +4,12 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <limits>
 #include <stdexcept>
 
 #include "core/arithmetic.hpp"
+#include "cuda/staggered_plan.hpp"
 
 namespace vrank::cuda {
 namespace {
@@ -20,24 +22,22 @@ constexpr int64_t tiny_aligned_outputs = 4 * kib;
 constexpr int64_t tiny_unaligned_outputs = 512 * kib;
 // In shorter rows, the warp that takes the two ends is too large a share.
 constexpr int64_t unaligned_row_bytes = 4 * kib;
+// The unaligned route needs this share of a card's threads to reach its bandwidth. A last wave with
+// fewer takes as long: 1.04 waves cost 25% more than whole ones, and 1.27 waves 21%.
+constexpr double unaligned_least_wave = 0.6;
+// From here on, elements of four bytes are read faster on the staggered route even against whole
+// waves: 12% over a plain read against 15% at 21 ranks.
+constexpr int64_t staggered_wide_element_ranks = 20;
+// From here on, what uneven or straddling tiles cost outweighs the staggered route's longer merge.
+constexpr int64_t staggered_aligned_bytes = 48 * mib;
+constexpr int cache_line_bytes = 128;
 // In shorter runs, most elements would be loaded one by one anyway.
 constexpr int64_t innermost_run_bytes = 64;
 
-// Longer chains of additions would let rounding errors outgrow PyTorch's.
-constexpr int64_t most_thread_loads = 256;
 // A block gets through this many loads in about the 1.5 µs that splitting it would add, plus the
 // time that the split blocks would take.
 constexpr int64_t unsplit_tile_loads = 16 * kib;
-// Blocks of 1024 threads are up to 6% slower, unless multiprocessors are idle or loads are narrow.
-constexpr int tile_threads = 512;
-// Up to here, a second block on each multiprocessor only lengthens the merge: 12.0 against 11.4 µs
-// at 65536 x 256 in bf16.
-constexpr int64_t lone_block_thread_loads = 32;
 constexpr int least_threads = 128;
-
-int64_t pack_width(const Problem& problem) {
-    return pack_bytes / element_bytes(problem.dtype);
-}
 
 int floor_power_of_two(int64_t value, int limit) {
     return static_cast<int>(std::bit_floor<uint64_t>(std::clamp<int64_t>(value, 1, limit)));
@@ -52,7 +52,7 @@ bool is_pack_aligned(const void* data) {
 }
 
 bool input_is_whole_packs(const Problem& problem) {
-    const int64_t width = pack_width(problem);
+    const int64_t width = pack_width_of(problem);
     const auto keeps_alignment = [&](const Axis& axis) { return axis.in_stride % width == 0; };
     return problem.columns().in_stride == 1 && problem.columns().size % width == 0 &&
            problem.rank_stride % width == 0 && is_pack_aligned(problem.in) &&
@@ -60,7 +60,7 @@ bool input_is_whole_packs(const Problem& problem) {
            std::all_of(problem.rank_table.begin(), problem.rank_table.end(), is_pack_aligned);
 }
 
-// What the first four routes need. A rank index may run one step past the end.
+// What the first five routes need. A rank index may run one step past the end.
 bool is_matrix(const Problem& problem) {
     const Axis& columns = problem.columns();
     const bool has_dense_rows =
@@ -83,25 +83,10 @@ bool suits_tiny(const Problem& problem, bool is_aligned) {
 
 // That route cannot share ranks, so with more than a few it needs a card's worth of packs.
 bool suits_unaligned(const Problem& problem, int multiprocessors) {
-    const int64_t packs = problem.outputs() / pack_width(problem);
+    const int64_t packs = problem.outputs() / pack_width_of(problem);
     const bool fills_card = packs >= int64_t{multiprocessors} * resident_threads * 3 / 4;
     return problem.columns().size * element_bytes(problem.dtype) >= unaligned_row_bytes &&
            (has_few_ranks(problem) || (fills_card && problem.ranks <= most_thread_loads));
-}
-
-Route choose_route(const Problem& problem, int multiprocessors) {
-    const bool reads_packs = input_is_whole_packs(problem);
-    if (is_matrix(problem)) {
-        const bool is_aligned = reads_packs && is_pack_aligned(problem.out);
-        if (suits_tiny(problem, is_aligned)) return Route::tiny;
-        if (is_aligned) return has_few_ranks(problem) ? Route::wide : Route::tall;
-        if (suits_unaligned(problem, multiprocessors)) return Route::unaligned;
-    }
-    if (reads_packs) return Route::packed;
-    const bool has_long_runs = problem.rank_stride == 1 &&
-                               problem.ranks * element_bytes(problem.dtype) >= innermost_run_bytes;
-    return has_long_runs && !problem.is_weighted() && !problem.in_place ? Route::innermost
-                                                                        : Route::gathered;
 }
 
 int64_t count_items_per_row(const Problem& problem, Route route) {
@@ -110,8 +95,61 @@ int64_t count_items_per_row(const Problem& problem, Route route) {
     if (route == Route::gathered) {
         return divide_up(columns, gather_width(element_bytes(problem.dtype)));
     }
-    const int64_t packs = columns / pack_width(problem);
+    const int64_t packs = columns / pack_width_of(problem);
     return route == Route::unaligned ? warp_threads + round_up(packs, warp_threads) : packs;
+}
+
+// Weighs the unaligned route's last wave against the staggered route's merge, each as a share of
+// the time that reading takes.
+bool suits_staggered(const Problem& problem, int multiprocessors) {
+    const double width = static_cast<double>(pack_width_of(problem));
+    const double packs = static_cast<double>(count_items_per_row(problem, Route::unaligned));
+    const double waves = packs / multiprocessors / resident_threads;
+    const int bytes = element_bytes(problem.dtype);
+    if (problem.ranks > most_thread_loads || waves < 0.25 ||
+        problem.columns().size * bytes < unaligned_row_bytes ||
+        (bytes >= 4 && problem.ranks >= staggered_wide_element_ranks)) {
+        return true;
+    }
+    const double last_wave = waves - (std::ceil(waves) - 1);
+    const double unaligned_cost = std::max(0.0, unaligned_least_wave - last_wave) / waves;
+
+    // A fit to the sweep: in bf16 the merge adds about 100% to two loads for each thread, 20% to
+    // four and 5% to ten. Fewer rank lanes than half a pack's width do not shorten it.
+    const double lanes = make_staggered_plan(problem, multiprocessors).rank_lanes;
+    const double thread_loads = static_cast<double>(problem.ranks) / std::max(lanes, width / 2);
+    return std::pow(width / 4 / thread_loads, 2) < unaligned_cost;
+}
+
+// The tall route's tiles are a power of two wide, and the staggered route's have any width.
+bool tiles_badly(const Problem& problem, const Plan& tall, int multiprocessors) {
+    // The busiest multiprocessor sets the time: 145 blocks on 132 take 36% longer than a read, 154
+    // blocks 18%, and 208 blocks 9%.
+    const int64_t blocks = tall.blocks * tall.splits;
+    const bool is_uneven = round_up(blocks, multiprocessors) * 10 > blocks * 13;
+    // A tile of one cache line touches two where rows do not start on one, which costs up to 18%.
+    const bool straddles_lines =
+        tall.column_lanes * pack_bytes <= cache_line_bytes && tall.items_per_row > warp_threads &&
+        problem.rank_stride * element_bytes(problem.dtype) % cache_line_bytes != 0;
+    return problem.input_bytes() >= staggered_aligned_bytes && (is_uneven || straddles_lines);
+}
+
+Route choose_route(const Problem& problem, int multiprocessors) {
+    const bool reads_packs = input_is_whole_packs(problem);
+    if (is_matrix(problem)) {
+        const bool is_aligned = reads_packs && is_pack_aligned(problem.out);
+        if (suits_tiny(problem, is_aligned)) return Route::tiny;
+        if (is_aligned) return has_few_ranks(problem) ? Route::wide : Route::tall;
+        if (fits_staggered(problem)) {
+            return suits_staggered(problem, multiprocessors) ? Route::staggered : Route::unaligned;
+        }
+        if (suits_unaligned(problem, multiprocessors)) return Route::unaligned;
+    }
+    if (reads_packs) return Route::packed;
+    const bool has_long_runs = problem.rank_stride == 1 &&
+                               problem.ranks * element_bytes(problem.dtype) >= innermost_run_bytes;
+    return has_long_runs && !problem.is_weighted() && !problem.in_place ? Route::innermost
+                                                                        : Route::gathered;
 }
 
 // Shapes the tiles of the routes on which threads share ranks.
@@ -122,7 +160,7 @@ class Tiler {
           plan_(plan),
           multiprocessors_(multiprocessors),
           items_(plan.items_per_row * problem.rows()),
-          loads_(problem.ranks / (plan.route == Route::innermost ? pack_width(problem) : 1)) {}
+          loads_(problem.ranks / (plan.route == Route::innermost ? pack_width_of(problem) : 1)) {}
 
     void shape() {
         choose_column_lanes();
@@ -135,7 +173,7 @@ class Tiler {
   private:
     bool gathers() const { return plan_.route == Route::gathered; }
     // The loads that a thread has in flight. Ranks are not shared more finely than this.
-    int64_t batch() const { return plan_.route >= Route::gathered ? 4 : 8; }
+    int64_t batch() const { return plan_.route >= Route::gathered ? 4 : pack_batch; }
     int64_t tiles(int column_lanes) const { return divide_up(items_, column_lanes); }
     int64_t card_threads() const { return int64_t{multiprocessors_} * resident_threads; }
 
@@ -203,10 +241,15 @@ Plan make_plan(const Problem& problem, int multiprocessors) {
         throw std::invalid_argument("on a GPU, at most 25 axes of a tensor may fail to merge");
     }
     const Route route = choose_route(problem, multiprocessors);
+    if (route == Route::staggered) return make_staggered_plan(problem, multiprocessors);
     Plan plan{route, count_items_per_row(problem, route),
               route == Route::tiny ? tiny_threads : wide_threads};
     if (route >= Route::tall) Tiler(problem, plan, multiprocessors).shape();
     plan.blocks = divide_up(plan.items_per_row * problem.rows(), plan.threads / plan.rank_lanes);
+    if (route == Route::tall && fits_staggered(problem) &&
+        tiles_badly(problem, plan, multiprocessors)) {
+        return make_staggered_plan(problem, multiprocessors);
+    }
     if (std::ssize(problem.rank_table) > inline_ranks) {
         plan.table_bytes = static_cast<int64_t>(problem.rank_table.size_bytes());
     }

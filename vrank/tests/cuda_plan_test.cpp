@@ -32,8 +32,48 @@ TEST(CudaPlan, RoutesFollowTheShape) {
     EXPECT_EQ(plan_of(stacked(8192, 8, 6144)).route, Route::wide);
     EXPECT_EQ(plan_of(stacked(1, 8, (1 << 24) + 1)).route, Route::unaligned);
     EXPECT_EQ(plan_of(stacked(1, 65536, 256)).route, Route::tall);
-    EXPECT_EQ(plan_of(stacked(1, 65536, 255)).route, Route::gathered);
+    EXPECT_EQ(plan_of(stacked(1, 65536, 255)).route, Route::staggered);
+    EXPECT_EQ(plan_of(stacked(1, 300, 50001, DType::bf16)).route, Route::staggered);
+    EXPECT_EQ(plan_of(stacked(1, 9, (1 << 24) + 1)).route, Route::unaligned);
+    EXPECT_EQ(plan_of(stacked(1, 1 << 20, 3)).route, Route::gathered);
     EXPECT_EQ(plan_of(stacked(4096, 4096, 1)).route, Route::innermost);
+}
+
+TEST(CudaPlan, TheUnalignedRouteNeedsAFullLastWave) {
+    constexpr int64_t wave_columns = int64_t{hopper_multiprocessors} * resident_threads * 8;
+    const auto route = [](int64_t ranks, int64_t tenths) {
+        return plan_of(stacked(1, ranks, wave_columns * tenths / 10 | 1, DType::bf16)).route;
+    };
+    EXPECT_EQ(route(100, 9), Route::unaligned);
+    EXPECT_EQ(route(100, 11), Route::staggered);
+    EXPECT_EQ(route(100, 19), Route::unaligned);
+    EXPECT_EQ(route(12, 11), Route::unaligned);  // Too few loads to pay for a merge.
+    EXPECT_EQ(route(300, 19), Route::staggered);
+}
+
+TEST(CudaPlan, LargeAlignedInputsAreStaggeredWhereTallTilesFitBadly) {
+    EXPECT_EQ(plan_of(stacked(1, 8000, 4096)).route, Route::tall);
+    EXPECT_EQ(plan_of(stacked(1, 8000, 4480)).route, Route::staggered);  // 140 tall blocks.
+    EXPECT_EQ(plan_of(stacked(1, 500, 4480)).route, Route::tall);
+    EXPECT_EQ(plan_of(stacked(1, 50000, 1024)).route, Route::tall);
+    EXPECT_EQ(plan_of(stacked(1, 50000, 1020)).route, Route::staggered);  // Rows straddle lines.
+}
+
+TEST(CudaPlan, StaggeredThreadsWithFewRanksTakeOneShortBatch) {
+    for (int64_t ranks = 20; ranks <= 56; ++ranks) {
+        const Plan plan = plan_of(stacked(1, ranks, 600001));
+        ASSERT_EQ(plan.route, Route::staggered) << ranks;
+        EXPECT_LT(divide_up(ranks, plan.rank_lanes), pack_batch) << ranks;
+        EXPECT_EQ(plan.column_lanes % warp_threads, 0) << ranks;
+    }
+}
+
+TEST(CudaPlan, OneStaggeredBlockOnEachMultiprocessorSufficesForMiddlingInputs) {
+    for (const int64_t columns : {1001, 12001}) {
+        const Plan plan = plan_of(stacked(1, (32 * mib) / columns, columns));
+        EXPECT_LE(plan.blocks * plan.splits, hopper_multiprocessors) << columns;
+        EXPECT_LE(plan.threads, tile_threads) << columns;
+    }
 }
 
 TEST(CudaPlan, AMisalignedPointerRulesOutWholePacks) {
@@ -44,6 +84,12 @@ TEST(CudaPlan, AMisalignedPointerRulesOutWholePacks) {
     void* const ranks[] = {memory, memory + 4};
     problem = stacked(1, 2, 1 << 20);
     problem.rank_table = ranks;
+    EXPECT_EQ(plan_of(problem).route, Route::gathered);
+}
+
+TEST(CudaPlan, RanksThatOverlapAreNotStaggered) {
+    Problem problem = stacked(1, 4096, 255);
+    problem.rank_stride = 0;
     EXPECT_EQ(plan_of(problem).route, Route::gathered);
 }
 
@@ -64,8 +110,23 @@ TEST(CudaPlan, RejectsMoreAxesThanAKernelTakes) {
     EXPECT_THROW(plan_of(problem), std::invalid_argument);
 }
 
+bool is_launchable_staggered(const Problem& problem, const Plan& plan, int multiprocessors) {
+    const int64_t width = pack_width_of(problem);
+    const int64_t resident_blocks = int64_t{multiprocessors} * (resident_threads / plan.threads);
+    const int64_t total_bytes = element_bytes(accumulator_dtype(problem.dtype));
+    return plan.blocks == divide_up(problem.outputs(), (plan.column_lanes - 1) * width) &&
+           plan.rank_lanes * problem.rank_stride % width == 0 && plan.splits >= 1 &&
+           plan.threads == round_up(int64_t{plan.column_lanes} * plan.rank_lanes, warp_threads) &&
+           plan.threads <= resident_threads && plan.partial_bytes <= 4 * mib &&
+           (plan.splits == 1 ||
+            (plan.blocks * plan.splits <= resident_blocks &&
+             plan.partial_bytes == plan.splits * problem.outputs() * total_bytes));
+}
+
 // What the kernels take for granted.
 bool is_launchable(const Problem& problem, const Plan& plan, int multiprocessors) {
+    if (plan.route == Route::staggered)
+        return is_launchable_staggered(problem, plan, multiprocessors);
     const int64_t items = plan.items_per_row * problem.rows();
     const int64_t items_per_block = plan.threads / plan.rank_lanes;
     const bool has_32_bit_indices = plan.route <= Route::tall;
