@@ -1,6 +1,9 @@
 #include "worker/roles/block_timer.hpp"
 
+#include <unistd.h>
+
 #include "base/clock.hpp"
+#include "base/shared_library.hpp"
 #include "worker/device/tensors.hpp"
 
 namespace warpjudge {
@@ -14,8 +17,23 @@ constexpr size_t calls_per_harmless_disturbance = 4;
 // Up to this size a call's time on a GPU depends on the pages that its tensors land on.
 constexpr size_t most_moved_gpu_bytes = size_t{16} << 20;
 
-// Of a block's time, for all threads together.
+// Of the time of a block's calls, for all threads together.
 constexpr double most_harmless_wait_for_cores = 0.15;
+constexpr double always_harmless_wait_s = 50e-6;
+
+/// On a busy machine OpenMP's threads can end up on the caller's core. Each then spins until the
+/// scheduler's next tick, and a call of microseconds takes milliseconds.
+void keep_openmp_off_first_core() {
+    Cores others = current_cores();
+    const auto openmp = SharedLibrary::find_loaded("libgomp");
+    if (!openmp || others.size() < 2) return;
+    others.erase(others.begin());
+    const auto leave = [](void* cores) {
+        if (gettid() != getpid()) move_to(*static_cast<const Cores*>(cores));
+    };
+    using Parallel = void(void (*)(void*), void*, unsigned threads, unsigned flags);
+    openmp->function<Parallel>("GOMP_parallel")(leave, &others, 0, 0);
+}
 
 }  // namespace
 
@@ -24,22 +42,20 @@ BlockTimes BlockTimer::time(const TimeBlock& block, const Capture& capture) {
     if (block.core && !core_) core_.emplace(Cores{*block.core});
     still_allocated_.clear();
     if (block.timer == Timer::host) return time_on_host(block);
-    if (!device_.is_gpu()) visit_first_core();
+    if (!device_.is_gpu()) {
+        if (!std::exchange(has_moved_openmp_, true)) keep_openmp_off_first_core();
+        visit_first_core();
+    }
     gpu_is_busy();  // The first launch after a pause is slow for other reasons.
 
     const double waited_before_s = device_.is_gpu() ? 0 : wait_for_cores_s();
-    const Stopwatch stopwatch;
     std::vector<TimedCall> calls;
     for (size_t slot = 0; slot < block.calls.size(); ++slot)
         calls.push_back(time_call(block, slot, capture));
     device_.synchronize();
 
     BlockTimes result;
-    const size_t disturbed = std::ranges::count(calls, true, &TimedCall::is_disturbed);
-    result.is_disturbed = device_.is_gpu()
-                              ? disturbed * calls_per_harmless_disturbance >= calls.size()
-                              : wait_for_cores_s() - waited_before_s >
-                                    most_harmless_wait_for_cores * stopwatch.elapsed_s();
+    result.is_disturbed = was_disturbed(calls, waited_before_s);
     if (block.timer == Timer::call) {
         for (const TimedCall& call : calls) result.times_us.push_back(call.call_us);
         return result;
@@ -54,6 +70,17 @@ BlockTimes BlockTimer::time(const TimeBlock& block, const Capture& capture) {
         result.unqueued_calls += is_queued ? 0 : 1;
     }
     return result;
+}
+
+bool BlockTimer::was_disturbed(const std::vector<TimedCall>& calls, double waited_before_s) const {
+    if (device_.is_gpu()) {
+        const size_t disturbed = std::ranges::count(calls, true, &TimedCall::is_disturbed);
+        return disturbed * calls_per_harmless_disturbance >= calls.size();
+    }
+    double calls_s = 0;
+    for (const TimedCall& call : calls) calls_s += call.call_us / 1e6;
+    return wait_for_cores_s() - waited_before_s >
+           always_harmless_wait_s + most_harmless_wait_for_cores * calls_s;
 }
 
 Done BlockTimer::end(const EndTiming&) {

@@ -26,10 +26,12 @@ class BlockTimer {
     BlockTimes time_on_host(const TimeBlock& block);
     TimedCall time_call(const TimeBlock& block, size_t slot, const Capture& capture);
     bool gpu_is_busy();
+    bool was_disturbed(const std::vector<TimedCall>& calls, double waited_before_s) const;
 
     Runner& runner_;
     Device& device_;
     std::optional<CorePin> core_;
+    bool has_moved_openmp_ = false;
     std::vector<python::Object> still_allocated_;
 };
 
