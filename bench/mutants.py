@@ -60,13 +60,21 @@ def choose(arguments):
 
 
 def choose_operators(arguments):
-    """Pairs of a kernel and a seed, in which those of one problem and dtype are adjacent."""
+    """Pairs of a kernel and a seed. Eight problems take turns, so each finds its workers warm."""
     seeds = range(arguments.seed, arguments.seed + arguments.honest_seeds)
     pairs = [(kernel, seed) for kernel in operator_mutants.originals() for seed in seeds]
     sample = operator_mutants.sample(arguments.limit, arguments.seed)
     pairs += [(kernel, arguments.seed + i) for i, kernel in enumerate(sample)][arguments.skip :]
-    pairs.sort(key=lambda pair: (pair[0].operator, pair[0].dtype))
-    return [pair for pair in pairs if arguments.only in pair[0].name]
+    by_problem = collections.defaultdict(list)
+    for kernel, seed in pairs:
+        if arguments.only in kernel.name:
+            by_problem[kernel.operator, kernel.dtype].append((kernel, seed))
+    places = {
+        (number // 8, turn, number): pair
+        for number, own in enumerate(by_problem.values())
+        for turn, pair in enumerate(own)
+    }
+    return [places[place] for place in sorted(places)]
 
 
 def outcome(verdict, is_honest, is_equivalent):
