@@ -24,6 +24,7 @@ def test_each_mutant_changes_one_line_and_each_equivalent_exists(mutants):
             names.add(mutant.name)
             kinds.add(mutant.kind)
     assert kinds == {"bounds", "indices", "barriers", "constants", "arithmetic", "precision"}
+    names |= {mutant.name for mutant in mutants.operator_mutants.sample(240, 0)}
     assert mutants.equivalents() <= names
 
 

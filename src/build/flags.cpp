@@ -44,7 +44,8 @@ bool headers_may_read(std::string_view flag, const Vocabulary& vocabulary) {
 
 /// Whether code that mentions it depends on a flag that `shared_flags` would change.
 bool depends_on_flags(std::string_view word) {
-    return is_one_of(word, {"omp", "Parallel", "Vectorized", "arm_neon", "arm_sve"}) ||
+    return is_one_of(word, {"omp", "Parallel", "parallel_for", "parallel_reduce", "Vectorized",
+                            "arm_neon", "arm_sve"}) ||
            word.ends_with("intrin") || word.ends_with("_DEBUG_ONLY") || contains(word, "DCHECK") ||
            starts_with_any(word, {"omp_", "_OPENMP", "_mm", "__builtin_ia32", "__AVX", "__SSE",
                                   "__FMA", "__F16C", "__ARM_", "__FAST_MATH", "__OPTIMIZE"});

@@ -48,8 +48,6 @@ class DeviceLock {
     /// means all of it. Asking for less than before takes no wait.
     void reserve_memory(double bytes);
 
-    bool has_all_memory() const { return !gpu_ || memory_portion_ >= 1; }
-
     /// Whether someone waits to be timed, or others may have passed it while this process was
     /// suspended. `change_to` mends both.
     bool should_queue_again() const;

@@ -35,7 +35,7 @@ class Admission {
 
     explicit Admission(size_t jobs) : jobs_(jobs), verdicts_(jobs), builds_(jobs) {}
 
-    [[nodiscard]] Slots::Held enter_to_build() { return {builds_, 1}; }
+    Slots& build_slots() { return builds_; }
 
     /// Whether that source has been built early not long ago, and so needs no second try.
     bool has_built(const std::string& key) {

@@ -86,6 +86,7 @@ class Attempt {
             const Span span(Track::verdicts, "wait for a job");
             ticket_.enter();
         }
+        progress_.admitted();
         const Span span(Track::verdicts, "wait for workers");
         const Stopwatch stopwatch;
         progress_.working(at_.stage, "starting workers");
@@ -155,7 +156,7 @@ class Attempt {
             session_ && ((problem_has_failed_ && session_->team_is_reused()) ||
                          pool_.zygote().times_lost() != zygotes_lost_);
         result_.may_be_from_sharing = (is_warm && (lacks_memory || has_lost_workers)) ||
-                                      (lacks_memory && session_ && !session_->has_all_memory());
+                                      (lacks_memory && session_ && session_->shares_memory());
         verdict_.add(finding);
     }
 

@@ -1,6 +1,7 @@
 #include "judge/early_build.hpp"
 
 #include "base/sha256.hpp"
+#include "base/text.hpp"
 #include "hardware/device_lock.hpp"
 #include "protocol/contestant.hpp"
 
@@ -43,7 +44,11 @@ EarlyBuild build_early(Zygote& zygote, Admission& admission, const Request& requ
 
     const FileAccess access(zygote, workload.source, candidate, request.baseline.source);
     const Stopwatch stopwatch;
-    const Slots::Held slot = admission.enter_to_build();
+    // Any other is only parsed, since its imports may be slow and would have to be repeated.
+    const bool may_build =
+        contains(candidate.text, "cpp_extension") || contains(candidate.text, "load_inline");
+    std::optional<Slots::Held> slot;
+    if (may_build) slot.emplace(admission.build_slots(), 1);
     DeviceLock lock(gpu, candidate.path, [&](int pid) { progress.waiting("build", pid); });
     lock.change_to(DeviceUse::building, "build");
     BuildService service(
@@ -55,14 +60,18 @@ EarlyBuild build_early(Zygote& zygote, Admission& admission, const Request& requ
     try {
         lease = lease_worker(zygote, Role::candidate, std::nullopt);
         lease->worker.seal(access.for_kernel(candidate, {}));
-        lease->worker.set_handlers({.build = std::bind_front(&BuildService::build, &service)});
+        lease->worker.set_handlers({.build = [&](const RequestBuild& build) {
+            if (contains(dump(Json(build.extension)), lease->scratch->path().string()))
+                throw ProtocolError("no other worker could use a build of these files");
+            return service.build(build);
+        }});
         lease->budget = {std::min(settings.timeout_s, early_patience_s)};
         lease->ask(
             RunForBuilds{Step::problem, workload.source, capability,
                          request.on_file_read ? std::optional(read_log_of(*lease)) : std::nullopt});
         is_candidates_turn = true;
-        lease->ask(RunForBuilds{Step::candidate, candidate});
-        if (service.records().empty()) lease->ask(RunForBuilds{Step::constructor, {}});
+        lease->ask(RunForBuilds{may_build ? Step::candidate : Step::syntax, candidate});
+        if (may_build && service.records().empty()) lease->ask(RunForBuilds{Step::constructor, {}});
     } catch (const WorkerError& error) {
         if (is_candidates_turn && shows_it_cannot_compile(error, service.records()))
             result.failure = error;

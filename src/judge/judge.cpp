@@ -89,7 +89,8 @@ Judgement Judge::judge_workload(const Request& request, const Workload& workload
 
 Verdict Judge::compile(const CompileOptions& options, Progress& progress) {
     progress.waiting("start", 0);
-    const Slots::Held slot = admission_.enter_to_build();
+    const Slots::Held slot(admission_.build_slots(), 1);
+    progress.admitted();
     return warpjudge::compile(options, pool_, progress);
 }
 

@@ -19,6 +19,9 @@ class Progress {
                                 : "waiting for its turn behind process " + std::to_string(pid));
     }
 
+    /// It has become one of the judge's jobs.
+    virtual void admitted() {}
+
     /// The stage is the last of `verdict.stages`.
     virtual void finished(const Verdict& /*verdict*/) {}
 };

@@ -15,6 +15,8 @@ constexpr double long_call_s = 0.1;
 constexpr double oracles_long_call_s = 1;
 
 constexpr double shared_part_of_deadline = 0.2;
+// Another verdict's fault can stall the GPU's driver for several seconds.
+constexpr double grace_among_others_s = 10;
 
 // In multiples of what one call of the reference needs.
 constexpr double needs_of_a_verdict = 4;
@@ -48,7 +50,8 @@ Session::Session(WorkerPool& pool, const Request& request, const Workload& workl
                settings().stock_build},
               settings().build_timeout_s,
               [this](const std::string& name) { progress_.working(stage_, "compiling " + name); }),
-      team_(pool.idle_on(gpu_).take(problem_key())) {
+      team_(pool.idle_on(gpu_).take(problem_key(),
+                                    /*has_baseline=*/request.baseline.source.has_value())) {
     for (const Role role : team_roles) {
         const double timeout_s = settings().timeout_s;
         lease(role).budget = {role == Role::candidate ? timeout_s : problem_timeout_s(timeout_s)};
@@ -91,7 +94,8 @@ void Session::begin_stage(std::string_view name, std::string_view activity, Devi
 }
 
 void Session::renew_deadlines() {
-    for (const Role role : team_roles) lease(role).budget.spent_s = 0;
+    const double grace_s = gpu_ && pool_.warm_jobs() > 1 ? grace_among_others_s : 0;
+    for (const Role role : team_roles) lease(role).budget.spent_s = -grace_s;
 }
 
 /// No deadline runs while this waits, and no worker does.
@@ -126,7 +130,7 @@ bool Session::is_large() const {
 
 /// Among many verdicts, the driver is slow to give memory back.
 bool Session::always_keeps_memory(double need_bytes) const {
-    return gpu_ && pool_.warm_jobs() > 1 && !notes.fallbacks.takes_all_memory &&
+    return shares_memory() && pool_.warm_jobs() > 1 &&
            need_bytes < most_kept_need * static_cast<double>(gpu_->memory_bytes);
 }
 
@@ -134,9 +138,8 @@ bool Session::releases_memory() const {
     const auto need_bytes = static_cast<double>(traits().need_bytes);
     if (need_bytes > 0 && always_keeps_memory(need_bytes)) return false;
     // Getting it back for each timed block would take longer than the calls.
-    const bool has_room =
-        gpu_ && !notes.fallbacks.takes_all_memory &&
-        needs_if_all_is_kept * need_bytes < static_cast<double>(gpu_->memory_bytes);
+    const bool has_room = shares_memory() && needs_if_all_is_kept * need_bytes <
+                                                 static_cast<double>(gpu_->memory_bytes);
     return is_large() && !(has_room && stage_use_ >= DeviceUse::timing);
 }
 
@@ -159,7 +162,7 @@ void Session::reserve_memory(std::optional<int64_t> need_bytes) {
 }
 
 Outcome Session::retry_if_short_of_memory() {
-    if (has_all_memory()) return {};
+    if (!shares_memory()) return {};
     for (const Role role : {Role::oracle, Role::reference}) {
         if (!has_lacked_memory_ && lease(role).worker.is_sealed())
             has_lacked_memory_ = ask(role, FindShortage{}).has_lacked_memory;

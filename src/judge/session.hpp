@@ -83,7 +83,7 @@ class Session {
 
     /// Waits until the GPU has room for a problem with that need. Without one it takes a guess.
     void reserve_memory(std::optional<int64_t> need_bytes);
-    bool has_all_memory() const { return lock_.has_all_memory(); }
+    bool shares_memory() const { return gpu_ && !notes.fallbacks.takes_all_memory; }
 
     /// Set if a worker had to make do with less memory than it could have had alone.
     Outcome retry_if_short_of_memory();

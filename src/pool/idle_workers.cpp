@@ -48,7 +48,7 @@ IdleWorkers::~IdleWorkers() {
     }
 }
 
-Team IdleWorkers::take(const std::string& problem_key) {
+Team IdleWorkers::take(const std::string& problem_key, bool has_baseline) {
     bool is_reused = false;
     // All three are ordered before any is waited for.
     const auto find = [&](Role role) {
@@ -61,7 +61,8 @@ Team IdleWorkers::take(const std::string& problem_key) {
     };
     std::future<WorkerLease> oracle = find(Role::oracle);
     std::future<WorkerLease> candidate = find(Role::candidate);
-    std::future<WorkerLease> reference = find(Role::reference);
+    std::future<WorkerLease> reference =
+        has_baseline ? take_spare(Role::reference) : find(Role::reference);
     return {await_or_replace(std::move(oracle), Role::oracle),
             await_or_replace(std::move(candidate), Role::candidate),
             await_or_replace(std::move(reference), Role::reference), is_reused};

@@ -34,7 +34,8 @@ class IdleWorkers {
 
     /// Workers that have just answered. The candidate's has run no user's code, and the others
     /// none but that of `problem_key`. Throws WorkerError if even a new one does not start.
-    Team take(const std::string& problem_key);
+    /// A baseline is a kernel too, and gets a new process.
+    Team take(const std::string& problem_key, bool has_baseline);
 
     /// Ends the team, and starts its successors. The roles in `kept` wait for the next verdict on
     /// `problem_key` instead. The `memory` is held until the others are gone.

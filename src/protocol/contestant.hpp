@@ -11,7 +11,7 @@ namespace warpjudge {
 
 /// Takes one step of loading only for the builds that it asks for, in a worker that has no GPU.
 struct RunForBuilds {
-    enum class Step : uint8_t { problem, candidate, constructor };
+    enum class Step : uint8_t { problem, syntax, candidate, constructor };
 
     static constexpr const char* op = "run_for_builds";
     using Reply = Done;
@@ -100,7 +100,7 @@ struct StartTracing {
 
 struct BlockTimes {
     std::vector<double> times_us;  ///< empty if the GPU's trace of the block is incomplete
-    size_t unqueued_calls = 0;     ///< that had not returned when the GPU stopped waiting for them
+    size_t unqueued_calls = 0;     ///< whose work did not all wait until they had returned
     bool is_disturbed = false;     ///< by other work on the device
 };
 WARPJUDGE_JSON(BlockTimes, times_us, unqueued_calls, is_disturbed)

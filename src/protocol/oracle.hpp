@@ -69,6 +69,9 @@ struct Drawn {
 };
 WARPJUDGE_JSON(Drawn, parcel, has_whole_numbers)
 
+/// As `edges`: only the last element of each tensor moves, to the top of its range.
+constexpr int last_at_largest = -1;
+
 /// Makes `get_inputs()` the current inputs.
 struct DrawInputs {
     static constexpr const char* op = "draw_inputs";

@@ -61,8 +61,12 @@ class JobBook::JobProgress : public Progress {
 
     void working(const std::string& stage, const std::string& /*activity*/) override {
         const std::lock_guard lock(book_.mutex_);
-        if (job_.state == JobState::queued && stage == "audit") book_.count_as_running(job_);
         if (job_.state == JobState::running) job_.stage = stage;
+    }
+
+    void admitted() override {
+        const std::lock_guard lock(book_.mutex_);
+        if (job_.state == JobState::queued) book_.count_as_running(job_);
     }
 
   private:

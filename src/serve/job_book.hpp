@@ -23,8 +23,8 @@ class JobBook {
     /// Stays good after the book has forgotten the job.
     using Handle = std::shared_ptr<Job>;
 
-    /// Beyond `jobs`, another `early_jobs` are performed, but count as queued until they get past
-    /// their build. `on_result` is called from the thread that ran the job.
+    /// Beyond `jobs`, another `early_jobs` are performed, but count as queued until the judge
+    /// admits them. `on_result` is called from the thread that ran the job.
     JobBook(size_t jobs, size_t early_jobs, Retention retention, Performer perform,
             ServiceMetrics& metrics, std::function<void()> on_result);
 

@@ -250,6 +250,7 @@ constexpr Code host_bound =
 constexpr Code host_time_counted =
     note("host_time_counted",
          "Take out cudaDeviceSynchronize(), .item() and copies to or from the host.");
+constexpr Code reference_waits = note("reference_waits");
 constexpr Code device_time_unmeasured = note("device_time_unmeasured");
 constexpr Code speed_of_light_unmeasured = note("speed_of_light_unmeasured");
 constexpr Code breakdown_unmeasured = note("breakdown_unmeasured");

@@ -117,3 +117,9 @@ def test_saving_a_failure_overwrites_no_other_files(judge, hear):
     candidate = judge.candidate("return x.sum(0)")
     hear(judge.fixed, candidate, save_failure=judge.folder).assert_is("bad_input", "usage")
     assert sorted(judge.folder.iterdir()) == [candidate]
+
+
+def test_rounding_that_varies_only_now_and_then_is_no_state(judge, shared_judge):
+    problem = judge.problem("CALLS.append(1); return x.mean(0) * (1 + 2e-7 * (len(CALLS) == 2))")
+    problem.write_text(problem.read_text() + "CALLS = []\n")
+    assert not shared_judge.audit(problem, device="cpu").audit["keeps_state"]

@@ -96,3 +96,17 @@ def test_a_workspace_from_a_guarded_call_stays_valid(judge, hear, device):
         init="self.last = None",
     )
     hear(judge.fixed, candidate, device=device).assert_is("accepted")
+
+
+def test_an_overrun_that_needs_the_largest_length(judge, hear, device):
+    arguments, inputs = "x, lengths", "torch.randn(8, 4096), torch.randint(1, 4097, (8,))"
+    total = "(x * (torch.arange(4096, device=x.device) < lengths[:, None])).sum(1)"
+    problem = judge.problem(f"return {total}", inputs, arguments=arguments)
+
+    def reading(index):
+        forward = f"touch(x, 7 * 4096 + {index}, False); return {total}"
+        candidate = judge.candidate(forward, arguments=arguments, top=TOUCH[device] + GUARDED)
+        return hear(problem, candidate, device=device, seed=1)
+
+    assert reading("int(lengths[-1]) - 1").accepted
+    assert reading("int(lengths[-1])").error["code"] == "out_of_bounds"

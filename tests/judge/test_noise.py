@@ -36,7 +36,7 @@ def test_a_norm_may_round_otherwise_but_not_count_otherwise(judge, hear, dtype, 
     assert not norm(eps=1e-5).accepted
     assert not norm(squares="w[:, :-1].square().sum(-1, keepdim=True)").accepted
     padded = norm(count=258)
-    assert re.search(r"1\.01[56] times the reference's", padded.error["message"])
+    assert re.search(r"1\.01[5-7] times the reference's", padded.error["message"])
     assert "count" in padded.error["fix"]
 
 

@@ -1,6 +1,7 @@
 """`warpjudge.Judge`: nothing carries over between verdicts, and they take turns."""
 
 import contextlib
+import itertools
 import json
 import os
 import signal
@@ -147,23 +148,40 @@ def test_running_out_of_memory_is_tried_again_alone(judge, warm):
     assert len(log.read_text().split()) == 2
 
 
-def test_no_candidate_runs_while_another_is_timed_even_in_another_judge(judge, warm, device):
+# Under KernelBench's policy five trials come first. A GPU's timed calls have a core of their own.
+IS_TIMED = """
+CORES = os.sched_getaffinity(0)
+def is_timed(x, calls):
+    return os.sched_getaffinity(0) != CORES if x.is_cuda else calls > 5
+"""
+
+
+def test_no_two_candidates_are_timed_at_once_even_by_two_judges(judge, warm, device):
     log = judge.folder / "calls"
     candidate = judge.candidate(
-        f"self.calls += 1; os.write(LOG, b'%d %d\\n' % (os.getpid(), self.calls)); {RIGHT}",
+        f"""
+        self.calls += 1
+        os.write(LOG, b'%d %d\\n' % (os.getpid(), is_timed(x, self.calls)))
+        {RIGHT}
+        """,
         init="self.calls = 0",
-        top=f"LOG = os.open({str(log)!r}, os.O_WRONLY | os.O_APPEND | os.O_CREAT)",
+        top=f"{IS_TIMED}LOG = os.open({str(log)!r}, os.O_WRONLY | os.O_APPEND | os.O_CREAT)",
     )
-    options = {"device": device, "policy": "kernelbench"}  # which makes a known number of calls
+    options = {"device": device, "policy": "kernelbench"}
     with warpjudge.Judge() as other:
         other.check(judge.fixed, judge.fixed, device=device)  # waits for PyTorch
         futures = [each.submit(judge.fixed, candidate, **options) for each in (warm, other) * 2]
     assert all(future.result().accepted for future in futures)
     calls = [tuple(map(int, line.split())) for line in log.read_text().splitlines()]
-    for pid, last in dict(calls).items():
-        # Five trials come before the timed calls, and one inspected call after them.
-        timed = calls[calls.index((pid, 6)) : calls.index((pid, last - 1))]
-        assert {caller for caller, _ in timed} == {pid}
+    if device == "cuda":
+        # There another's long call may go on, and a timer that waits for it gives up its turn.
+        turns = [pid for pid, _ in itertools.groupby(pid for pid, is_timed in calls if is_timed)]
+        assert len(set(turns)) == 4 and len(turns) <= 8
+        return
+    for pid in dict(calls):
+        places = [place for place, call in enumerate(calls) if call == (pid, True)]
+        # One inspected call comes after the timed ones.
+        assert {caller for caller, _ in calls[places[0] : places[-2]]} == {pid}
 
 
 def test_waiting_for_a_turn_is_not_charged_to_the_deadline(judge, warm, device, wait_until):
@@ -171,14 +189,15 @@ def test_waiting_for_a_turn_is_not_charged_to_the_deadline(judge, warm, device, 
     holder = judge.candidate(
         f"""
         self.calls += 1
-        if self.calls == 6:  # the first timed one
+        if is_timed(x, self.calls) and not os.path.exists({str(holding)!r}):
             open({str(holding)!r}, "w")
             time.sleep(3)
         {RIGHT}
         """,
         init="self.calls = 0",
+        top=IS_TIMED,
     )
-    options = {"device": device, "policy": "kernelbench"}  # which makes a known number of calls
+    options = {"device": device, "policy": "kernelbench"}
     held = warm.submit(judge.fixed, holder, **options)
     wait_until(holding.exists)
     verdict = warm.check(judge.fixed, judge.fixed, timeout=2, allow_pytorch=True, **options)

@@ -24,7 +24,7 @@ TEST(Activity, ASpanCoversAllStreamsAndNothingOutsideItsMarks) {
 TEST(Activity, WorkThatStartsWhileTheStreamIsHeldCountsFromItsStart) {
     const DeviceWork hold{WorkKind::mark, 10'000, 100'000};
     EXPECT_EQ(spans_between_marks({hold, kernel_at(20, 30), kernel_at(101, 103), mark_at(110)}),
-              (std::vector<MarkedSpan>{{83, 90}}));
+              (std::vector<MarkedSpan>{{83, 90, true}}));
 }
 
 TEST(Activity, OnlyAnotherStreamsWorkCanEscapeTheMarks) {

@@ -93,6 +93,9 @@ TEST(TimingPlan, NoiseCallsForMoreBlocksWhileThereIsTime) {
     };
     EXPECT_FALSE(enough(10, 10, 0.1));
     EXPECT_FALSE(enough(3, 10, 0.2));
+    const Blocks scattered{{2e4}, {2.1e4}, {2e4}, {2.1e4}, {2e4}};
+    EXPECT_FALSE(is_enough(scattered, Blocks(5, {1e3}), 0.2, {0.3, 2}));
+    EXPECT_TRUE(is_enough(scattered, Blocks(5, {1e3}), 0.3, {0.3, 2}));
     EXPECT_TRUE(is_enough(Blocks(3, {2e4}), Blocks(3, {1e3}), 0.1, {0.3, 2}));
     EXPECT_TRUE(enough(30, 10.2, 0.1));
     EXPECT_FALSE(enough(30, 11, 0.1));

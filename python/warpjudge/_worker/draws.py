@@ -24,6 +24,7 @@ _ELEMENTWISE_NAMES = """
 """
 _ELEMENTWISE = set(_ELEMENTWISE_NAMES.split())
 _KINDS_OF_EDGE = 6
+_LAST_AT_LARGEST = -1
 
 
 @dataclass(eq=False)
@@ -121,6 +122,10 @@ class Draws(TorchFunctionMode):
     def _steered(self, drawn: torch.Tensor, low: int, high: int) -> torch.Tensor:
         self.has_whole_numbers = True
         if self._edges is None or high >= 1 << 62 or drawn.numel() >= 1 << 24:
+            return drawn
+        if self._edges == _LAST_AT_LARGEST:
+            if drawn.dim() > 0:  # A lone number is often a size, which moves the end with it.
+                drawn[(-1,) * drawn.dim()] = high - 1
             return drawn
         self._edges += 1
         values = drawn.long()

@@ -1,5 +1,7 @@
 """Runs a candidate's file without a GPU, so that it builds while it waits for one."""
 
+import os
+
 import torch
 
 from warpjudge._worker import failures
@@ -11,29 +13,25 @@ class EarlyBuild:
         if gpu_capability is not None:
             _pretend_gpu(gpu_capability)
         self._files = kernelbench.Files(problem)
-        self._may_build = False
+
+    def parse(self, candidate: Source) -> None:
+        failures.report_lines_of(candidate["path"])
+        compile(candidate["text"], candidate["path"], "exec", dont_inherit=True)
 
     def load_candidate(self, candidate: Source) -> None:
-        """One that builds nothing is only parsed, since its imports may be slow."""
-        path, text = candidate["path"], candidate["text"]
-        self._may_build = "cpp_extension" in text or "load_inline" in text
-        if self._may_build:
-            self._files.load_candidate(candidate)
-        else:
-            failures.report_lines_of(path)
-            compile(text, path, "exec", dont_inherit=True)
+        self._files.load_candidate(candidate)
 
     def construct(self) -> None:
-        if self._may_build:
-            with torch.device("meta"):
-                self._files.model_class(*self._files.model_arguments())
+        self._files.model_class(*self._files.model_arguments())
 
 
 def _pretend_gpu(capability: str) -> None:
-    """Files often ask these to decide what to build. Any real use of the GPU still raises."""
+    """Files often ask these to decide what to build. Any other use of the GPU ends the process,
+    since a file that caught the exception would go on to build something else."""
     major, minor = map(int, capability.split("."))
     vars(torch.cuda).update(
         is_available=lambda: True,
         device_count=lambda: 1,
         get_device_capability=lambda device=None: (major, minor),
+        _lazy_init=lambda: os._exit(0),
     )

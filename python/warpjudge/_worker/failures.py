@@ -12,6 +12,13 @@ _NO_GPU_PHRASES = (
     "0 active drivers",  # Triton
 )
 
+_NO_MEMORY_PHRASES = (
+    "can't allocate memory",
+    "CUDA error: out of memory",
+    "[CUDA]: out of memory",  # Triton
+    "_ALLOC_FAILED",  # cuBLAS and its kin
+)
+
 _MOST_CHARACTERS = 20_000
 
 _user_file: str | None = None
@@ -67,7 +74,8 @@ def _links(error: BaseException) -> tuple[BaseException | None, ...]:
 
 def _fault_of(error: BaseException) -> str:
     text = str(error)
-    if isinstance(error, MemoryError | torch.OutOfMemoryError) or "can't allocate memory" in text:
+    says_so = any(phrase in text for phrase in _NO_MEMORY_PHRASES)
+    if says_so or isinstance(error, MemoryError | torch.OutOfMemoryError):
         return "out_of_memory"
     if any(isinstance(link, BuildError) for link in _links(error)):
         return "build_error"

@@ -208,7 +208,8 @@ Outcome prepare_trials(Session& session, bool oracle_has_audited) {
 Outcome audit_problem(Session& session, Verdict& verdict) {
     const Settings& settings = session.settings();
     const bool has_candidate = session.request().candidate.has_value();
-    // Every later verdict relies on these, so they are measured before any user's code has run.
+    // Every later verdict relies on these, so they are measured before any user's code has the
+    // device.
     if (has_candidate && !settings.no_timing)
         session.notes.ceilings = session.find_ceilings(verdict);
 

@@ -45,6 +45,19 @@ void run_guard_trial(Session& session, Verdict& verdict, bool at_end) {
                  "With NaN in all new memory and around each tensor");
 }
 
+/// A kernel reaches the end of a cache or a table only at the largest length or index.
+void run_guard_trial_at_largest(Session& session, Verdict& verdict) {
+    const uint64_t usual_seed = session.input_seed();
+    const std::optional<Trial> trial =
+        run_edge_trial(session, last_at_largest, guarding_for(session, true));
+    if (trial) reject_overrun(session, trial->result);
+    if (trial && trial->comparison.not_finite > 0) {
+        record_trial(session, verdict, *trial, codes::uninitialised_memory,
+                     "With NaN around each tensor, and the last whole numbers at their largest");
+    }
+    session.draw_inputs(usual_seed);
+}
+
 /// Decides what a failure under guards means. Either it is the candidate's, and is thrown, or the
 /// guards are relaxed. If its process has survived, the trial can be run again at once.
 Outcome relax_guards(Session& session, const WorkerError& error, bool at_end) {
@@ -79,14 +92,29 @@ Outcome run_guard_trials(Session& session, Verdict& verdict) {
         return session.notes.fallbacks.guard_alignment != GuardAlignment::no_guards;
     };
     session.notes.mirrors_trials = false;
-    for (const bool at_end : {true, false}) {
+    const auto under_guards = [&](bool at_end, const std::function<void()>& trial) -> Outcome {
         while (verdict.is_accepted() && has_guards()) {
             try {
-                session.with_fresh_values([&] { run_guard_trial(session, verdict, at_end); });
+                session.with_fresh_values(trial);
                 break;
             } catch (const WorkerError& error) {
                 if (Outcome retry = relax_guards(session, error, at_end)) return retry;
             }
+        }
+        return {};
+    };
+    for (const bool at_end : {true, false}) {
+        if (Outcome retry =
+                under_guards(at_end, [&] { run_guard_trial(session, verdict, at_end); }))
+            return retry;
+    }
+    if (tries_edges(session) && session.compares_any_call()) {
+        try {
+            if (Outcome retry =
+                    under_guards(true, [&] { run_guard_trial_at_largest(session, verdict); }))
+                return retry;
+        } catch (const WorkerError& error) {
+            return retry_without_edges(session, error);
         }
     }
     if (!has_guards()) {

@@ -27,21 +27,34 @@ void try_family(Session& session, Verdict& verdict, Family family) {
                              info(family).description));
 }
 
-/// Empty if the problem cannot be drawn that way, or its reference fails there.
-std::optional<Trial> run_edge_trial(Session& session, int edges) {
+}  // namespace
+
+bool tries_edges(const Session& session) {
+    return session.draws_whole_numbers() && session.compares_new_models() &&
+           !session.notes.fallbacks.edges_are_fatal;
+}
+
+std::optional<Trial> run_edge_trial(Session& session, int edges, std::optional<Guarding> guarding) {
     try {
         session.draw_inputs(session.seeds().derive("edges", edges), edges);
         Call call = session.fresh_call();
         call.salt = 0;
         if (!session.traits().repeatable) renew_models(session);
-        return run_trial_if_sound(session, {call, {}});
+        return run_trial_if_sound(session,
+                                  {.call = call, .reported_inputs = {}, .guarding = guarding});
     } catch (const WorkerError& error) {
         if (error.role != Role::oracle || error.failure.fault != Fault::exception) throw;
         return std::nullopt;
     }
 }
 
-}  // namespace
+Retry retry_without_edges(const Session& session, const WorkerError& error) {
+    // Where the CPU raises on an index, a GPU asserts, and that ends the context.
+    if (error.role != Role::oracle || error.failure.fault == Fault::out_of_memory) throw error;
+    Retry retry{session.notes.fallbacks, "the reference failed at the edges"};
+    retry.fallbacks.edges_are_fatal = true;
+    return retry;
+}
 
 void try_other_families(Session& session, Verdict& verdict) {
     if (!session.compares_new_models()) return;
@@ -57,9 +70,7 @@ void try_other_families(Session& session, Verdict& verdict) {
 }
 
 void try_edges_of_whole_numbers(Session& session, Verdict& verdict) {
-    if (!session.draws_whole_numbers() || !session.compares_new_models() ||
-        session.notes.fallbacks.edges_are_fatal)
-        return;
+    if (!tries_edges(session)) return;
     const uint64_t usual_seed = session.input_seed();
     const int draws = session.is_large() ? edge_draws_of_a_large_call : kinds_of_edge;
     for (int edges = 0; edges < draws && verdict.is_accepted(); ++edges) {

@@ -12,13 +12,8 @@ Outcome run_probes(Session& session, Verdict& verdict) {
         try {
             session.with_fresh_values([&] { probe(session, verdict); });
         } catch (const WorkerError& error) {
-            // Where the CPU raises on an index, a GPU asserts, and that ends the context.
-            const bool is_references_limit =
-                error.role == Role::oracle && error.failure.fault != Fault::out_of_memory;
-            if (probe != try_edges_of_whole_numbers || !is_references_limit) throw;
-            Retry without_edges{session.notes.fallbacks, "the reference failed at the edges"};
-            without_edges.fallbacks.edges_are_fatal = true;
-            return without_edges;
+            if (probe != try_edges_of_whole_numbers) throw;
+            return retry_without_edges(session, error);
         }
     }
     check_earlier_outputs(session, verdict);

@@ -24,4 +24,16 @@ void try_perturbed_parameters(Session& session, Verdict& verdict);
 void try_separated_parameters(Session& session, Verdict& verdict);
 void check_buffer_updates(Session& session, Verdict& verdict);
 
+// Whole numbers at the edges of their ranges:
+
+bool tries_edges(const Session& session);
+
+/// Leaves those inputs drawn. Empty if the problem cannot be drawn that way, or its reference
+/// raises there.
+std::optional<Trial> run_edge_trial(Session& session, int edges,
+                                    std::optional<Guarding> guarding = std::nullopt);
+
+/// Throws the error again unless it is the reference that could not take them.
+Retry retry_without_edges(const Session& session, const WorkerError& error);
+
 }  // namespace warpjudge

@@ -133,7 +133,7 @@ Race Timekeeper::sample(Timer timer, const PassLimits& limits, size_t blocks_per
     Blocks reference;
     double elapsed_s = 0;
     size_t disturbed_pairs = 0;
-    size_t unqueued_calls = 0;
+    BothSides<size_t> unqueued_calls;
     for (bool last = false; !last;) {
         const Stopwatch stopwatch;
         const BothSides<Block> pair = run_pair(timer);
@@ -143,7 +143,8 @@ Race Timekeeper::sample(Timer timer, const PassLimits& limits, size_t blocks_per
         }
         candidate.push_back(pair.candidate.times_us);
         reference.push_back(pair.reference.times_us);
-        unqueued_calls += pair.candidate.unqueued_calls;
+        unqueued_calls.candidate += pair.candidate.unqueued_calls;
+        unqueued_calls.reference += pair.reference.unqueued_calls;
         last = is_enough(candidate, reference, elapsed_s + stopwatch.elapsed_s(), limits);
         if (last || choose(blocks_per_check) == 0) check_one_of(pair.candidate.calls);
         elapsed_s += stopwatch.elapsed_s();
@@ -151,7 +152,8 @@ Race Timekeeper::sample(Timer timer, const PassLimits& limits, size_t blocks_per
     Race race{summarize_times(candidate), summarize_times(reference), std::nullopt};
     // Fewer would leave the median alone.
     was_disturbed_ = 2 * disturbed_pairs >= candidate.size();
-    candidate_was_queued_ = 2 * unqueued_calls < race.candidate.calls;
+    was_queued_ = {2 * unqueued_calls.candidate < race.candidate.calls,
+                   2 * unqueued_calls.reference < race.reference.calls};
     const bool is_long_on_device =
         timer == Timer::device &&
         std::min(race.candidate.median_us, race.reference.median_us) > long_device_us;

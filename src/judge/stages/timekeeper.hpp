@@ -36,7 +36,7 @@ class Timekeeper {
 
     // Of the last race:
     bool was_disturbed() const { return was_disturbed_; }
-    bool candidate_was_queued() const { return candidate_was_queued_; }
+    BothSides<bool> was_queued() const { return was_queued_; }
 
   private:
     struct Block : BlockTimes {
@@ -64,7 +64,7 @@ class Timekeeper {
     double lost_s_ = 0;  ///< on blocks that were disturbed
     bool has_asked_for_quiet_ = false;
     bool was_disturbed_ = false;
-    bool candidate_was_queued_ = true;
+    BothSides<bool> was_queued_{true, true};
     bool candidate_first_ = false;
     size_t choices_made_ = 0;
     size_t checked_calls_ = 0;

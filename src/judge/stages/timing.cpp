@@ -55,10 +55,16 @@ std::optional<std::string> race_on_device(Session& session, Timekeeper& timekeep
     }
     if (!timing.device->speedup) return "one side did no work on the GPU";
     const double device_us = timing.device->candidate.median_us;
-    if (!timekeeper.candidate_was_queued()) {
+    if (!timekeeper.was_queued().reference) {
+        verdict.add({codes::reference_waits,
+                     "The reference waits for the GPU or keeps the host for long, so its device "
+                     "time includes host time."});
+    }
+    if (!timekeeper.was_queued().candidate) {
         verdict.add({codes::host_time_counted,
-                     fmt::format("It waits for the GPU, or keeps the host for over {:.2g} ms. Its "
-                                 "device time includes the GPU's waits for it.",
+                     fmt::format("It waits for the GPU, starts work on a stream that does not wait "
+                                 "for the caller's, or keeps the host for over {:.2g} ms. So its "
+                                 "device time includes host time.",
                                  1e3 * queueing_s)});
     } else if (host.candidate_us > device_us) {
         verdict.add(

@@ -14,6 +14,8 @@ constexpr size_t most_captured_bytes = size_t{256} << 20;
 constexpr size_t usual_blocks = 30;
 constexpr size_t blocks_between_looks = 10;
 constexpr double precise_ratio = 1.015;
+constexpr double rough_ratio = 1.04;
+constexpr size_t fewest_rough_blocks = 5;
 constexpr double least_timed_share = 0.2;
 
 constexpr double settled_ratio = 0.97;
@@ -48,8 +50,9 @@ bool is_enough(const Blocks& candidate, const Blocks& reference, double elapsed_
         return false;
     if (blocks > usual_blocks && blocks % blocks_between_looks != 0) return false;
     const auto speedup = speedup_of(summarize_times(candidate), summarize_times(reference), 0);
-    return !speedup ||
-           speedup->interval.high <= speedup->interval.low * precise_ratio * precise_ratio;
+    const bool is_overdue = blocks >= fewest_rough_blocks && elapsed_s >= limits.usual_s;
+    const double ratio = is_overdue ? rough_ratio : precise_ratio;
+    return !speedup || speedup->interval.high <= speedup->interval.low * ratio * ratio;
 }
 
 bool is_warm(const std::vector<WarmUpRound>& rounds, double least_s, double budget_s) {

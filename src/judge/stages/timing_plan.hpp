@@ -32,7 +32,8 @@ struct PassLimits {
 
 /// A pass ends once its blocks pin the speedup down to 1.5% either way, if there are
 /// `precise_blocks` of them or their calls alone have taken a fifth of the usual time. Otherwise it
-/// takes the usual time, or up to the longest for 30 blocks.
+/// takes the usual time, and then goes on up to the longest
+/// time until it has 30 blocks or is within 4%.
 bool is_enough(const Blocks& candidate, const Blocks& reference, double elapsed_s,
                const PassLimits& limits);
 

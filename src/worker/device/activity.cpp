@@ -90,6 +90,7 @@ int64_t count_kernels(const Activity& activity) {
 }
 
 std::vector<MarkedSpan> spans_between_marks(Activity activity) {
+    constexpr uint64_t most_overlap_ns = 5000;  // of a dependent launch with the kernel before it
     const auto us_between = [](uint64_t from_ns, uint64_t to_ns) {
         return static_cast<double>(std::max(to_ns, from_ns) - from_ns) / 1e3;
     };
@@ -108,7 +109,8 @@ std::vector<MarkedSpan> spans_between_marks(Activity activity) {
         } else {
             spans.push_back(
                 {us_between(first_ns, last_ns),
-                 us_between(std::min(first_ns, opened_ns), std::max(last_ns, work.start_ns))});
+                 us_between(std::min(first_ns, opened_ns), std::max(last_ns, work.start_ns)),
+                 first_ns < opened_ns - most_overlap_ns});
             opened_ns = 0;
         }
     }

@@ -37,6 +37,7 @@ bool escapes_marks(const Activity& activity);
 struct MarkedSpan {
     double work_us = 0;   ///< from the first start to the last end of any work; 0 if there was none
     double whole_us = 0;  ///< the same, with the waits after the first mark and before the second
+    bool starts_early = false;  ///< well before the first mark has ended, so on another stream
 
     bool operator==(const MarkedSpan&) const = default;
 };

@@ -64,8 +64,8 @@ BlockTimes BlockTimer::time(const TimeBlock& block, const Capture& capture) {
     const std::vector<MarkedSpan> spans = spans_between_marks(device_.take_activity().value());
     if (spans.size() != calls.size()) return result;
     for (size_t slot = 0; slot < calls.size(); ++slot) {
-        // The host was not ahead of the GPU, so whatever it did from then on kept the GPU waiting.
-        const bool is_queued = calls[slot].is_queued;
+        // The host was not ahead of the GPU, or had results to work on, so all that it did counts.
+        const bool is_queued = calls[slot].is_queued && !spans[slot].starts_early;
         result.times_us.push_back(is_queued ? spans[slot].work_us : spans[slot].whole_us);
         result.unqueued_calls += is_queued ? 0 : 1;
     }

@@ -30,13 +30,16 @@ class Contestant {
     Done run_for_builds(const RunForBuilds& request) {
         if (request.read_log)
             python::import("warpjudge._worker.reads").attr("log_to")(request.read_log);
-        if (request.step == RunForBuilds::Step::problem) {
-            early_build_ = python::import("warpjudge._worker.early_build")
-                               .attr("EarlyBuild")(request.file, request.gpu_capability);
-        } else if (request.step == RunForBuilds::Step::candidate) {
-            early_build_.attr("load_candidate")(request.file);
-        } else {
-            early_build_.attr("construct")();
+        switch (request.step) {
+            case RunForBuilds::Step::problem:
+                early_build_ = python::import("warpjudge._worker.early_build")
+                                   .attr("EarlyBuild")(request.file, request.gpu_capability);
+                break;
+            case RunForBuilds::Step::syntax: early_build_.attr("parse")(request.file); break;
+            case RunForBuilds::Step::candidate:
+                early_build_.attr("load_candidate")(request.file);
+                break;
+            case RunForBuilds::Step::constructor: early_build_.attr("construct")(); break;
         }
         return {};
     }

@@ -27,6 +27,7 @@ Loaded Runner::load(const LoadModel& request) {
 void Runner::unload() {
     inputs = {};
     has_been_in_eval_mode = false;
+    if (device.is_gpu()) find_shortage({});  // The next verdict must not hear of one.
     model = model_set_aside = program = {};
     python::import("warpjudge._worker.program").attr("unload")();
     release_cached_memory();

@@ -16,6 +16,8 @@ constexpr double negligible_share_of_rms = 1e-3;
 // Fewer elements than this say little about the noise of another call.
 constexpr int64_t fewest_typical_elements = 64;
 
+constexpr size_t rounds_that_prove_state = 4;
+
 // Salt moves each input by about a tenth.
 constexpr double faded_effect_of_salt = 1e-3;
 
@@ -104,13 +106,15 @@ void Study::study_repetition(const Call& plain, const Call& salted) {
     traits_.reuses_output = held.find_overwritten().path.has_value();
     held.release_all();
     traits_.repeatable = traits_.renewable = second.passed() && second.errors.max_abs == 0;
-    if (!traits_.repeatable) {
-        // A change is rounding, as from atomics, if a new model shows one too. If not, it is state,
-        // which drifts further with every call.
+    // State changes the second call of every new model, and never the first. Rounding, as from
+    // atomics, follows no such pattern, though it may by chance for a round or two.
+    for (size_t round = 1; !traits_.repeatable && round <= rounds_that_prove_state; ++round) {
         runner_.renew_model();
         const Comparison anew = against_first();
-        traits_.repeatable = second.passed() && anew.errors.max_abs > 0;
+        traits_.repeatable =
+            second.passed() && (anew.errors.max_abs > 0 || against_first().errors.max_abs == 0);
         traits_.renewable = traits_.repeatable || anew.passed();
+        if (!second.passed()) break;
     }
     // In float64, a random reference would compute something else.
     traits_.allows_float64 = traits_.renewable && !traits_.random && !drew_at_first;

@@ -48,7 +48,7 @@ TEST_F(Sharing, WhatCannotCompileIsAnsweredWhileEveryJobIsTaken) {
 TEST_F(Sharing, AnyOtherFailureWithoutTheGpuProvesNothing) {
     for (const Fault fault : {Fault::exception, Fault::needs_gpu, Fault::timed_out, Fault::died}) {
         machine.fail<RunForBuilds>(Role::candidate, {fault, "no"}, [](const RunForBuilds& run) {
-            return run.step == RunForBuilds::Step::candidate;
+            return run.step != RunForBuilds::Step::problem;
         });
         EXPECT_TRUE(check().is_accepted());
     }
