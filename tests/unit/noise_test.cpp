@@ -136,10 +136,10 @@ TEST_F(Noisy, WhatTheErrorsHaveInCommonIsNamed) {
               "Each column holds what belongs in the one after it.");
     EXPECT_EQ(described([&](double value, int64_t, int64_t) {
                   return value + 0.3 * normal(generator);
-              }).substr(0, 24),
-              "The errors are scattered");
+              }).substr(0, 19),
+              "Something unrelated");
     EXPECT_EQ(described([&](double, int64_t, int64_t) { return normal(generator); }),
-              "The errors are as large as the values.");
+              "The output hardly correlates with the reference.");
     EXPECT_EQ(described([](double value, int64_t, int64_t column) {
                   return column % 99 == 0 ? value + 1 + value * value : value;
               }),

@@ -10,9 +10,6 @@
 namespace warpjudge {
 namespace {
 
-constexpr int64_t most_excerpt_rows = 32;
-constexpr int64_t most_excerpt_columns = 2048;
-
 // Where the errors are too large only together, these are the ones to show.
 constexpr double notable_share_of_allowed = 0.5;
 
@@ -42,29 +39,6 @@ std::vector<std::string> cells_of(const Whereabouts& found, int64_t rows, int64_
             cells[row] += ((found.grid[row] >> column) & 1) != 0 ? '#' : '.';
     }
     return cells;
-}
-
-/// From the first wrong element's row on. Elements that are not finite count as zeros.
-Excerpt excerpt_of(Device& device, const Differ& differ, const Whereabouts& found,
-                   int64_t columns) {
-    const int64_t rows = differ.count() / columns;
-    const int64_t height = std::min(rows, most_excerpt_rows);
-    const int64_t width = std::min(columns, most_excerpt_columns);
-    const int64_t first = found.wrong > 0 ? found.flat.first : 0;
-    const int64_t top = std::min(first / columns, rows - height);
-    const int64_t left = std::min(first % columns, columns - width);
-    Excerpt excerpt{
-        {}, width == columns, !differ.expected.is_floating() && !differ.expected.is_float8()};
-    for (int64_t row = top; row < top + height; ++row) {
-        const Stride stride{width, 1, row * columns + left};
-        const std::vector<double> actual = device.sample(differ.actual, stride);
-        const std::vector<double> expected = device.sample(differ.expected, stride);
-        auto& pairs = excerpt.rows.emplace_back(width);
-        for (int64_t at = 0; at < width; ++at) {
-            if (is_finite(actual[at] - expected[at])) pairs[at] = {actual[at], expected[at]};
-        }
-    }
-    return excerpt;
 }
 
 /// Whether the elements would be right had two dimensions been stored the other way round.
@@ -100,6 +74,23 @@ std::optional<Clue> clue_from_totals(Device& device, const Node& actual, const N
                 "Check the layout of the output: the order of its dimensions, and their strides."};
 }
 
+/// What the wrong elements hold, from the most telling test to the least.
+std::optional<Clue> clue_from_contents(Device& device, const Node& actual, const Differ& differ,
+                                       const Whereabouts& found, const Excerpt& excerpt,
+                                       bool is_everywhere) {
+    if (found.not_finite > 0) return clue_from_kinds(found);
+    if (const double wanted = device.reduce(differ).worst.expected; std::isinf(wanted)) {
+        return Clue{fmt::format("It is finite where the reference is {}.", wanted),
+                    "Check the mask, and the value that masked elements are given."};
+    }
+    if (auto clue = clue_from_clamping(excerpt)) return clue;
+    if (auto clue = clue_from_kinds(found)) return clue;
+    if (auto clue = clue_from_transposing(device, actual, differ, found.wrong)) return clue;
+    if (auto clue = clue_from_values(excerpt)) return clue;
+    if (auto clue = clue_from_row_totals(excerpt)) return clue;
+    return clue_from_fits(excerpt, is_everywhere);
+}
+
 }  // namespace
 
 ErrorPattern find_error_pattern(Device& device, const Node& actual, const Node& expected,
@@ -115,20 +106,26 @@ ErrorPattern find_error_pattern(Device& device, const Node& actual, const Node& 
     pattern.cells =
         cells_of(found.wrong > 0 ? found : device.reduce(locate), pattern.rows, pattern.columns);
 
-    std::optional<Clue> what = clue_from_kinds(found);
-    if (!what) what = clue_from_transposing(device, actual, differ, found.wrong);
-    const Excerpt excerpt = excerpt_of(device, differ, found, pattern.columns);
-    if (!what) what = clue_from_values(excerpt);
-    const std::optional<Clue> where = clue_from_places(found, shape);
+    const Excerpt excerpt =
+        excerpt_of(device, differ, shape, found.wrong > 0 ? found.flat.first : 0);
+    std::optional<Clue> where = clue_from_places(found, shape);
+    std::optional<Clue> what = clue_from_contents(device, actual, differ, found, excerpt, !where);
     if (!what && 2 * found.wrong > differ.count() && is_far_off(excerpt))
         what = clue_from_totals(device, actual, expected);
+    if (!what && !where) what = clue_from_trend(excerpt);
+    if (!where || !where->is_at_an_edge) {
+        if (const auto rows = clue_from_scattered_rows(excerpt)) {
+            // The range that such rows happen to span is no block's bounds.
+            where.reset();
+            if (!what || found.zeros == found.wrong) what = rows;
+        }
+    }
     const bool is_widespread = found.wrong == 0 || 100 * found.wrong >= differ.count();
     if (!what && !where && is_widespread) what = clue_from_size(excerpt);
-    // Where the errors lie says more about their cause than what they hold.
     for (const std::optional<Clue>& clue : {where, what}) {
         if (!clue) continue;
         pattern.description += (pattern.description.empty() ? "" : " ") + clue->description;
-        if (pattern.fix.empty()) pattern.fix = clue->fix;
+        pattern.fix = where && where->is_at_an_edge ? where->fix : clue->fix;
     }
     return pattern;
 }
