@@ -198,7 +198,7 @@ class FastBuild {
             kits_.precompiled(compiler, headers, header_flags(flags, stock_));
         if (header.entry) workshop_.let_read(header.entry->folder);
         part.host.header = std::move(header.entry);
-        const Arguments command = Arguments{compiler.path} + header.flags + flags;
+        Arguments command = Arguments{compiler.path} + header.flags + flags;
         if (!has_templates(part) || compiler.is_clang()) return command;
         return command + Arguments{"-fdump-tree-omplower-asmname=" + part.host.name + ".functions",
                                    "-fdump-tree-ssa=" + part.host.name + ".optimizing"};

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <limits>
 #include <type_traits>
 #include <utility>
@@ -104,7 +105,7 @@ class Loops {
     // The address may lie outside the input, which a prefetch allows and a pointer does not.
     static HWY_INLINE void prefetch(const T* run, int64_t column) {
         const uintptr_t address = reinterpret_cast<uintptr_t>(run) + column * sizeof(T);
-        __builtin_prefetch(reinterpret_cast<const void*>(address));
+        __builtin_prefetch(std::bit_cast<const void*>(address));
     }
 
     // Folds as much of each run as fills cache lines. The loop over the ranks is unrolled, so that

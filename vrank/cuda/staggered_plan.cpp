@@ -32,7 +32,7 @@ constexpr int64_t short_batch = pack_batch - 1;
 constexpr int64_t short_block_rank_lanes = 8;
 // Between these loads for a lone block, tile_threads read faster than twice as many: 8% against
 // 17% at 5326 x 23527 in bf16. Beyond them, the chains of additions would be too long.
-constexpr int64_t least_lone_block_loads = 64 * tile_threads;
+constexpr int64_t least_lone_block_loads = int64_t{64} * tile_threads;
 constexpr int64_t most_lone_block_loads = 2 * most_thread_loads * tile_threads;
 
 // After this many ranks, rows start equally far into a pack again.
@@ -92,7 +92,7 @@ class StaggeredTiler {
     // rank lane never diverges.
     void shape_short_blocks() {
         const int64_t for_one_batch =
-            std::bit_ceil<uint64_t>(divide_up(problem_.ranks, short_batch));
+            static_cast<int64_t>(std::bit_ceil<uint64_t>(divide_up(problem_.ranks, short_batch)));
         const int64_t lanes =
             std::clamp(for_one_batch, offset_period(problem_), short_block_rank_lanes);
         cut_into(lanes < short_block_rank_lanes ? fewest_tiles()
@@ -159,8 +159,8 @@ class StaggeredTiler {
         const bool lone_suffices = thread_loads <= lone * lone_loads;
         const int64_t useful = divide_up(thread_loads, short_batch);
         plan_.splits = static_cast<int>(std::min(useful, lone_suffices ? lone : fitting));
-        const int64_t total_bytes =
-            element_bytes(accumulator_dtype(problem_.dtype)) * (problem_.is_weighted() ? 2 : 1);
+        const int64_t total_bytes = element_bytes(accumulator_dtype(problem_.dtype)) *
+                                    int64_t{problem_.is_weighted() ? 2 : 1};
         if (plan_.splits > 1) plan_.partial_bytes = plan_.splits * problem_.outputs() * total_bytes;
     }
 

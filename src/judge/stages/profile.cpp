@@ -83,7 +83,7 @@ void make_presentable(Breakdown& breakdown) {
 Outcome observe(Session& session, Verdict& verdict) {
     // A wrong kernel has not been timed yet.
     Timing timing = verdict.timing ? *verdict.timing : time_both_sides(session, verdict);
-    session.use_device(DeviceUse::undisturbed);
+    session.use_device(DeviceUse::timing);
     Observation& seen =
         session.notes.observation.emplace(Observation{std::move(timing), session.notes.floor});
     const DisassemblyOptions wanted{session.scratch_of(Role::candidate),

@@ -40,16 +40,15 @@ void keep_openmp_off_first_core() {
 BlockTimes BlockTimer::time(const TimeBlock& block, const Capture& capture) {
     // Moving there for each block would cost as much as several small calls.
     if (block.core && !core_) core_.emplace(Cores{*block.core});
+    if (!std::exchange(is_prepared_, true)) prepare();
     still_allocated_.clear();
     if (block.timer == Timer::host) return time_on_host(block);
-    if (!device_.is_gpu()) {
-        if (!std::exchange(has_moved_openmp_, true)) keep_openmp_off_first_core();
-        visit_first_core();
-    }
+    if (!device_.is_gpu()) visit_first_core();
     gpu_is_busy();  // The first launch after a pause is slow for other reasons.
 
     const double waited_before_s = device_.is_gpu() ? 0 : wait_for_cores_s();
     std::vector<TimedCall> calls;
+    calls.reserve(block.calls.size());
     for (size_t slot = 0; slot < block.calls.size(); ++slot)
         calls.push_back(time_call(block, slot, capture));
     device_.synchronize();
@@ -70,6 +69,13 @@ BlockTimes BlockTimer::time(const TimeBlock& block, const Capture& capture) {
         result.unqueued_calls += is_queued ? 0 : 1;
     }
     return result;
+}
+
+void BlockTimer::prepare() {
+    if (!device_.is_gpu()) return keep_openmp_off_first_core();
+    // CUPTI's first start is slow, and would otherwise fall into a turn at timing.
+    device_.start_tracing();
+    device_.stop_tracing();
 }
 
 bool BlockTimer::was_disturbed(const std::vector<TimedCall>& calls, double waited_before_s) const {

@@ -23,6 +23,7 @@ class BlockTimer {
         bool is_disturbed = false;
     };
 
+    void prepare();
     BlockTimes time_on_host(const TimeBlock& block);
     TimedCall time_call(const TimeBlock& block, size_t slot, const Capture& capture);
     bool gpu_is_busy();
@@ -31,7 +32,7 @@ class BlockTimer {
     Runner& runner_;
     Device& device_;
     std::optional<CorePin> core_;
-    bool has_moved_openmp_ = false;
+    bool is_prepared_ = false;
     std::vector<python::Object> still_allocated_;
 };
 

@@ -204,9 +204,6 @@ class Contestant {
 }  // namespace
 
 void serve_as_contestant(Channel& channel, Device& device) {
-    // CUPTI's first start is slow, and would otherwise fall into a turn at timing.
-    device.start_tracing();
-    device.stop_tracing();
     Contestant contestant(device);
     Profiler profiler(contestant.runner());
     Server server(channel, &device);
