@@ -219,3 +219,10 @@ def test_a_rejection_names_an_idle_input_and_draws_the_errors(judge):
     assert "inputs[1] have no effect" in verdict.error["message"]
     assert verdict["correctness"]["error_map"]["cells"] == ["." * 40 + "#" * 8] * 8
     assert (judge.folder / "case/errors.svg").read_text().count("z") > 8
+
+
+def test_two_weights_that_are_not_normalised_are_named_as_a_factor_for_each_row(judge, hear):
+    weights = "x.softmax(1).topk(2).values"
+    problem = judge.problem(f"w = {weights}; return w / w.sum(1, True)", "torch.randn(96, 16)")
+    verdict = hear(problem, judge.candidate(f"return {weights}"), seed=7)
+    assert "Each row is off by a factor of its own." in verdict.error["message"]

@@ -59,8 +59,8 @@ void name_idle_inputs(Session& session, Verdict& verdict) {
                       [&](const std::string& path) { return std::ranges::count(idle, path) == 0; });
         if (inputs.empty()) return;
         for (std::string& path : inputs) path.insert(0, inputs_root);
-        finding->message +=
-            fmt::format(" Other values in {} have no effect on its output.", list_in_words(inputs));
+        finding->message += fmt::format(
+            " Other values in {} have no effect on the candidate's output.", list_in_words(inputs));
         finding->fix = "Read that input, and use it as the reference does.";
     });
 }

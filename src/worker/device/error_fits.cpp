@@ -4,6 +4,7 @@
 #include <functional>
 #include <numeric>
 
+#include "base/text.hpp"
 #include "worker/device/error_clues.hpp"
 
 namespace warpjudge {
@@ -11,6 +12,7 @@ namespace {
 
 // An explanation may leave this share of the errors' squares.
 constexpr double most_left_unexplained = 0.1;
+constexpr double most_left_by_an_exact_fit = 0.03;
 
 // Rounding to 16 bits leaves much of a small factor or curve unexplained, and neither fits by
 // chance.
@@ -54,11 +56,13 @@ double squares_to_explain(const Pairs& pairs) {
 
 /// The share of the squares that is left when each group has a fit of its own.
 double left_by(const Fit& fit, const Lines& groups) {
+    // Among many groups even pairs, such as two experts' weights, do not fit by chance.
+    const size_t least_size = (groups.size() < 16 ? 3 : 2) * fit.numbers;
     double after = 0;
     for (const Pairs& group : groups) {
         const auto size = static_cast<double>(group.size());
         // Each number that is fitted would explain one element's error by chance.
-        after += group.size() < 3 * fit.numbers
+        after += group.size() < least_size
                      ? error_squares(group)
                      : fit.squares_left(group) * size / (size - static_cast<double>(fit.numbers));
     }
@@ -150,6 +154,8 @@ struct BestFit {
     void offer(double share, std::string description, std::string fix,
                double most = most_left_unexplained) {
         if (!(share < most && 2 * share + negligible < left)) return;
+        if (share > most_left_by_an_exact_fit + negligible)
+            description.replace(0, 1, "Roughly, " + lower_case(description.substr(0, 1)));
         clue = Clue{std::move(description), std::move(fix)};
         left = share;
     }

@@ -71,7 +71,7 @@ Clue clue_from_one_axis(const Axis& axis) {
     if (axis.range.last == axis.size - 1 && 2 * axis.extent() <= axis.size)
         return {fmt::format("Only the last are wrong: {}.", places), tail_fix, true};
     if (axis.range.last == axis.size - 1) {
-        return {fmt::format("Only the first are right, and the errors lie in {}.", places),
+        return {fmt::format("The start is right, and the errors lie in {}.", places),
                 "Check what starts there: a stride or offset along that dimension, what is carried "
                 "from one block to the next, or a window's edge."};
     }

@@ -234,7 +234,7 @@ std::optional<Clue> clue_from_size(const Excerpt& excerpt) {
     if (excerpt.is_whole) return clue_from_choices(all);
     if (squares == 0) return std::nullopt;
     if (all.size() == 1) {
-        return Clue{fmt::format("That is {:.4g} times the reference's, or {:+.3g} more.",
+        return Clue{fmt::format("That is {:.4g} times the reference's, or off by {:+.3g}.",
                                 all[0].actual / all[0].expected, all[0].actual - all[0].expected),
                     "Check the count that it divides by, and that the sum takes in every term."};
     }
