@@ -18,15 +18,6 @@ constexpr double shared_part_of_deadline = 0.2;
 // Another verdict's fault can stall the GPU's driver for several seconds.
 constexpr double grace_among_others_s = 10;
 
-// In multiples of what one call of the reference needs.
-constexpr double needs_of_a_verdict = 4;
-constexpr double needs_if_all_is_kept = 8;
-constexpr double memory_beside_needs_bytes = 1 << 29;
-
-// As shares of the GPU's memory.
-constexpr double most_kept_need = 1.0 / 64;
-constexpr double guessed_need = 1.0 / 32;  // until the audit knows better
-
 /// The problem also generates inputs, and may be far slower than a good candidate.
 double problem_timeout_s(double timeout_s) {
     return std::max(30.0, 5 * timeout_s);
@@ -128,19 +119,9 @@ bool Session::is_large() const {
     return std::max<size_t>(traits().need_bytes, inputs_.size_bytes) >= large_call_bytes;
 }
 
-/// Among many verdicts, the driver is slow to give memory back.
-bool Session::always_keeps_memory(double need_bytes) const {
-    return shares_memory() && pool_.warm_jobs() > 1 &&
-           need_bytes < most_kept_need * static_cast<double>(gpu_->memory_bytes);
-}
-
 bool Session::releases_memory() const {
-    const auto need_bytes = static_cast<double>(traits().need_bytes);
-    if (need_bytes > 0 && always_keeps_memory(need_bytes)) return false;
-    // Getting it back for each timed block would take longer than the calls.
-    const bool has_room = shares_memory() && needs_if_all_is_kept * need_bytes <
-                                                 static_cast<double>(gpu_->memory_bytes);
-    return is_large() && !(has_room && stage_use_ >= DeviceUse::timing);
+    return is_large() && !memory_.keeps_always &&
+           !(memory_.keeps_while_timed && stage_use_ >= DeviceUse::timing);
 }
 
 void Session::release_memory(Role role, bool with_outputs) {
@@ -153,12 +134,10 @@ void Session::drop_outputs() {
 
 void Session::reserve_memory(std::optional<int64_t> need_bytes) {
     if (!gpu_) return;
-    const auto all_bytes = static_cast<double>(gpu_->memory_bytes);
-    const double need = need_bytes ? static_cast<double>(*need_bytes) : guessed_need * all_bytes;
-    const double needs = always_keeps_memory(need) ? needs_if_all_is_kept : needs_of_a_verdict;
+    memory_ = shares_memory() ? plan_memory(gpu_->memory_bytes, need_bytes, pool_.warm_jobs() > 1)
+                              : MemoryPlan{static_cast<double>(gpu_->memory_bytes)};
     for (const Role role : team_roles) freeze(role);
-    lock_.reserve_memory(
-        notes.fallbacks.takes_all_memory ? all_bytes : needs * need + memory_beside_needs_bytes);
+    lock_.reserve_memory(memory_.reserved_bytes);
 }
 
 Outcome Session::retry_if_short_of_memory() {

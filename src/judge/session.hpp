@@ -7,6 +7,7 @@
 #include "judge/fallbacks.hpp"
 #include "judge/file_access.hpp"
 #include "judge/judgement.hpp"
+#include "judge/memory_plan.hpp"
 #include "judge/progress.hpp"
 #include "judge/request.hpp"
 #include "pool/worker_pool.hpp"
@@ -194,7 +195,6 @@ class Session {
     WorkerLease& lease(Role role);
     void freeze(Role role) { lease(role).worker.connection().freeze(); }
     void make_way_for(Role role, bool prepares, bool alone);
-    bool always_keeps_memory(double need_bytes) const;
     DeviceUse use_for(Role role, bool prepares);
     void release_memory(Role role, bool with_outputs);
     void take_turn(DeviceUse use);
@@ -217,6 +217,7 @@ class Session {
     BuildService builds_;
     Team team_;
     DeviceUse stage_use_ = DeviceUse::none;
+    MemoryPlan memory_;
     bool has_lacked_memory_ = false;
     bool oracle_has_built_ = false;
     Parcel inputs_;

@@ -76,6 +76,18 @@ TEST_F(Sharing, DisturbedBlocksAreRepeatedAndOnlyThenOwnedUpTo) {
     EXPECT_EQ(lasting.speedup().value().interval.low, 2);
 }
 
+TEST(MemoryPlan, KeepsMemoryOnlyWhereThereIsRoomForIt) {
+    constexpr int64_t gib = int64_t{1} << 30;
+    const auto plan = [](int64_t need_gib, bool is_among_others) {
+        const MemoryPlan made = plan_memory(80 * gib, need_gib * gib, is_among_others);
+        return std::tuple(made.reserved_bytes / gib, made.keeps_while_timed, made.keeps_always);
+    };
+    EXPECT_EQ(plan(1, true), std::tuple(8.5, true, true));
+    EXPECT_EQ(plan(1, false), std::tuple(4.5, true, false));
+    EXPECT_EQ(plan(4, true), std::tuple(16.5, true, false));
+    EXPECT_EQ(plan(12, true), std::tuple(48.5, false, false));
+}
+
 #ifdef WARPJUDGE_CUDA
 class SharingAGpu : public Sharing {
   protected:
