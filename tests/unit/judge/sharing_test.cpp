@@ -4,6 +4,7 @@
 #include <future>
 #include <latch>
 
+#include "judge/memory_plan.hpp"
 #include "scripted_machine.hpp"
 
 namespace warpjudge {
