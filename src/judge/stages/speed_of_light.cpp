@@ -9,7 +9,8 @@ void find_speed_of_light(Session& session, Timing& timing, Verdict& verdict) {
     };
     Notes& notes = session.notes;
     if (!notes.ceilings) return;
-    if (session.gpu() && timing.timer != TimedBy::device) return leave_unmeasured("it needs the device time");
+    if (session.gpu() && timing.timer != TimedBy::device)
+        return leave_unmeasured("it needs the device time");
     try {
         notes.floor.emplace(*notes.ceilings,
                             session.ask(Role::oracle, CountLeastWork{session.fresh_call()}));
