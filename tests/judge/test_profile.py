@@ -166,7 +166,8 @@ def test_a_slow_host_is_the_first_hint_and_a_delta(judge, profile, device):
     earlier = judge.examples / "mean_vrank.py"
     found = profile(judge.fixed, candidate, device=device, against=earlier).profile
     assert (found["class"], found["hints"][0]["code"]) == ("host", "host_overhead")
-    assert 1500 < found["hints"][0]["most_gain_us"] < found["candidate"][f"{found['timer']}_us"]
+    # A GPU waits for the first millisecond.
+    assert 900 < found["hints"][0]["most_gain_us"] < found["candidate"][f"{found['timer']}_us"]
     assert (found["delta"]["change"], found["delta"]["status"]) == ("worse", "accepted")
     assert found["delta"]["candidate"]["call_us"] > 2000 > found["delta"]["earlier"]["call_us"]
     assert "against mean_vrank.py: worse" in found["text"]

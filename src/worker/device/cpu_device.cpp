@@ -124,6 +124,8 @@ class CpuDevice final : public Device {
     }
 
     std::vector<double> sample(const ElementView& tensor, const Stride& stride) override {
+        // A GPU has no room for more, and this is where tests can see that.
+        if (stride.count > most_sampled_elements) throw std::logic_error("too large a sample");
         std::vector<double> values(stride.count);
         for (int64_t i = 0; i < stride.count; ++i)
             values[i] = tensor.at(stride.first + i * stride.step);

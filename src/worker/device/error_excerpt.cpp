@@ -54,8 +54,10 @@ Excerpt excerpt_of(Device& device, const Differ& differ, const std::vector<int64
                     std::min(first % columns, columns - width),
                     !differ.expected.is_floating() && !differ.expected.is_float8()};
     // Each sample waits for the device, so whole rows are taken together.
-    const int64_t together = width == columns ? height : 1;
-    for (int64_t row = excerpt.top; row < excerpt.top + height; row += together) {
+    const int64_t most_together = width == columns ? most_sampled_elements / width : 1;
+    const int64_t end = excerpt.top + height;
+    for (int64_t row = excerpt.top; row < end; row += most_together) {
+        const int64_t together = std::min(most_together, end - row);
         const Pairs pairs =
             sample_pairs(device, differ, {together * width, 1, row * columns + excerpt.left});
         for (auto start = pairs.begin(); start != pairs.end(); start += width)
