@@ -22,6 +22,9 @@ namespace {
 constexpr int64_t alone_offset = int64_t{1} << 60;
 constexpr double queue_poll_s = 0.001;
 constexpr double portion_poll_s = 0.01;  // it looks at every ticket ahead
+// Many who look often would take the cores from the one whose calls are being timed.
+constexpr double poll_share_of_wait = 0.1;
+constexpr double longest_poll_s = 0.05;
 constexpr int number_bits = 23;
 constexpr int64_t whole_units = 4096;
 
@@ -116,7 +119,7 @@ std::optional<int> Turn::find_holder_ahead() const {
         if (!mark) continue;
         const int64_t ticket = mark->l_start - rivals;
         const auto pid = static_cast<int>(number_at(file_, pid_offset(ticket)));
-        if (!is_suspended_twin(pid)) {
+        if (pid == getpid() || !is_suspended_twin(pid)) {
             if (kind_ != Kind::portion) return pid;
             units += number_at(file_, portion_offset(ticket));
             if (units > whole_units) return pid;
@@ -127,8 +130,12 @@ std::optional<int> Turn::find_holder_ahead() const {
 }
 
 void Turn::await(const OnWait& on_wait) {
-    const double poll_s = kind_ == Kind::portion ? portion_poll_s : queue_poll_s;
-    for (std::optional<int> announced;; wait_readable({}, poll_s)) {
+    const Stopwatch waited;
+    const auto poll_s = [&] {
+        const double least_s = kind_ == Kind::portion ? portion_poll_s : queue_poll_s;
+        return std::clamp(poll_share_of_wait * waited.elapsed_s(), least_s, longest_poll_s);
+    };
+    for (std::optional<int> announced;; wait_readable({}, poll_s())) {
         if (is_lost()) join();
         const std::optional<int> holder = find_holder_ahead();
         if (!holder) return;

@@ -84,9 +84,18 @@ bool BlockTimer::was_disturbed(const std::vector<TimedCall>& calls, double waite
         return disturbed * calls_per_harmless_disturbance >= calls.size();
     }
     double calls_s = 0;
-    for (const TimedCall& call : calls) calls_s += call.call_us / 1e6;
-    return wait_for_cores_s() - waited_before_s >
-           always_harmless_wait_s + most_harmless_wait_for_cores * calls_s;
+    double waited_s = watches_each_call() ? 0 : wait_for_cores_s() - waited_before_s;
+    for (const TimedCall& call : calls) {
+        calls_s += call.call_us / 1e6;
+        waited_s += call.waited_s;
+    }
+    return waited_s > always_harmless_wait_s + most_harmless_wait_for_cores * calls_s;
+}
+
+/// Large inputs are copied on all cores, which makes idle threads wait between the calls. For a
+/// small call, reading the waits would cool the caches.
+bool BlockTimer::watches_each_call() const {
+    return !device_.is_gpu() && !is_small_call(runner_.inputs.values(), 0);
 }
 
 Done BlockTimer::end(const EndTiming&) {
@@ -124,6 +133,8 @@ BlockTimer::TimedCall BlockTimer::time_call(const TimeBlock& block, size_t slot,
     device_.forget_history(call.seed);
     device_.synchronize();
     TimedCall timed{.is_disturbed = gpu_is_busy()};
+    const bool is_watched = watches_each_call();
+    const double waited_before_s = is_watched ? wait_for_cores_s() : 0;
 
     const Stopwatch stopwatch;
     if (is_traced) device_.hold_stream(block.queueing_s);
@@ -135,6 +146,7 @@ BlockTimer::TimedCall BlockTimer::time_call(const TimeBlock& block, size_t slot,
     device_.synchronize();
     timed.call_us = stopwatch.elapsed_us();
 
+    if (is_watched) timed.waited_s = wait_for_cores_s() - waited_before_s;
     if (is_traced) device_.mark_trace();
     timed.is_disturbed = gpu_is_busy() || timed.is_disturbed;
     const LiveValues output = runner_.finish(result);

@@ -19,14 +19,16 @@ class BlockTimer {
   private:
     struct TimedCall {
         double call_us = 0;
-        bool is_queued = false;  ///< it returned while the GPU still waited for it
-        bool is_disturbed = false;
+        bool is_queued = false;     ///< it returned while the GPU still waited for it
+        bool is_disturbed = false;  ///< on a GPU
+        double waited_s = 0;        ///< for a CPU's cores
     };
 
     void prepare();
     BlockTimes time_on_host(const TimeBlock& block);
     TimedCall time_call(const TimeBlock& block, size_t slot, const Capture& capture);
     bool gpu_is_busy();
+    bool watches_each_call() const;
     bool was_disturbed(const std::vector<TimedCall>& calls, double waited_before_s) const;
 
     Runner& runner_;
