@@ -36,7 +36,8 @@ warpjudge_layer(sandbox FOLDERS sandbox LINKS warpjudge_language system::seccomp
 
 warpjudge_layer(protocol FOLDERS protocol LINKS warpjudge_sandbox)
 
-warpjudge_layer(problem FOLDERS problem LINKS warpjudge_protocol warpjudge_verdict)
+warpjudge_layer(problem FOLDERS problem problem/formats
+  LINKS warpjudge_protocol warpjudge_verdict system::yaml)
 
 warpjudge_layer(hardware FOLDERS hardware LINKS warpjudge_log)
 target_compile_definitions(warpjudge_hardware PRIVATE

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypedDict
 
 from warpjudge import _program
@@ -14,9 +14,11 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 File = str | os.PathLike[str]
+Listed = File | Sequence[File | int]  # as on the command line, or as a list
 
 _SWITCHES = (
     "allow_pytorch",
+    "backward",
     "disassemble",
     "stock_build",
     "stress",
@@ -37,6 +39,8 @@ class _VerdictOptions(TypedDict, total=False):
     policy: str | None
     trials: int | None
     tolerance: float | None
+    backward: bool
+    workloads: Listed | None
 
 
 class RequestOptions(_VerdictOptions, total=False):
@@ -51,6 +55,8 @@ class CheckOptions(RequestOptions, total=False):
     """The keywords of `warpjudge.check`."""
 
     save_failure: File | None
+    baseline: Listed | None
+    min_speedup: float | None
 
 
 class ProfileOptions(_VerdictOptions, total=False):
@@ -87,8 +93,14 @@ def flags(options: Mapping[str, object]) -> list[str]:
         if name in _SWITCHES:
             words += [flag] if value else []
         elif value is not None:
-            words.append(f"{flag}={os.fspath(value) if isinstance(value, os.PathLike) else value}")
+            words.append(f"{flag}={_word(value)}")
     return words
+
+
+def _word(value: object) -> str:
+    if isinstance(value, list | tuple):
+        return ",".join(map(_word, value))
+    return os.fsdecode(value) if isinstance(value, os.PathLike) else str(value)
 
 
 def check(
@@ -110,6 +122,10 @@ def check(
     save_failure: File | None = None,
     no_timing: bool = False,
     require_device_time: bool = False,
+    backward: bool = False,
+    workloads: Listed | None = None,
+    baseline: Listed | None = None,
+    min_speedup: float | None = None,
 ) -> Verdict:
     """Judges a candidate file against a problem file, in processes of their own.
 
@@ -132,6 +148,10 @@ def check(
         "save_failure": save_failure,
         "no_timing": no_timing,
         "require_device_time": require_device_time,
+        "backward": backward,
+        "workloads": workloads,
+        "baseline": baseline,
+        "min_speedup": min_speedup,
     }
     return _run("check", options, problem, candidate)
 

@@ -26,6 +26,7 @@ def save_case(
         "format": FORMAT,
         "setting": program.setting,
         "perturbation": program.perturbation,
+        "calling": program.calling.to_text(),
         "seed": seed,
         "tolerance": tolerance,
         "parameters": copy.deepcopy(parameters.named(model)),
@@ -63,6 +64,7 @@ def main(folder: Path) -> int:
     problem = _source(folder / "problem.py", verdict["problem"]["path"])
     program = Program(problem, None, {"weight_gain": 1.0} | case["setting"])
     program.perturb(*case["perturbation"])
+    program.set_calling(case.get("calling", "{}"))
     reference = program.build_model()
     copies = any(finding["code"] == "parameters_copied" for finding in verdict["findings"])
     initial = copy.deepcopy(parameters.named(reference)) if copies else {}
@@ -72,6 +74,7 @@ def main(folder: Path) -> int:
         program.load_candidate(_source(chosen, chosen) if chosen else stored)
         model = program.build_model()
         parameters.adopt(model, initial)
+        program.match_parameters(model, parameters.named(reference))
         return model
 
     inputs = tuple(tensors.converted(case["inputs"], tensors.device_of(trial["on_gpu"])))

@@ -35,8 +35,10 @@ std::string outcome_of(const std::string& stage, const Verdict& verdict) {
     }
     if (stage == "time" && verdict.timing) {
         const Times& times = verdict.timing->race().candidate;
-        return fmt::format("{} in {}, {} checked", count_of(times.calls, "call"),
-                           count_of(times.block_us.size(), "block"), verdict.timing->checked_calls);
+        const std::string blocks =
+            times.block_us.empty() ? "" : " in " + count_of(times.block_us.size(), "block");
+        return fmt::format("{}{}, {} checked", count_of(times.calls, "call"), blocks,
+                           verdict.timing->checked_calls);
     }
     return "";
 }

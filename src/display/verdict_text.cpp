@@ -5,12 +5,25 @@
 
 #include <algorithm>
 #include <cctype>
-#include <cmath>
 
 #include "base/text.hpp"
+#include "display/workload_text.hpp"
 
 namespace warpjudge {
 namespace {
+
+/// Empty unless a baseline beats the reference.
+std::string against_best(const Timing& timing) {
+    const auto [name, speedup] = timing.against_best();
+    if (name == reference_name) return "";
+    switch (change_of(speedup)) {
+        case Change::faster:
+            return fmt::format(", {:.2f}x as fast as {}", speedup.ratio, printable(name));
+        case Change::slower:
+            return fmt::format(", {:.2f}x as slow as {}", 1 / speedup.ratio, printable(name));
+        default: return ", level with " + printable(name);
+    }
+}
 
 std::string describe_speed(const Speedup& speedup) {
     switch (change_of(speedup)) {
@@ -42,15 +55,25 @@ std::string race_row(std::string_view label, const Race& race, bool with_interva
         const double spread = times.median_us > 0 ? times.iqr_us / 2 / times.median_us : 0;
         return fmt::format("{} ±{:.1f}%", format_duration(times.median_us), 100 * spread);
     };
-    const auto& speedup = race.speedup;
-    const int decimals =
-        speedup ? std::max(2, 1 - static_cast<int>(std::floor(std::log10(speedup->ratio)))) : 0;
-    std::string ratio = speedup ? fmt::format("{:.{}f}x", speedup->ratio, decimals) : "";
-    if (speedup && with_interval) {
-        ratio += fmt::format(" ({0:.{2}f} to {1:.{2}f})", speedup->interval.low,
-                             speedup->interval.high, decimals);
+    return row(label, cell(race.candidate), cell(race.reference),
+               race.speedup ? format_speedup(*race.speedup, with_interval) : "") +
+           "\n";
+}
+
+std::string ratio_row(std::string_view label, const TimeRatio& ratio) {
+    return row(label, format_duration(ratio.candidate_us), format_duration(ratio.opponent_us),
+               format_speedup(ratio.speedup)) +
+           "\n";
+}
+
+std::string further_races(const Timing& timing) {
+    std::string rows;
+    for (const char* pass : {"forward", "backward"}) {
+        if (timing.passes.contains(pass)) rows += ratio_row(pass, timing.passes.at(pass));
     }
-    return row(label, cell(race.candidate), cell(race.reference), ratio) + "\n";
+    for (const auto& [name, ratio] : timing.baselines)
+        rows += ratio_row(fmt::format("vs {} ", printable(name)), ratio);
+    return rows;
 }
 
 /// The time that gives the speedup comes first.
@@ -76,14 +99,21 @@ std::string floor_row(const Timing& timing) {
            "\n";
 }
 
-std::string figures(const Timing& timing, const Memory& memory, const Terminal& terminal) {
+std::string figures(const Verdict& verdict, const Timing& timing, const Memory& memory,
+                    const Terminal& terminal) {
     const auto bytes = [](int64_t count) { return format_bytes(static_cast<double>(count)); };
-    const std::string inputs = printable(fmt::to_string(fmt::join(timing.inputs, ", ")));
+    const auto is_timed = [](const WorkloadResult& one) { return one.timing.has_value(); };
+    const size_t timed = std::ranges::count_if(verdict.workloads, is_timed);
+    const std::string inputs = timed > 1
+                                   ? fmt::format("{} workloads, as their geometric mean", timed)
+                                   : printable(fmt::to_string(fmt::join(timing.inputs, ", ")));
     const bool many_blocks =
         timing.race().candidate.block_us.size() >= fewest_values_for_99_percent;
-    const char* speedup = many_blocks ? "speedup (99% interval)" : "speedup (range)";
+    const char* speedup = timed > 1     ? "speedup (interval)"
+                          : many_blocks ? "speedup (99% interval)"
+                                        : "speedup (range)";
     return terminal.paint(Tone::faint, row("", "candidate", "reference", speedup)) + "\n" +
-           time_rows(timing) + floor_row(timing) +
+           time_rows(timing) + further_races(timing) + floor_row(timing) +
            row("peak memory", bytes(memory.candidate.peak_bytes),
                bytes(memory.reference.peak_bytes)) +
            "\n" + row("timed on", shorten(inputs, 200), "") + "\n";
@@ -176,13 +206,14 @@ std::string gist_of(const Verdict& verdict) {
     switch (verdict.status) {
         case Status::accepted:
             if (!verdict.timing) return "it passed every check";
-            return describe_speed(verdict.speedup().value()) +
+            return describe_speed(verdict.speedup().value()) + against_best(*verdict.timing) +
                    (verdict.timing->timer == TimedBy::device ? ", in device time" : "");
         case Status::wrong: return "the output differs from the reference's";
         case Status::unsound: return "the values are right, but it breaks a rule";
         case Status::build_failed: return "the candidate could not be loaded";
         case Status::crashed: return "the candidate failed while it ran";
         case Status::timed_out: return "the candidate ran out of time";
+        case Status::too_slow: return "it is right, but not as fast as was asked";
         case Status::bad_input: return "nothing was judged";
         case Status::bad_problem: return "the problem cannot judge this candidate";
         default: return "the fault is the judge's or the machine's";
@@ -190,9 +221,10 @@ std::string gist_of(const Verdict& verdict) {
 }
 
 std::string figures_to_text(const Verdict& verdict, const Terminal& terminal) {
-    std::string table;
+    std::string table = workload_table(verdict.workloads, terminal);
+    if (!table.empty()) table += "\n";
     if (verdict.timing && verdict.memory)
-        table += figures(*verdict.timing, *verdict.memory, terminal);
+        table += figures(verdict, *verdict.timing, *verdict.memory, terminal);
     if (verdict.correctness) table += accuracy(*verdict.correctness);
     return table + further_rows(verdict);
 }

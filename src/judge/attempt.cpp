@@ -16,15 +16,13 @@ namespace {
 
 class Attempt {
   public:
-    Attempt(WorkerPool& pool, Admission::Ticket& ticket, const Request& request,
-            const Workload& workload, Progress& progress)
+    Attempt(WorkerPool& pool, Admission::Ticket& ticket, const Request& request, Progress& progress)
         : pool_(pool),
           ticket_(ticket),
           request_(request),
-          workload_(workload),
           progress_(progress),
           result_{{request.blank, std::nullopt}, std::nullopt},
-          at_{workload.source, request.candidate.value_or(Source()), "start"} {}
+          at_{request.problem, request.candidate.value_or(Source()), "start"} {}
 
     AttemptResult run(const Fallbacks& fallbacks) {
         if (const auto& folder = request_.settings.save_failure)
@@ -36,7 +34,7 @@ class Attempt {
             if (!is_due(stage)) continue;
             run_stage(stage.name, [&] {
                 session_->begin_stage(stage.name, stage.activity, stage.use, stage.checks_values);
-                result_.retry = stage.run(*session_, verdict_);
+                for (const Step& step : stage.steps) run_step(stage, step);
             });
         }
         if (session_) catching_failures([this] { end_session(); });
@@ -45,9 +43,7 @@ class Attempt {
     }
 
   private:
-    bool has_own_candidate() const {
-        return request_.candidate && !request_.judges_problem_itself();
-    }
+    bool has_own_candidate() const { return request_.candidate && !request_.judges_problem_itself; }
 
     void start() {
         progress_.working(at_.stage, "starting PyTorch");
@@ -62,7 +58,7 @@ class Attempt {
         // Workers and compilers inherit this thread's cores.
         if (gpu_) cores_.emplace(cores_beside_timing(*gpu_, choice.all_gpus));
         report_sandbox(verdict_);
-        if (has_own_candidate() && request_.rules().inspects_code && workload_.id.empty())
+        if (has_own_candidate() && request_.rules().inspects_code && !request_.is_resized)
             lint_ = std::async(std::launch::async, lint_for_verdict, *request_.candidate);
     }
 
@@ -70,11 +66,10 @@ class Attempt {
     void try_building() {
         at_.stage = "build";
         catching_failures([this] {
-            early_ = build_early(pool_.zygote(), ticket_.admission(), request_, workload_, gpu_,
-                                 progress_);
+            early_ = build_early(pool_.zygote(), ticket_.admission(), request_, gpu_, progress_);
             if (!early_.failure) return;
             warn_of_withheld_variables(*request_.candidate, verdict_);
-            add_blame(*early_.failure);
+            add_blame(*early_.failure, verdict_);
         });
         if (!verdict_.is_accepted()) run_stage("build", [] {});
     }
@@ -91,14 +86,13 @@ class Attempt {
         const Stopwatch stopwatch;
         progress_.working(at_.stage, "starting workers");
         catching_failures([&] {
-            session_.emplace(pool_, request_, workload_, gpu_, progress_).notes.fallbacks =
-                fallbacks;
+            session_.emplace(pool_, request_, gpu_, progress_).notes.fallbacks = fallbacks;
             zygotes_lost_ = pool_.zygote().times_lost();
         });
         verdict_.stages.front().elapsed_s += stopwatch.elapsed_s();
         if (!session_ || !failure_case_) return;
         session_->on_failure([this](const Call& call, const std::optional<Parcel>& output) {
-            if (!retry_with_structure_kept(*session_, verdict_))
+            if (!retry_with_structure_kept(*session_))
                 failure_case_->save_call(*session_, call, output);
         });
     }
@@ -108,11 +102,72 @@ class Attempt {
         return session_ ? session_->builds() : std::vector<BuildRecord>();
     }
 
-    bool is_due(const Stage& stage) const {
-        const bool is_wrong =
-            verdict_.status == Status::wrong || verdict_.status == Status::unsound;
-        return !result_.retry && stage.applies(request_) &&
-               (verdict_.is_accepted() || (is_wrong && stage.runs_on_wrong_kernels));
+    bool is_due(const Stage& stage) {
+        if (result_.retry || !stage.applies(request_)) return false;
+        if (verdict_.is_accepted()) return true;
+        switch (stage.after_error) {
+            case AfterError::runs:
+                return verdict_.status == Status::wrong || verdict_.status == Status::unsound;
+            case AfterError::runs_for_a_trace:
+                return request_.settings.trace && has_open_workloads();
+            default: return has_open_workloads();
+        }
+    }
+
+    /// A fault on one workload leaves the others to be judged, so that the verdict says which are
+    /// right. One that is no workload's, or that costs a worker, ends them all.
+    bool has_open_workloads() {
+        return session_ && !has_stopped_ &&
+               std::ranges::any_of(session_->cases(), [this](const Case& one) {
+                   return is_right_so_far(session_->cases(), one.workload);
+               });
+    }
+
+    void run_step(const Stage& stage, const Step& step) {
+        if (step.run == nullptr || result_.retry) return;
+        if (step.scope == Scope::profiled_case) return run_on(case_to_profile(*session_), step);
+        if (has_stopped_) return;
+        if (step.scope == Scope::once) {
+            const size_t errors = error_count();
+            catching_failures([&] { result_.retry = step.run(*session_, verdict_); });
+            has_stopped_ = error_count() > errors;
+            return;
+        }
+        for (Case& one : session_->cases()) {
+            if (result_.retry || has_stopped_) return;
+            if (step.scope == Scope::timed_cases && !one.workload.is_timed) continue;
+            if (!is_right_so_far(session_->cases(), one.workload)) continue;
+            session_->begin_stage(stage.name, activity_on(stage, one), stage.use,
+                                  stage.checks_values);
+            run_on(one, step);
+        }
+    }
+
+    std::string activity_on(const Stage& stage, const Case& one) const {
+        return trim(fmt::format("{} {}", stage.activity, printable(describe_case(one.workload))));
+    }
+
+    void run_on(Case& one, const Step& step) {
+        const bool was_right = one.verdict.is_accepted();
+        catching_failures(
+            [&] {
+                session_->face(nullptr);  // a race against a baseline may have ended the last case
+                turn_to_case(*session_, one);
+                result_.retry = step.run(*session_, one.verdict);
+            },
+            one.verdict);
+        if (was_right && !one.verdict.is_accepted() && !result_.retry) {
+            result_.retry = retry_with_structure_kept(*session_);
+            if (is_candidates_fault(one.verdict.status))
+                catching_failures([this] { session_->report_failure(std::nullopt); });
+        }
+        gather_errors(one, verdict_);
+        has_stopped_ = has_stopped_ || session_->has_lost_worker() ||
+                       is_unscored(one.verdict.status) || one.verdict.has(codes::out_of_memory);
+    }
+
+    size_t error_count() const {
+        return std::ranges::count(verdict_.findings, Severity::error, &Finding::severity);
     }
 
     void run_stage(std::string_view name, const std::function<void()>& step) {
@@ -120,6 +175,7 @@ class Attempt {
         const Stopwatch stopwatch;
         at_.stage = name;
         catching_failures(step);
+        if (session_) gather_figures(session_->cases(), /*is_finished=*/false, verdict_);
         verdict_.builds = early_.summaries_with(builds());
         verdict_.stages.push_back(
             {at_.stage, stopwatch.elapsed_s() + (name == "build" ? early_.elapsed_s : 0)});
@@ -128,20 +184,23 @@ class Attempt {
         progress_.finished(verdict_);
     }
 
-    void catching_failures(const std::function<void()>& step) {
+    void catching_failures(const std::function<void()>& step) { catching_failures(step, verdict_); }
+
+    void catching_failures(const std::function<void()>& step, Verdict& verdict) {
         try {
             step();
         } catch (const Rejection& rejection) {
-            verdict_.add(rejection.finding);
+            verdict.add(rejection.finding);
         } catch (const WorkerError& error) {
-            add_blame(error);
+            add_blame(error, verdict);
         } catch (const std::exception& error) {
-            verdict_.add(blame_machine(error));
+            verdict.add(blame_machine(error));
         }
     }
 
-    void add_blame(WorkerError error) {
-        if (error.role == Role::candidate && request_.judges_problem_itself())
+    void add_blame(WorkerError error, Verdict& verdict) {
+        at_.baseline = session_ ? session_->faced_baseline() : nullptr;
+        if (error.role == Role::candidate && request_.judges_problem_itself)
             error.role = Role::reference;
         const Finding finding = blame(error, at_, builds());
         const bool lacks_memory = error.failure.fault == Fault::out_of_memory;
@@ -149,7 +208,7 @@ class Attempt {
                                 error.failure.lacks_space;
         problem_has_failed_ = error.role == Role::oracle || error.role == Role::reference;
         result_.blame_is_unclear = session_ && session_->notes.candidate_has_started &&
-                                   verdict_.is_accepted() && !is_certain &&
+                                   verdict_.is_accepted() && verdict.is_accepted() && !is_certain &&
                                    (is_unscored(finding.status) || lacks_memory);
         const bool is_warm = pool_.warm_jobs() > 0;
         const bool has_lost_workers =
@@ -157,11 +216,13 @@ class Attempt {
                          pool_.zygote().times_lost() != zygotes_lost_);
         result_.may_be_from_sharing = (is_warm && (lacks_memory || has_lost_workers)) ||
                                       (lacks_memory && session_ && session_->shares_memory());
-        verdict_.add(finding);
+        // A case's own findings get its name when they are gathered.
+        const bool needs_name =
+            &verdict == &verdict_ && session_ && session_->has_failed_in_a_call();
+        verdict.add(needs_name ? found_on(session_->current().workload, finding) : finding);
     }
 
     void end_session() {
-        if (!result_.retry) result_.retry = retry_with_structure_kept(*session_, verdict_);
         const bool is_retried =
             result_.retry || result_.blame_is_unclear || result_.may_be_from_sharing;
         if (!is_retried && !problem_has_failed_)
@@ -171,6 +232,10 @@ class Attempt {
     }
 
     void conclude() {
+        if (session_) {
+            gather_remarks(session_->cases(), verdict_);
+            gather_figures(session_->cases(), verdict_.is_accepted() || !has_stopped_, verdict_);
+        }
         // The candidate may have taken CUPTI for itself.
         if (verdict_.has(codes::no_device_time)) result_.blame_is_unclear = true;
         if (verdict_.status != Status::build_failed && verdict_.status != Status::judge_error) {
@@ -194,13 +259,13 @@ class Attempt {
     WorkerPool& pool_;
     Admission::Ticket& ticket_;
     const Request& request_;
-    const Workload& workload_;
     Progress& progress_;
     AttemptResult result_;
     Verdict& verdict_ = result_.verdict;
     Circumstances at_;
     size_t zygotes_lost_ = 0;  ///< when this attempt's workers were taken
     bool problem_has_failed_ = false;
+    bool has_stopped_ = false;  ///< no workload goes on
     std::optional<Gpu> gpu_;
     std::future<std::vector<Finding>> lint_;
     EarlyBuild early_;
@@ -212,9 +277,8 @@ class Attempt {
 }  // namespace
 
 AttemptResult run_attempt(WorkerPool& pool, Admission::Ticket& ticket, const Request& request,
-                          const Workload& workload, const Fallbacks& fallbacks,
-                          Progress& progress) {
-    return Attempt(pool, ticket, request, workload, progress).run(fallbacks);
+                          const Fallbacks& fallbacks, Progress& progress) {
+    return Attempt(pool, ticket, request, progress).run(fallbacks);
 }
 
 }  // namespace warpjudge

@@ -19,9 +19,9 @@ struct AttemptResult : Judgement {  // NOLINT(bugprone-exception-escape)
     bool blame_is_unclear = false;
 };
 
-/// Takes one workload through the stages, with one set of workers. Every failure becomes a finding;
-/// only Interrupted is thrown.
+/// Takes every workload through the stages, with one set of workers. Every failure becomes a
+/// finding; only Interrupted is thrown.
 AttemptResult run_attempt(WorkerPool& pool, Admission::Ticket& ticket, const Request& request,
-                          const Workload& workload, const Fallbacks& fallbacks, Progress& progress);
+                          const Fallbacks& fallbacks, Progress& progress);
 
 }  // namespace warpjudge

@@ -24,4 +24,7 @@ struct Audit {  // NOLINT(bugprone-exception-escape)
 WARPJUDGE_JSON(Audit, traits, families, weight_gain, ill_conditioned, salt_changes_nothing,
                zeros_always_pass, one_output_always_passes)
 
+/// For each case of a verdict.
+using Audits = std::vector<std::pair<Workload, Audit>>;
+
 }  // namespace warpjudge

@@ -153,6 +153,13 @@ Finding blame_problem(const WorkerError& error, const Circumstances& at) {
     return located(std::move(finding), error, at.problem);
 }
 
+Finding blame_baseline(const WorkerError& error, const Circumstances& at) {
+    const bool lacks_memory = error.failure.fault == Fault::out_of_memory;
+    return located({lacks_memory ? codes::judge_out_of_memory : codes::baseline_failed,
+                    account(error, fmt::format("The baseline '{}'", at.baseline->name), at.stage)},
+                   error, at.baseline->source.value_or(at.problem));
+}
+
 bool lacks_module(const Language& language, const Failure& failure) {
     // For `import cuda.tile`, what is missing may be `cuda`. For `import cutlass.cute` it may be
     // the whole name, if a folder called cutlass lies beside the file.
@@ -188,7 +195,10 @@ std::optional<Finding> excuse(const Finding& blamed, const WorkerError& error,
         if (!is_asked_for || language.is_installed(at.missing_languages)) continue;
         Finding finding(codes::missing_language,
                         fmt::format("The {} uses {}, which is not installed on the judge.",
-                                    is_candidate ? "candidate" : "problem", language.name),
+                                    is_candidate             ? "candidate"
+                                    : at.baseline != nullptr ? "baseline"
+                                                             : "problem",
+                                    language.name),
                         fmt::format("Install it: {}.", language.install));
         finding.location = blamed.location;
         return finding;
@@ -212,6 +222,7 @@ Finding blame_worker(const WorkerError& error, const Circumstances& at,
     // The only parcels that the oracle maps are the candidate's.
     const bool forged = error.role == Role::oracle && error.failure.fault == Fault::bad_parcel;
     if (error.role == Role::candidate || forged) return blame_candidate(error, at, builds);
+    if (at.baseline != nullptr && error.role != Role::oracle) return blame_baseline(error, at);
     return error.role == Role::builder ? blame_builder(error, at) : blame_problem(error, at);
 }
 

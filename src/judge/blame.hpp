@@ -4,6 +4,7 @@
 // must not be able to cause one, and must never be blamed for one.
 
 #include "build/build_service.hpp"
+#include "problem/baseline.hpp"
 #include "verdict/verdict.hpp"
 
 namespace warpjudge {
@@ -15,6 +16,7 @@ struct Circumstances {
     std::string stage;
     std::vector<std::string> missing_languages{};  ///< by their modules
     std::optional<std::string> why_no_gpu{};       ///< if the device was left to the machine
+    const Baseline* baseline = nullptr;            ///< that stood in the reference's place
 };
 
 /// Once the candidate's code has started, whatever goes wrong in its process is its own fault. The

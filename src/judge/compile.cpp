@@ -82,7 +82,7 @@ class Compilation {
         Variables variables;
         if (options_.architecture) variables["TORCH_CUDA_ARCH_LIST"] = capability;
         report_sandbox(verdict_);
-        const FileAccess access(zygote, at_.problem, at_.candidate, std::nullopt);
+        const FileAccess access(zygote, at_.problem, {at_.candidate});
         const auto open = [&](Role role, const View& view) {
             WorkerLease lease = lease_worker(zygote, role, std::nullopt, variables);
             lease.worker.seal(view);

@@ -32,8 +32,7 @@ std::vector<BuildSummary> EarlyBuild::summaries_with(const std::vector<BuildReco
 }
 
 EarlyBuild build_early(Zygote& zygote, Admission& admission, const Request& request,
-                       const Workload& workload, const std::optional<Gpu>& gpu,
-                       Progress& progress) {
+                       const std::optional<Gpu>& gpu, Progress& progress) {
     using Step = RunForBuilds::Step;
     const Settings& settings = request.settings;
     const Source& candidate = request.candidate.value();
@@ -42,7 +41,7 @@ EarlyBuild build_early(Zygote& zygote, Admission& admission, const Request& requ
         sha256_hex(dump(Json{candidate.text, capability, settings.stock_build}));
     if (admission.has_built(key)) return {};
 
-    const FileAccess access(zygote, workload.source, candidate, request.baseline.source);
+    const FileAccess access(zygote, request.problem, request.kernels());
     const Stopwatch stopwatch;
     // Any other is only parsed, since its imports may be slow and would have to be repeated.
     const bool may_build =
@@ -67,7 +66,7 @@ EarlyBuild build_early(Zygote& zygote, Admission& admission, const Request& requ
         }});
         lease->budget = {std::min(settings.timeout_s, early_patience_s)};
         lease->ask(
-            RunForBuilds{Step::problem, workload.source, capability,
+            RunForBuilds{Step::problem, request.problem, capability,
                          request.on_file_read ? std::optional(read_log_of(*lease)) : std::nullopt});
         is_candidates_turn = true;
         lease->ask(RunForBuilds{may_build ? Step::candidate : Step::syntax, candidate});

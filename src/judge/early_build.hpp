@@ -19,6 +19,6 @@ struct EarlyBuild {
 /// Fills the cache with the candidate's extensions, in a worker without a GPU and before the audit.
 /// Any other failure is left for the real load to meet, since it may come of the missing GPU.
 EarlyBuild build_early(Zygote& zygote, Admission& admission, const Request& request,
-                       const Workload& workload, const std::optional<Gpu>& gpu, Progress& progress);
+                       const std::optional<Gpu>& gpu, Progress& progress);
 
 }  // namespace warpjudge

@@ -10,7 +10,7 @@ enum class GuardAlignment : uint8_t { tight, usual, no_guards };
 /// something more, so there are only a few.
 struct Fallbacks {
     /// If set, the oracle does not audit, since the problem cannot be loaded twice in one process.
-    std::optional<Audit> audit;
+    std::optional<Audits> audits;
     std::vector<std::string> audit_reads;  ///< the user's files that the problem read in that audit
     std::vector<Family> fatal_families;    ///< kinds of input that ended the oracle's process
     bool edges_are_fatal = false;          ///< whole numbers at the ends of their range did

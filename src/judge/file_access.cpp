@@ -15,17 +15,20 @@ void require_hidden_files() {
                      "model or a run folder could read your files, and is not run."}};
 }
 
-FileAccess::FileAccess(Zygote& zygote, const Source& problem,
-                       const std::optional<Source>& candidate,
-                       const std::optional<Source>& baseline) {
-    if ((candidate && !candidate->folder) || (baseline && !baseline->folder))
-        require_hidden_files();
+FileAccess::FileAccess(Zygote& zygote, const Source& problem, const std::vector<Source>& kernels) {
     std::vector<fs::path> folders;
-    for (const std::optional<Source>& source : {std::optional(problem), candidate, baseline}) {
-        if (!source || !source->folder) continue;
+    const auto add_folders_of = [&](const Source& source) {
         // The two differ for a link.
         folders.insert(folders.end(),
-                       {*source->folder, fs::path(real_path_of(source->path)).parent_path()});
+                       {source.folder.value(), fs::path(real_path_of(source.path)).parent_path()});
+    };
+    if (problem.folder) add_folders_of(problem);
+    for (const Source& kernel : kernels) {
+        if (kernel.folder) {
+            add_folders_of(kernel);
+        } else {
+            require_hidden_files();
+        }
     }
     for_problem_ = folders.empty() ? zygote.installed_view() : zygote.search_path_view();
     for_models_code_ = zygote.installed_view();

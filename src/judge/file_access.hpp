@@ -15,9 +15,8 @@ void require_hidden_files();
 /// given as text comes from a model or a run folder, and reads only what the problem needs.
 class FileAccess {
   public:
-    /// Throws Rejection if the sandbox is too weak for the `candidate` or the `baseline`.
-    FileAccess(Zygote& zygote, const Source& problem, const std::optional<Source>& candidate,
-               const std::optional<Source>& baseline);
+    /// Throws Rejection if the sandbox is too weak for one of the `kernels`.
+    FileAccess(Zygote& zygote, const Source& problem, const std::vector<Source>& kernels);
 
     /// For a worker that runs the problem alone.
     const View& for_problem() const { return for_problem_; }

@@ -6,9 +6,11 @@
 
 namespace warpjudge {
 
-Outcome retry_with_structure_kept(const Session& session, const Verdict& verdict) {
+Outcome retry_with_structure_kept(const Session& session) {
+    const Verdict& verdict = session.current().verdict;
     const Notes& notes = session.notes;
-    if (verdict.is_accepted() || !notes.is_right_as_drawn || !notes.fallbacks.kept_inputs.empty())
+    if (verdict.is_accepted() || !session.current().is_right_as_drawn ||
+        !notes.fallbacks.kept_inputs.empty())
         return {};
     const Finding& error = verdict.error();
     if (!error.is(codes::wrong_values) && !error.is(codes::wrong_on_other_inputs) &&

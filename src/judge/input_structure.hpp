@@ -7,8 +7,9 @@
 
 namespace warpjudge {
 
-/// If such inputs may be why the candidate has failed, asks for an attempt that leaves them alone.
-Outcome retry_with_structure_kept(const Session& session, const Verdict& verdict);
+/// If such inputs may be why the current case has failed, asks for an attempt that leaves them
+/// alone.
+Outcome retry_with_structure_kept(const Session& session);
 
 /// Says which inputs were left alone, if any.
 void report_kept_structure(const Session& session, Verdict& verdict);

@@ -10,11 +10,21 @@ namespace {
 
 /// The same request, with the reference in the candidate's place.
 Request control_for(Request request) {
-    request.candidate.value().text = request.problem.source().text;
+    request.judges_problem_itself = true;
     request.settings.allow_pytorch = true;
     request.settings.save_failure.reset();
     request.profile.reset();
     return request;
+}
+
+void require_speedup(double least, Verdict& verdict) {
+    const auto [opponent, speedup] = verdict.timing.value().against_best();
+    if (speedup.interval.low >= least) return;
+    verdict.add({codes::too_slow,
+                 fmt::format("Against {} its speedup is {:.3g}x, and may be as little as {:.3g}x. "
+                             "At least {:g}x was asked for.",
+                             opponent == reference_name ? "the reference" : opponent, speedup.ratio,
+                             speedup.interval.low, least)});
 }
 
 }  // namespace
@@ -36,28 +46,31 @@ Judge::Judge(const JudgeOptions& options)
 Judgement Judge::judge(const Request& request, Progress& progress) {
     if (!request.blank.is_accepted()) return {request.blank, std::nullopt};
     const Stopwatch stopwatch;
-    const Span span(Track::verdicts, request.candidate.value_or(request.problem.source()).path,
-                    request.problem.source().path);
-    Judgement result = judge_workload(request, request.problem.workloads.front(), progress);
-    if (request.settings.stress && request.candidate) {
-        Request untimed = request;
-        untimed.settings.no_timing = true;
-        untimed.profile.reset();
-        judge_other_sizes(request.problem, result.verdict, [&](const Workload& workload) {
-            return judge_workload(untimed, workload, progress).verdict;
-        });
+    const Span span(Track::verdicts, request.candidate.value_or(request.problem).path,
+                    request.problem.path);
+    Judgement result = judge_with_retries(request, progress);
+    if (request.settings.stress && request.candidate && result.verdict.is_accepted()) {
+        Request resized = request;
+        resized.is_resized = resized.settings.no_timing = true;
+        resized.profile.reset();
+        judge_other_sizes(other_sizes_of(request.problem), result.verdict,
+                          [&](const Source& problem) {
+                              resized.problem = problem;
+                              return judge_with_retries(resized, progress).verdict;
+                          });
         result.withhold_credit();
     }
+    if (const auto least = request.settings.min_speedup; least && result.verdict.timing)
+        require_speedup(*least, result.verdict);
     result.verdict.elapsed_s = stopwatch.elapsed_s();
     return result;
 }
 
-Judgement Judge::judge_workload(const Request& request, const Workload& workload,
-                                Progress& progress) {
+Judgement Judge::judge_with_retries(const Request& request, Progress& progress) {
     Admission::Ticket ticket(admission_);
     const auto attempt = [&](const Request& asked, Fallbacks fallbacks) {
         while (true) {
-            AttemptResult result = run_attempt(pool_, ticket, asked, workload, fallbacks, progress);
+            AttemptResult result = run_attempt(pool_, ticket, asked, fallbacks, progress);
             if (!result.retry) return result;
             write_log("retry with new workers: {}", result.retry->reason);
             fallbacks = std::move(result.retry->fallbacks);

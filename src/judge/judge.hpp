@@ -43,7 +43,7 @@ class Judge {
     WorkerPool& pool() { return pool_; }
 
   private:
-    Judgement judge_workload(const Request& request, const Workload& workload, Progress& progress);
+    Judgement judge_with_retries(const Request& request, Progress& progress);
 
     Admission admission_;
     WorkerPool pool_;

@@ -9,6 +9,7 @@ namespace warpjudge {
 struct Observation {
     Timing timing;
     std::optional<Floor> floor = std::nullopt;
+    size_t workload_index = 0;
     std::optional<Breakdown> candidate = std::nullopt;
     std::optional<Breakdown> reference = std::nullopt;
 };

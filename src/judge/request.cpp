@@ -5,6 +5,16 @@
 
 namespace warpjudge {
 
+std::vector<Source> Request::kernels() const {
+    std::vector<Source> all;
+    if (candidate) all.push_back(*candidate);
+    if (opponent) all.push_back(*opponent);
+    for (const Baseline& baseline : baselines) {
+        if (baseline.source) all.push_back(*baseline.source);
+    }
+    return all;
+}
+
 Source read_judged_file(SourceFiles& files, const std::string& path,
                         std::optional<JudgedFile>& judged) {
     judged = {path, std::nullopt};
@@ -27,16 +37,18 @@ Request read_request(CheckOptions& options, Subject subject) {
     verdict.precision = settings.precision;
     verdict.policy = settings.policy;
     verdict.tolerance = settings.tolerance;
+    verdict.backward = settings.backward;
     verdict.problem = {options.problem_path, std::nullopt};
     if (has_candidate) verdict.candidate = {options.candidate_path, std::nullopt};
     try {
         parse_device(settings.device);
-        const Source problem =
-            read_judged_file(options.files, options.problem_path, verdict.problem);
-        if (has_candidate)
-            request.candidate =
-                read_judged_file(options.files, options.candidate_path, verdict.candidate);
-        request.problem = {problem, settings.stress && has_candidate};
+        request.problem = read_judged_file(options.files, options.problem_path, verdict.problem);
+        if (!has_candidate) return request;
+        request.candidate =
+            read_judged_file(options.files, options.candidate_path, verdict.candidate);
+        request.judges_problem_itself =
+            settings.allow_pytorch && request.candidate->text == request.problem.text;
+        request.baselines = read_baselines(settings.baseline.value_or(""), options.files);
     } catch (const Rejection& rejection) {
         verdict.add(rejection.finding);
     }

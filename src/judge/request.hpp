@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include "problem/problem.hpp"
+#include "problem/baseline.hpp"
 #include "problem/settings.hpp"
 #include "problem/source.hpp"
 
@@ -28,9 +28,13 @@ struct ProfilePlan {
 /// What was asked. No retry changes it.
 struct Request {        // NOLINT(bugprone-exception-escape): Json's destructor allocates
     Settings settings;  ///< with a seed
-    Problem problem;
+    Source problem;
     std::optional<Source> candidate;  ///< unset if the problem is only audited
-    Baseline baseline;
+    std::optional<Source> opponent;   ///< another candidate, to be timed in the reference's place
+    std::vector<Baseline> baselines;
+    /// The reference plays the candidate, so that no failure is a candidate's.
+    bool judges_problem_itself = false;
+    bool is_resized = false;  ///< by `--stress`
     std::optional<ProfilePlan> profile;
     OnFileRead on_file_read;
     /// What every attempt's verdict starts from. If it has an error, the rest is incomplete.
@@ -38,10 +42,8 @@ struct Request {        // NOLINT(bugprone-exception-escape): Json's destructor 
 
     const Rules& rules() const { return settings.rules(); }
 
-    /// Whether the reference plays the candidate, so that no failure is a candidate's.
-    bool judges_problem_itself() const {
-        return settings.allow_pytorch && candidate && candidate->text == problem.source().text;
-    }
+    /// The candidate and every other kernel that will run.
+    std::vector<Source> kernels() const;
 };
 
 enum class Subject : uint8_t { candidate, problem_alone };

@@ -25,50 +25,103 @@ double problem_timeout_s(double timeout_s) {
 
 }  // namespace
 
-Session::Session(WorkerPool& pool, const Request& request, const Workload& workload,
-                 std::optional<Gpu> gpu, Progress& progress)
+Session::Session(WorkerPool& pool, const Request& request, std::optional<Gpu> gpu,
+                 Progress& progress)
     : pool_(pool),
       request_(request),
-      workload_(workload),
       gpu_(std::move(gpu)),
       seeds_(settings().seed.value(), rules().upstream_seeds),
       progress_(progress),
-      access_(pool.zygote(), workload.source, request.candidate, request.baseline.source),
-      lock_(gpu_, request.candidate.value_or(workload.source).path,
+      access_(pool.zygote(), request.problem, request.kernels()),
+      lock_(gpu_, request.candidate.value_or(request.problem).path,
             [this](int pid) { progress_.waiting(stage_, pid); }),
-      builds_(pool.zygote(),
-              {gpu_ ? std::optional(gpu_->capability) : std::nullopt, cpu_features(),
-               settings().stock_build},
-              settings().build_timeout_s,
-              [this](const std::string& name) { progress_.working(stage_, "compiling " + name); }),
+      builds_(new_build_service()),
+      baseline_builds_(new_build_service()),
+      // An opponent is a kernel too, and must not meet what an earlier verdict has left.
       team_(pool.idle_on(gpu_).take(problem_key(),
-                                    /*has_baseline=*/request.baseline.source.has_value())) {
-    for (const Role role : team_roles) {
-        const double timeout_s = settings().timeout_s;
-        lease(role).budget = {role == Role::candidate ? timeout_s : problem_timeout_s(timeout_s)};
-        lease(role).worker.set_handlers(
-            {.build =
-                 [this, role](const RequestBuild& request) {
-                     oracle_has_built_ = oracle_has_built_ || role == Role::oracle;
-                     return build(request);
-                 },
-             .quiet =
-                 [this](const RequestQuiet& request) {
-                     if (stage_use_ >= DeviceUse::timing) return;
-                     take_turn(request.begins ? DeviceUse::timing : DeviceUse::running);
-                 },
-             .on_long_wait = [this] { lock_.step_aside(); },
-             .long_wait_s = role == Role::oracle ? oracles_long_call_s : long_call_s});
-    }
+                                    /*needs_new_reference=*/request.opponent.has_value())),
+      cases_(1) {
+    for (const Role role : team_roles) take_over(role, builds_);
+}
+
+BuildService Session::new_build_service() {
+    return {pool_.zygote(),
+            {gpu_ ? std::optional(gpu_->capability) : std::nullopt, cpu_features(),
+             settings().stock_build},
+            settings().build_timeout_s,
+            [this](const std::string& name) { progress_.working(stage_, "compiling " + name); }};
+}
+
+void Session::take_over(Role role, BuildService& builds) {
+    const double timeout_s = settings().timeout_s;
+    lease(role).budget = {role == Role::candidate ? timeout_s : problem_timeout_s(timeout_s)};
+    lease(role).worker.set_handlers(
+        {.build =
+             [this, role, &builds](const RequestBuild& request) {
+                 oracle_has_built_ = oracle_has_built_ || role == Role::oracle;
+                 return build(builds, request);
+             },
+         .quiet =
+             [this](const RequestQuiet& request) {
+                 if (stage_use_ >= DeviceUse::timing) return;
+                 take_turn(request.begins ? DeviceUse::timing : stage_use_);
+             },
+         .on_long_wait = [this] { lock_.step_aside(); },
+         .long_wait_s = role == Role::oracle ? oracles_long_call_s : long_call_s});
 }
 
 WorkerLease& Session::lease(Role role) {
     if (role == Role::oracle) return team_.oracle;
-    return role == Role::candidate ? team_.candidate : team_.reference;
+    if (role == Role::candidate) return team_.candidate;
+    return faced_ == nullptr ? team_.reference
+                             : team_.baselines.at(faced_ - request_.baselines.data());
 }
 
 std::string Session::problem_key() const {
-    return settings().precision + " " + sha256_hex(workload_.source.text);
+    return settings().precision + " " + sha256_hex(request_.problem.text);
+}
+
+void Session::note_failure(Fault fault, bool in_a_call) {
+    has_lacked_memory_ = has_lacked_memory_ || fault == Fault::out_of_memory;
+    has_lost_worker_ =
+        has_lost_worker_ || (fault != Fault::exception && fault != Fault::out_of_memory);
+    has_failed_in_a_call_ = in_a_call;
+}
+
+// ---- Cases and opponents ----
+
+void Session::start_cases(const Audits& audits) {
+    cases_.clear();
+    for (const auto& [workload, audit] : audits)
+        cases_.push_back({.workload = workload, .audit = audit, .input_seed = seeds_.inputs(0)});
+    current_ = 0;
+}
+
+void Session::turn_to(const Case& one) {
+    drop_outputs();
+    last_expected_call_.reset();
+    current_ = &one - cases_.data();
+}
+
+void Session::face(const Baseline* baseline) {
+    if (baseline == faced_) return;
+    if (is_large() && have_inputs_.contains(Role::reference)) ask(Role::reference, DropInputs{});
+    if (is_large()) ask(Role::reference, ReleaseMemory{true});
+    have_inputs_.erase(Role::reference);
+    freeze(Role::reference);
+    const bool is_new =
+        baseline != nullptr && baseline - request_.baselines.data() == std::ssize(team_.baselines);
+    if (is_new) {
+        leave_device();  // a worker starts in a turn of its own
+        team_.baselines.push_back(pool_.idle_on(gpu_).take_new(Role::reference));
+    }
+    faced_ = baseline;
+    if (is_new) {
+        take_over(Role::reference, baseline_builds_);
+        // A compiler runs within its calls.
+        lease(Role::reference).budget.limit_s += settings().build_timeout_s;
+    }
+    renew_deadlines();
 }
 
 // ---- Sharing the device ----
@@ -129,7 +182,9 @@ void Session::release_memory(Role role, bool with_outputs) {
 }
 
 void Session::drop_outputs() {
-    for (const Role role : team_roles) release_memory(role, /*with_outputs=*/true);
+    for (const Role role : team_roles) {
+        if (lease(role).worker.is_sealed()) release_memory(role, /*with_outputs=*/true);
+    }
 }
 
 void Session::reserve_memory(std::optional<int64_t> need_bytes) {
@@ -142,6 +197,7 @@ void Session::reserve_memory(std::optional<int64_t> need_bytes) {
 
 Outcome Session::retry_if_short_of_memory() {
     if (!shares_memory()) return {};
+    faced_ = nullptr;  // a baseline may have died
     for (const Role role : {Role::oracle, Role::reference}) {
         if (!has_lacked_memory_ && lease(role).worker.is_sealed())
             has_lacked_memory_ = ask(role, FindShortage{}).has_lacked_memory;
@@ -159,10 +215,10 @@ std::optional<Ceilings> Session::find_ceilings(Verdict& verdict) {
     });
 }
 
-BuiltLibrary Session::build(const RequestBuild& request) {
+BuiltLibrary Session::build(BuildService& builds, const RequestBuild& request) {
     const DeviceUse before = lock_.use();
     take_turn(DeviceUse::building);
-    BuiltLibrary library = builds_.build(request);
+    BuiltLibrary library = builds.build(request);
     take_turn(before);
     return library;
 }
@@ -176,17 +232,34 @@ void Session::seal_workers(Role role) {
     const Source& candidate = request_.candidate.value();
     team_.candidate.worker.seal(access_.for_kernel(candidate, reads));
     // The reference gets the candidate's files, so a problem that lacks one fails there first.
-    team_.reference.worker.seal(
-        access_.for_kernel(request_.baseline.source.value_or(candidate), reads));
+    team_.reference.worker.seal(access_.for_kernel(request_.opponent.value_or(candidate), reads));
+}
+
+LoadModel Session::loading(Role role, const std::optional<Source>& candidate, uint64_t seed) {
+    const bool logs_reads = role == Role::oracle || request_.on_file_read;
+    return {request_.problem,
+            candidate,
+            settings().cast_type(),
+            seed,
+            logs_reads ? std::optional(read_log_of(lease(role))) : std::nullopt,
+            settings().precision == "tf32",
+            settings().bound(),
+            current().audit.weight_gain};
 }
 
 Loaded Session::load_model(Role role, const std::optional<Source>& candidate, uint64_t seed) {
     seal_workers(role);
-    const bool logs_reads = role == Role::oracle || request_.on_file_read;
-    return ask(role, LoadModel{workload_.source, candidate, settings().cast_type(), seed,
-                               logs_reads ? std::optional(read_log_of(lease(role))) : std::nullopt,
-                               settings().precision == "tf32", settings().bound(),
-                               notes.audit.weight_gain});
+    return ask(role, loading(role, candidate, seed));
+}
+
+void Session::load_baseline(const std::optional<std::string>& compiled_archive) {
+    const std::optional<Source>& file = faced_->source;
+    lease(Role::reference)
+        .worker.seal(file ? access_.for_kernel(*file, problem_reads()) : access_.for_problem());
+    LoadModel request = loading(Role::reference, file, seeds_.construction());
+    request.allows_tf32 = request.allows_tf32 || faced_->kind == Baseline::Kind::tf32;
+    request.compiled_archive = compiled_archive;
+    ask(Role::reference, request);
 }
 
 std::vector<std::string> Session::problem_reads() const {
@@ -213,15 +286,19 @@ void Session::draw_inputs(uint64_t seed, std::optional<int> edges) {
     }
     drop_inputs();
     have_inputs_.clear();
-    Drawn drawn = ask(Role::oracle, DrawInputs{seed, edges, notes.fallbacks.kept_inputs});
+    const Workload& workload = current().workload;
+    Drawn drawn = ask(Role::oracle, DrawInputs{seed, edges, notes.fallbacks.kept_inputs,
+                                               workload.index, workload.with_gradients});
     inputs_ = std::move(drawn.parcel);
-    input_seed_ = seed;
+    calling_ = std::move(drawn.calling);
+    if (!edges) current().input_seed = seed;
     draws_whole_numbers_ = drawn.has_whole_numbers;
     release_memory(Role::oracle, /*with_outputs=*/false);
 }
 
 void Session::give_inputs(Role role) {
-    if (role != Role::oracle && have_inputs_.insert(role).second) ask(role, TakeInputs{inputs_});
+    if (role != Role::oracle && have_inputs_.insert(role).second)
+        ask(role, TakeInputs{inputs_, calling_});
 }
 
 Expected Session::expect(const Call& call) {
@@ -233,11 +310,11 @@ Expected Session::expect(const Call& call) {
 TrialResult Session::run(const RunTrial& trial) {
     TrialResult result = ask(Role::candidate, trial);
     freeze(Role::candidate);
-    output_bytes_ = tensor_bytes(result.parcel.values);
+    current().output_bytes = tensor_bytes(result.parcel.values);
     // The two processes are timed against each other, so they get the same past. Without it their
     // allocations and code lie differently, which is worth 4% of a 2 µs kernel and nothing of a
     // large one.
-    if (notes.mirrors_trials && !is_large() && is_small_call(inputs(), output_bytes_))
+    if (notes.mirrors_trials && !is_large() && is_small_call(inputs(), current().output_bytes))
         ask(Role::reference, trial);
     return result;
 }
@@ -258,8 +335,8 @@ void Session::with_fresh_values(const std::function<void()>& step) {
     } catch (const WorkerError& error) {
         const bool suspect = traits().takes_salt && error.failure.fault == Fault::exception;
         if (!suspect || reference_takes(last_fresh_calls_)) throw;
-        notes.audit.traits.takes_salt = false;
-        notes.audit.families.clear();
+        current().audit.traits.takes_salt = false;
+        current().audit.families.clear();
         step();
     }
 }
@@ -292,9 +369,14 @@ bool Session::unload(Role role) {
 }
 
 void Session::finish(bool may_keep_workers) {
+    faced_ = nullptr;
     if (request_.on_file_read) {
         for (const Role role : team_roles)
             std::ranges::for_each(files_used_by(lease(role), builds()), request_.on_file_read);
+        for (const WorkerLease& baseline : team_.baselines) {
+            std::ranges::for_each(files_used_by(baseline, baseline_builds_.records()),
+                                  request_.on_file_read);
+        }
     }
     stage_use_ = DeviceUse::running;
     std::vector<Role> kept;
@@ -302,8 +384,7 @@ void Session::finish(bool may_keep_workers) {
         unload(Role::oracle)) {
         kept.push_back(Role::oracle);
         // On the CPU a new process costs little, and has the same past as the candidate's.
-        if (gpu_ && !request_.baseline.source && unload(Role::reference))
-            kept.push_back(Role::reference);
+        if (gpu_ && !request_.opponent && unload(Role::reference)) kept.push_back(Role::reference);
     }
     for (const Role role : team_roles) freeze(role);
     pool_.idle_on(gpu_).give_back(std::move(team_), problem_key(), kept, lock_.hand_over_memory());

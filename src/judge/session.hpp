@@ -4,6 +4,7 @@
 
 #include "build/build_service.hpp"
 #include "hardware/device_lock.hpp"
+#include "judge/case.hpp"
 #include "judge/fallbacks.hpp"
 #include "judge/file_access.hpp"
 #include "judge/judgement.hpp"
@@ -12,31 +13,23 @@
 #include "judge/request.hpp"
 #include "pool/worker_pool.hpp"
 #include "problem/seeds.hpp"
-#include "protocol/contestant.hpp"
 #include "protocol/profile.hpp"
 
 namespace warpjudge {
 
-/// What the stages of one attempt hand on to each other.
+/// What the stages of one attempt hand on to each other, beside what each Case holds.
 struct Notes {  // NOLINT(bugprone-exception-escape)
     Fallbacks fallbacks;
-    Audit audit;
     std::optional<Ceilings> ceilings;
     bool candidate_has_started = false;
-    Expected usual;                  ///< of the last plain trial
-    Comparison all_trials;           ///< merged
-    bool is_right_as_drawn = false;  ///< on the inputs just as the problem gives them
     bool copies_parameters = false;
     bool mirrors_trials = false;  ///< whether the timed reference makes the candidate's calls too
-    /// Set once a random reference has had to judge by distribution. Outputs can then be compared
-    /// only in eval mode, if at all.
-    bool draws_other_numbers = false;
-    bool agrees_in_eval_mode = false;
-    std::optional<Floor> floor;
+    bool has_timed = false;
+    std::optional<bool> compiled_baseline_was_cached;
     std::optional<Observation> observation;
 };
 
-/// The three workers of one attempt, with their inputs, their builds and their turns on the device.
+/// The workers of one attempt, with their inputs, their builds and their turns on the device.
 /// Stages only ask questions. The session sees to it that the candidate is frozen while another
 /// worker runs, and that on a large problem each worker frees its memory for the next.
 class Session {
@@ -44,35 +37,54 @@ class Session {
     using OnFailure = std::function<void(const Call&, const std::optional<Parcel>&)>;
 
     /// Throws Rejection if the sandbox is too weak, and WorkerError if a worker does not start.
-    Session(WorkerPool& pool, const Request& request, const Workload& workload,
-            std::optional<Gpu> gpu, Progress& progress);
+    Session(WorkerPool& pool, const Request& request, std::optional<Gpu> gpu, Progress& progress);
     Session(const Session&) = delete;
 
     const Request& request() const { return request_; }
     const Settings& settings() const { return request_.settings; }
     const Rules& rules() const { return request_.rules(); }
-    const Workload& workload() const { return workload_; }
     const std::optional<Gpu>& gpu() const { return gpu_; }
     const Seeds& seeds() const { return seeds_; }
-    const Traits& traits() const { return notes.audit.traits; }
+    const Traits& traits() const { return current().audit.traits; }
     const Software& software() const { return pool_.zygote().software(); }
     const std::vector<BuildRecord>& builds() const { return builds_.records(); }
     const View& users_files() const { return access_.for_problem(); }
     const Values& inputs() const { return inputs_.values; }
-    size_t output_bytes() const { return output_bytes_; }  ///< of the candidate's last trial
     fs::path scratch_of(Role role) { return lease(role).scratch->path(); }
     bool team_is_reused() const { return team_.is_reused; }
 
+    /// Until the audit has listed them there is one, without a name.
+    std::vector<Case>& cases() { return cases_; }
+    Case& current() { return cases_[current_]; }
+    const Case& current() const { return cases_[current_]; }
+
+    /// Makes the first of these the current one.
+    void start_cases(const Audits& audits);
+
+    /// `one` must be among `cases()`. Its inputs are yet to be drawn.
+    void turn_to(const Case& one);
+
+    /// Whether a worker has died, or can no longer use its device.
+    bool has_lost_worker() const { return has_lost_worker_; }
+
+    /// Whether the last failure came of the current inputs, and not of loading a model.
+    bool has_failed_in_a_call() const { return has_failed_in_a_call_; }
+
+    /// From now on questions for the reference go to the worker of that one of the request's
+    /// baselines, which is started if need be. Null goes back to the reference.
+    void face(const Baseline* baseline);
+    const Baseline* faced_baseline() const { return faced_; }
+
     /// Whether the two models must agree on a call, at least when both are new.
     bool compares_new_models() const {
-        return traits().renewable && (!notes.draws_other_numbers || uses_eval_mode());
+        return traits().renewable && (!current().draws_other_numbers || uses_eval_mode());
     }
 
     /// Whether they must agree however often either has been called.
     bool compares_any_call() const { return traits().repeatable && compares_new_models(); }
 
     /// What is timed and inspected is the model as the problem has built it.
-    bool uses_eval_mode() const { return notes.agrees_in_eval_mode && checks_values_; }
+    bool uses_eval_mode() const { return current().agrees_in_eval_mode && checks_values_; }
 
     /// Whether a narrower type anywhere in the candidate is a fault.
     bool needs_float32() const {
@@ -111,6 +123,9 @@ class Session {
     /// has read.
     Loaded load_model(Role role, const std::optional<Source>& candidate, uint64_t seed);
 
+    /// The same for the baseline that is faced. `torch.compile` starts from that archive.
+    void load_baseline(const std::optional<std::string>& compiled_archive);
+
     /// The user's files that the problem has read so far.
     std::vector<std::string> problem_reads() const;
 
@@ -120,8 +135,9 @@ class Session {
     /// Throws WorkerError.
     template <class Question>
     typename Question::Reply ask(Role role, const Question& question) {
-        constexpr bool prepares = is_one_of<Question, LoadModel, RenewModel, Perturb,
-                                            AdoptParameters, FindShortage, Unload>;
+        constexpr bool prepares =
+            is_one_of<Question, LoadModel, RenewModel, Perturb, AdoptParameters, MatchParameters,
+                      ListWorkloads, ArchiveCompiled, FindShortage, Unload>;
         constexpr bool compares =
             is_one_of<Question, Compare, CompareWithKept, CompareDistributions, ProbeLowBits,
                       FindRoundedParameter, CountLeastWork>;
@@ -140,7 +156,7 @@ class Session {
             if (is_one_of<Question, SaveCase, SaveOutput>) freeze(role);
             return reply;
         } catch (const WorkerError& error) {
-            has_lacked_memory_ = has_lacked_memory_ || error.failure.fault == Fault::out_of_memory;
+            note_failure(error.failure.fault, /*in_a_call=*/!prepares);
             if (compares && error.failure.fault == Fault::exception) release_memory(role, true);
             throw;
         }
@@ -153,7 +169,6 @@ class Session {
     void rehearse(Role role, const TimeBlock& block);
 
     void draw_inputs(uint64_t seed, std::optional<int> edges = std::nullopt);
-    uint64_t input_seed() const { return input_seed_; }
     bool draws_whole_numbers() const { return draws_whole_numbers_; }
     void drop_inputs() { inputs_ = {}; }
 
@@ -198,15 +213,18 @@ class Session {
     DeviceUse use_for(Role role, bool prepares);
     void release_memory(Role role, bool with_outputs);
     void take_turn(DeviceUse use);
+    void note_failure(Fault fault, bool in_a_call);
+    void take_over(Role role, BuildService& builds);
     void seal_workers(Role role);
-    BuiltLibrary build(const RequestBuild& request);
+    LoadModel loading(Role role, const std::optional<Source>& candidate, uint64_t seed);
+    BuiltLibrary build(BuildService& builds, const RequestBuild& request);
+    BuildService new_build_service();
     bool reference_takes(const std::vector<Call>& calls);
     bool unload(Role role);
     std::string problem_key() const;
 
     WorkerPool& pool_;
     const Request& request_;
-    const Workload& workload_;
     const std::optional<Gpu> gpu_;
     const Seeds seeds_;
     Progress& progress_;
@@ -215,17 +233,22 @@ class Session {
     FileAccess access_;
     DeviceLock lock_;
     BuildService builds_;
+    BuildService baseline_builds_;  ///< apart, since they are not the candidate's
     Team team_;
+    const Baseline* faced_ = nullptr;
+    std::vector<Case> cases_;
+    size_t current_ = 0;
     DeviceUse stage_use_ = DeviceUse::none;
     MemoryPlan memory_;
     bool has_lacked_memory_ = false;
+    bool has_lost_worker_ = false;
+    bool has_failed_in_a_call_ = false;
     bool oracle_has_built_ = false;
     Parcel inputs_;
     std::set<Role> have_inputs_;
-    uint64_t input_seed_ = 0;
+    std::string calling_;
     bool draws_whole_numbers_ = false;
     bool checks_values_ = true;
-    size_t output_bytes_ = 0;
     double last_answer_s_ = 0;
     size_t fresh_call_count_ = 0;
     std::vector<Call> last_fresh_calls_;

@@ -7,21 +7,21 @@
 namespace warpjudge {
 namespace {
 
-/// Judges on the first workload of this id that the reference can take.
-std::optional<Finding> judge_first_of(const std::string& id, const Problem& problem,
-                                      Verdict& verdict, const JudgeWorkload& judge) {
+/// Judges on the first sizes of this tier that the reference can take.
+std::optional<Finding> judge_first_of(const std::string& tier, const std::vector<OtherSizes>& all,
+                                      Verdict& verdict, const JudgeResized& judge) {
     std::string why_not = "no constant of the problem shapes its inputs.";
-    for (const Workload& workload : problem.workloads) {
-        if (workload.id != id) continue;
-        const Verdict there = judge(workload);
+    for (const OtherSizes& sizes : all) {
+        if (sizes.tier != tier) continue;
+        const Verdict there = judge(sizes.source);
         Finding error = there.error();
         if (!there.is_accepted() && !is_candidates_fault(there.status)) {
             why_not = shorten(error.message, 300);
             continue;
         }
-        verdict.stress.push_back({id, workload.axes, there.status});
+        verdict.stress.push_back({tier, sizes.changes, there.status});
         if (there.is_accepted()) return std::nullopt;
-        error.message = fmt::format("With {}: {}", shorten(workload.axes, 200), error.message);
+        error.message = fmt::format("With {}: {}", shorten(sizes.changes, 200), error.message);
         if (error.is(codes::wrong_values)) {
             error.fix =
                 "It is right at the problem's own sizes. Check the last partial tile, and any size "
@@ -32,16 +32,17 @@ std::optional<Finding> judge_first_of(const std::string& id, const Problem& prob
         return error;
     }
     return Finding(codes::stress_skipped,
-                   fmt::format("It was not judged at {} sizes: {}", id, why_not));
+                   fmt::format("It was not judged at {} sizes: {}", tier, why_not));
 }
 
 }  // namespace
 
-void judge_other_sizes(const Problem& problem, Verdict& verdict, const JudgeWorkload& judge) {
-    for (const char* id : stress_workloads) {
+void judge_other_sizes(const std::vector<OtherSizes>& all, Verdict& verdict,
+                       const JudgeResized& judge) {
+    for (const char* tier : stress_tiers) {
         if (!verdict.is_accepted()) return;
-        if (std::optional<Finding> finding = judge_first_of(id, problem, verdict, judge)) {
-            finding->workload = id;
+        if (std::optional<Finding> finding = judge_first_of(tier, all, verdict, judge)) {
+            finding->workload = tier;
             verdict.add(std::move(*finding));
         }
     }

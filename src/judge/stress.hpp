@@ -2,15 +2,16 @@
 
 #include <functional>
 
-#include "problem/problem.hpp"
+#include "problem/other_sizes.hpp"
 #include "verdict/verdict.hpp"
 
 namespace warpjudge {
 
-using JudgeWorkload = std::function<Verdict(const Workload&)>;
+using JudgeResized = std::function<Verdict(const Source& problem)>;
 
-/// Goes through the workloads of `--stress` for as long as the candidate is accepted. A fault there
-/// is the verdict's.
-void judge_other_sizes(const Problem& problem, Verdict& verdict, const JudgeWorkload& judge);
+/// Goes through the tiers of `--stress` for as long as the candidate is accepted. A fault there is
+/// the verdict's.
+void judge_other_sizes(const std::vector<OtherSizes>& all, Verdict& verdict,
+                       const JudgeResized& judge);
 
 }  // namespace warpjudge

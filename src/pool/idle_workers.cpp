@@ -48,7 +48,7 @@ IdleWorkers::~IdleWorkers() {
     }
 }
 
-Team IdleWorkers::take(const std::string& problem_key, bool has_baseline) {
+Team IdleWorkers::take(const std::string& problem_key, bool needs_new_reference) {
     bool is_reused = false;
     // All three are ordered before any is waited for.
     const auto find = [&](Role role) {
@@ -62,15 +62,18 @@ Team IdleWorkers::take(const std::string& problem_key, bool has_baseline) {
     std::future<WorkerLease> oracle = find(Role::oracle);
     std::future<WorkerLease> candidate = find(Role::candidate);
     std::future<WorkerLease> reference =
-        has_baseline ? take_spare(Role::reference) : find(Role::reference);
+        needs_new_reference ? take_spare(Role::reference) : find(Role::reference);
     return {await_or_replace(std::move(oracle), Role::oracle),
             await_or_replace(std::move(candidate), Role::candidate),
-            await_or_replace(std::move(reference), Role::reference), is_reused};
+            await_or_replace(std::move(reference), Role::reference),
+            {},
+            is_reused};
 }
 
 void IdleWorkers::give_back(Team team, const std::string& problem_key,
                             const std::vector<Role>& kept, std::optional<Turn> memory) {
     std::vector<WorkerLease> leaving;
+    std::ranges::move(team.baselines, std::back_inserter(leaving));
     const std::lock_guard lock(mutex_);
     for (auto [role, lease] : {std::pair{Role::candidate, &team.candidate},
                                {Role::reference, &team.reference},

@@ -17,6 +17,7 @@ struct Team {
     WorkerLease oracle;
     WorkerLease candidate;
     WorkerLease reference;
+    std::vector<WorkerLease> baselines{};
     bool is_reused = false;  ///< the oracle, and maybe the reference, served an earlier verdict
 };
 
@@ -34,8 +35,10 @@ class IdleWorkers {
 
     /// Workers that have just answered. The candidate's has run no user's code, and the others
     /// none but that of `problem_key`. Throws WorkerError if even a new one does not start.
-    /// A baseline is a kernel too, and gets a new process.
-    Team take(const std::string& problem_key, bool has_baseline);
+    Team take(const std::string& problem_key, bool needs_new_reference);
+
+    /// One that has run no user's code.
+    WorkerLease take_new(Role role) { return await_or_replace(take_spare(role), role); }
 
     /// Ends the team, and starts its successors. The roles in `kept` wait for the next verdict on
     /// `problem_key` instead. The `memory` is held until the others are gone.

@@ -13,6 +13,9 @@ using Allowed = Setting::Values;
 constexpr Allowed on_or_off{"", "true or false"};
 constexpr Allowed any_device{"DEVICE", ""};
 constexpr Allowed any_folder{"FOLDER", ""};
+constexpr Allowed any_list{"LIST", ""};
+constexpr Allowed any_speedup{"NUMBER", "a positive number",
+                              [](const Json& value) { return value > 0; }};
 constexpr Allowed any_seed{"NUMBER", "a whole number from 0 to 2^64 - 1"};
 constexpr Allowed any_seconds{"SECONDS", "a positive number of seconds",
                               [](const Json& value) { return value > 0; }};
@@ -62,6 +65,14 @@ constexpr std::array setting_table{
             "How often the inputs are drawn"},
     Setting{"stress", &Settings::stress, on_or_off, for_verdicts & ~by_profile, true,
             "Also judge at awkward and larger sizes"},
+    Setting{"backward", &Settings::backward, on_or_off, for_problems, true,
+            "Also judge and time the gradients of inputs and parameters"},
+    Setting{"workloads", &Settings::workloads, any_list, for_problems, true,
+            "Only these of the problem's workloads, by their ids or places: 1,4-6"},
+    Setting{"baseline", &Settings::baseline, any_list, by_check, true,
+            "More opponents: compile, tf32 and candidates' files, with commas between"},
+    Setting{"min_speedup", &Settings::min_speedup, any_speedup, by_check, true,
+            "Reject it unless it is surely this fast against the best opponent"},
     Setting{"no_timing", &Settings::no_timing, on_or_off, by_check | by_runs | to_clients, true,
             "Only say whether it is right"},
     Setting{"require_device_time", &Settings::require_device_time, on_or_off, by_check | to_clients,

@@ -34,9 +34,14 @@ struct Settings {
     bool allow_pytorch = false;
     bool stock_build = false;
     bool stress = false;
+    bool backward = false;
+    std::optional<std::string> workloads;
+    std::optional<std::string> baseline;
+    std::optional<double> min_speedup;
     bool no_timing = false;
     bool require_device_time = false;
     std::optional<std::string> save_failure;
+    std::optional<std::string> trace;
 
     const Rules& rules() const;
     Bound bound() const;

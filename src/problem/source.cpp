@@ -8,6 +8,8 @@
 #include "base/files.hpp"
 #include "base/sha256.hpp"
 #include "base/text.hpp"
+#include "problem/formats/gpu_mode.hpp"
+#include "problem/formats/sol.hpp"
 #include "problem/markdown.hpp"
 
 namespace warpjudge {
@@ -31,6 +33,9 @@ void refuse_native_source(const std::string& path) {
 
 std::string read_bytes(const std::string& path) {
     refuse_native_source(path);
+    for (const auto read_format : {read_sol_path, read_gpu_mode_path}) {
+        if (const std::optional<Bundle> bundle = read_format(path)) return bundle->to_text();
+    }
     try {
         return read_file(path, most_source_bytes + 1);
     } catch (const std::system_error& error) {
@@ -45,7 +50,12 @@ SourceFile decode_source(const std::string& path, const std::string& bytes) {
     const size_t start = bytes.starts_with(byte_order_mark) ? byte_order_mark.size() : 0;
     const std::string text =
         replace_all(replace_all(bytes.substr(start), "\r\n", "\n"), "\r", "\n");
-    return {{path, without_markdown(text)}, sha256_hex(bytes)};
+    Source source{path, text};
+    if (!bundle_in(source)) {
+        const std::optional<Bundle> bundle = read_sol_text(source);
+        source.text = bundle ? bundle->to_text() : without_markdown(text);
+    }
+    return {std::move(source), sha256_hex(bytes)};
 }
 
 }  // namespace
@@ -53,7 +63,11 @@ SourceFile decode_source(const std::string& path, const std::string& bytes) {
 const SourceFile& SourceFiles::read(const std::string& path) {
     if (const auto known = files_.find(path); known != files_.end()) return known->second;
     SourceFile file = decode_source(path, is_given(path) ? given_.at(path) : read_bytes(path));
-    if (!is_given(path)) file.source.folder = fs::absolute(path).lexically_normal().parent_path();
+    if (!is_given(path)) {
+        const fs::path whole = fs::absolute(path);
+        file.source.folder =
+            (fs::is_directory(whole) ? whole / "" : whole).lexically_normal().parent_path();
+    }
     return files_.emplace(path, std::move(file)).first->second;
 }
 
@@ -62,7 +76,8 @@ void SourceFiles::give(const std::string& path, std::string bytes) {
     given_[path] = std::move(bytes);
 }
 
-std::optional<Location> locate(const Source& source, int line) {
+std::optional<Location> locate(const Source& whole, int line) {
+    const Source source = main_file_of(whole);
     const std::vector<std::string> lines = split(source.text, '\n');
     if (line < 1 || line > std::ssize(lines)) return std::nullopt;
     return Location{source.path, line, shorten(trim(lines[line - 1]), 200)};

@@ -30,7 +30,7 @@ class SourceFiles {
     std::map<std::string, SourceFile> files_;
 };
 
-/// Empty if the source has no such line.
-std::optional<Location> locate(const Source& source, int line);
+/// Empty if the source, or a bundle's main file, has no such line.
+std::optional<Location> locate(const Source& whole, int line);
 
 }  // namespace warpjudge

@@ -42,8 +42,7 @@ std::optional<Delta> compare_with_earlier(Judge& judge, CheckOptions rematch, co
     rematch.save_failure.reset();
     Request request = read_request(rematch);
     request.profile = {wanted_metrics()};
-    if (first.candidate.value().text != first.problem.source().text)
-        request.baseline = {first.candidate};
+    if (!first.judges_problem_itself) request.opponent = first.candidate;
     const Judgement earlier = judge.judge(request, progress);
     if (!earlier.observation) {
         verdict.add({codes::delta_unmeasured,
@@ -83,6 +82,7 @@ Profile profile(Judge& judge, const ProfileOptions& options, Progress& progress)
         result.diagnosis = diagnose(*evidence);
     if (options.against_path) {
         check.candidate_path = *options.against_path;
+        check.workloads = std::to_string(result.observation->workload_index + 1);
         result.delta = compare_with_earlier(judge, check, request, verdict, progress);
     }
     verdict.elapsed_s = stopwatch.elapsed_s();

@@ -26,8 +26,9 @@ struct TakeInputs {
     static constexpr const char* op = "take_inputs";
     using Reply = Done;
     Parcel parcel;
+    std::string calling;  ///< as it was drawn
 };
-WARPJUDGE_JSON(TakeInputs, parcel)
+WARPJUDGE_JSON(TakeInputs, parcel, calling)
 
 /// So that their memory is free before the next are drawn.
 struct DropInputs {
@@ -51,6 +52,27 @@ struct AdoptParameters {
     Parcel parcel;
 };
 WARPJUDGE_JSON(AdoptParameters, parcel)
+
+/// Learns which of the model's parameters stands for each in the parcel, to name their gradients.
+struct MatchParameters {
+    static constexpr const char* op = "match_parameters";
+    using Reply = Adopted;
+    Parcel parcel;
+};
+WARPJUDGE_JSON(MatchParameters, parcel)
+
+struct Archived {
+    bool has_compiled = false;
+};
+WARPJUDGE_JSON(Archived, has_compiled)
+
+/// If `torch.compile` has met anything that LoadModel's archive lacked, writes that anew.
+struct ArchiveCompiled {
+    static constexpr const char* op = "archive_compiled";
+    using Reply = Archived;
+    std::string path;
+};
+WARPJUDGE_JSON(ArchiveCompiled, path)
 
 struct TrialResult {
     Parcel parcel;
@@ -98,6 +120,11 @@ struct StartTracing {
     using Reply = Tracing;
 };
 
+struct StopTracing {
+    static constexpr const char* op = "stop_tracing";
+    using Reply = Done;
+};
+
 struct BlockTimes {
     std::vector<double> times_us;  ///< empty if the GPU's trace of the block is incomplete
     size_t unqueued_calls = 0;     ///< whose work did not all wait until they had returned
@@ -107,6 +134,9 @@ WARPJUDGE_JSON(BlockTimes, times_us, unqueued_calls, is_disturbed)
 
 /// docs/verdict.md says what each measures.
 enum class Timer : uint8_t { call, host, device };
+
+/// Of a call with gradients. The rest of it is done too, but off the clock.
+enum class TimedPart : uint8_t { whole, forward, backward };
 
 /// Times each of the calls, and captures each one's output as its clock stops.
 struct TimeBlock {
@@ -118,8 +148,9 @@ struct TimeBlock {
     Paths reported_inputs;
     bool captures = true;
     double queueing_s = 0;  ///< how long the GPU waits for a call's launches, under device time
+    TimedPart part = TimedPart::whole;
 };
-WARPJUDGE_JSON(TimeBlock, calls, timer, core, reported_inputs, captures, queueing_s)
+WARPJUDGE_JSON(TimeBlock, calls, timer, core, reported_inputs, captures, queueing_s, part)
 
 /// Leaves the timing core to the next verdict.
 struct EndTiming {

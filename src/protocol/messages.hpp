@@ -140,9 +140,11 @@ struct LoadModel {
     bool allows_tf32 = false;
     Bound bound = DType::float32;
     double weight_gain = 1;  ///< multiplies each matrix that the constructor draws
+    /// If set, the model goes through `torch.compile`, with what an archive there holds.
+    std::optional<std::string> compiled_archive = std::nullopt;
 };
 WARPJUDGE_JSON(LoadModel, problem, candidate, precision, seed, read_log, allows_tf32, bound,
-               weight_gain)
+               weight_gain, compiled_archive)
 
 /// What decides one call of `forward`, beside the current inputs.
 struct Call {

@@ -63,11 +63,32 @@ struct StudyFamily {
 };
 WARPJUDGE_JSON(StudyFamily, call, tries_guesses)
 
+/// One set of sizes that the problem is judged at.
+struct Workload {
+    std::string id;  ///< empty if the problem lists none
+    std::vector<std::pair<std::string, Json>> axes{};
+    size_t index = 0;  ///< in the problem's list
+    bool is_timed = true;
+    bool with_gradients = false;
+};
+WARPJUDGE_JSON(Workload, id, axes, index, is_timed, with_gradients)
+
+struct Workloads {
+    std::vector<Workload> all = std::vector<Workload>(1);
+};
+WARPJUDGE_JSON(Workloads, all)
+
+struct ListWorkloads {
+    static constexpr const char* op = "list_workloads";
+    using Reply = Workloads;
+};
+
 struct Drawn {
     Parcel parcel;
     bool has_whole_numbers = false;
+    std::string calling;  ///< how to pass them, which only the workers' Python reads
 };
-WARPJUDGE_JSON(Drawn, parcel, has_whole_numbers)
+WARPJUDGE_JSON(Drawn, parcel, has_whole_numbers, calling)
 
 /// As `edges`: only the last element of each tensor moves, to the top of its range.
 constexpr int last_at_largest = -1;
@@ -79,8 +100,10 @@ struct DrawInputs {
     uint64_t seed = 0;
     std::optional<int> edges;  ///< which edges of their ranges the whole numbers land on
     Paths kept;                ///< inputs whose values no call may change
+    size_t workload = 0;
+    bool with_gradients = false;  ///< then the last input holds those of the outputs
 };
-WARPJUDGE_JSON(DrawInputs, seed, edges, kept)
+WARPJUDGE_JSON(DrawInputs, seed, edges, kept, workload, with_gradients)
 
 struct Expected {
     Paths changed_inputs;

@@ -88,4 +88,14 @@ void Parcel::validate() const {
     }
 }
 
+std::string full_path(const std::string& path) {
+    // A call with gradients returns a dict whose keys are whole names: ['=inputs[0].grad'].
+    constexpr size_t name_start = 3;
+    if (path.starts_with("['=") || path.starts_with("[\"=")) {
+        if (const size_t end = path.find(std::string{path[1], ']'}); end != std::string::npos)
+            return path.substr(name_start, end - name_start) + path.substr(end + 2);
+    }
+    return path.starts_with(inputs_root) ? path : "output" + path;
+}
+
 }  // namespace warpjudge

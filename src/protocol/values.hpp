@@ -83,10 +83,8 @@ const Node* find_node(const Values& values, const std::string& path);
 /// Starts the path of an input where it stands among a call's results.
 constexpr std::string_view inputs_root = "inputs";
 
-/// "output[1]" or "inputs[0]", for a path among a call's results.
-inline std::string full_path(const std::string& path) {
-    return path.starts_with(inputs_root) ? path : "output" + path;
-}
+/// "output[1]", "inputs[0]" or "self.weight.grad", for a path among a call's results.
+std::string full_path(const std::string& path);
 
 /// Values on their way between workers. The tensors lie in memory that `memory` maps: a sealed
 /// memfd on the CPU, a virtual-memory handle on a GPU. The supervisor only passes it along.

@@ -113,6 +113,10 @@ constexpr Code build_timeout =
     error("build_timeout", Status::timed_out,
           "Instantiate fewer templates or unroll less, or raise --build-timeout.");
 
+constexpr Code too_slow = error("too_slow", Status::too_slow,
+                                "`warpjudge profile` says where its time goes. If the interval is "
+                                "only too wide, raise --timing-budget.");
+
 constexpr Code usage = error("usage", Status::bad_input, "See `warpjudge --help`.");
 constexpr Code unreadable_file =
     error("unreadable_file", Status::bad_input,
@@ -127,6 +131,9 @@ constexpr Code reference_failed =
 constexpr Code unsupported_problem = error(
     "unsupported_problem", Status::bad_problem,
     "Use a problem that needs one device and no download, with tensors and scalars in and out.");
+constexpr Code baseline_failed =
+    error("baseline_failed", Status::bad_problem,
+          "Mend the baseline, or leave it out. This says nothing about the candidate.");
 constexpr Code constant_reference = error(
     "constant_reference", Status::bad_problem,
     "Change the problem so that its output depends on its inputs, or leave it out of any score.");
@@ -188,6 +195,12 @@ constexpr Code bounds_unverified =
     warning("bounds_unverified", "Check it with compute-sanitizer or AddressSanitizer.");
 constexpr Code low_own_share = warning(
     "low_own_share", "Most of what there is to gain lies in the work that it leaves to others.");
+constexpr Code partly_own_kernel =
+    warning("partly_own_kernel", "If that is on purpose, there is nothing to change.");
+constexpr Code backward_unjudged =
+    warning("backward_unjudged", "Pass --backward before you train with it.");
+constexpr Code baseline_wrong =
+    warning("baseline_wrong", "Run `warpjudge check` on the baseline, which says more.");
 constexpr Code faster_than_memory =
     warning("faster_than_memory",
             "Confirm by reading the source that it reads its inputs and writes its output.");
@@ -255,6 +268,7 @@ constexpr Code device_time_unmeasured = note("device_time_unmeasured");
 constexpr Code speed_of_light_unmeasured = note("speed_of_light_unmeasured");
 constexpr Code breakdown_unmeasured = note("breakdown_unmeasured");
 constexpr Code counters_unmeasured = note("counters_unmeasured");
+constexpr Code one_workload_profiled = note("one_workload_profiled");
 constexpr Code delta_unmeasured = note("delta_unmeasured");
 
 }  // namespace warpjudge::codes

@@ -5,9 +5,9 @@
 namespace warpjudge {
 
 Names names_of(Status) {
-    static constexpr std::array<std::string_view, 9> names{
-        "accepted",  "wrong",     "unsound",     "build_failed", "crashed",
-        "timed_out", "bad_input", "bad_problem", "judge_error"};
+    static constexpr std::array<std::string_view, 10> names{
+        "accepted",  "wrong",    "unsound",   "build_failed", "crashed",
+        "timed_out", "too_slow", "bad_input", "bad_problem",  "judge_error"};
     return names;
 }
 

@@ -11,6 +11,7 @@ enum class Status : uint8_t {
     build_failed,
     crashed,
     timed_out,
+    too_slow,
     bad_input,
     bad_problem,
     judge_error,
@@ -65,7 +66,7 @@ struct Finding {
     std::string message;
     std::string fix;
     std::optional<Location> location;
-    std::optional<std::string> workload;  ///< unset for the problem as it was written
+    std::optional<std::string> workload;  ///< its id, or a tier of `--stress`
 };
 
 OrderedJson to_stored(const Finding& finding);

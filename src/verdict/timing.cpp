@@ -32,16 +32,18 @@ Times restored_times(Field side, const std::string& clock) {
     return times;
 }
 
-Race restored_race(Field json, const std::string& clock, const std::string& prefix) {
-    Race race{restored_times(json["candidate"], clock), restored_times(json["reference"], clock),
-              std::nullopt};
+std::optional<Speedup> restored_speedup(Field json, const std::string& prefix) {
     const std::optional<double> ratio = json[prefix + "speedup"].positive();
-    if (!ratio) return race;
-    race.speedup = {*ratio, {*ratio, *ratio}};
-    if (const auto ends = json[prefix + "speedup_interval"].items(); ends.size() == 2)
-        race.speedup->interval = {ends[0].positive().value_or(*ratio),
-                                  ends[1].positive().value_or(*ratio)};
-    return race;
+    if (!ratio) return std::nullopt;
+    const std::vector<Field> ends = json[prefix + "speedup_interval"].items();
+    if (ends.size() != 2) return Speedup{*ratio, {*ratio, *ratio}};
+    return Speedup{*ratio,
+                   {ends[0].positive().value_or(*ratio), ends[1].positive().value_or(*ratio)}};
+}
+
+Race restored_race(Field json, const std::string& clock, const std::string& prefix) {
+    return {restored_times(json["candidate"], clock), restored_times(json["reference"], clock),
+            restored_speedup(json, prefix)};
 }
 
 }  // namespace
@@ -51,6 +53,35 @@ void store_speedup(const std::optional<Speedup>& speedup, const std::string& pre
     json[prefix + "speedup"] = speedup ? OrderedJson(speedup->ratio) : OrderedJson();
     json[prefix + "speedup_interval"] =
         speedup ? OrderedJson{speedup->interval.low, speedup->interval.high} : OrderedJson();
+}
+
+TimeRatio ratio_of(const Race& race) {
+    return {race.speedup.value(), race.candidate.median_us, race.reference.median_us};
+}
+
+OrderedJson to_stored(const TimeRatio& ratio) {
+    OrderedJson json;
+    store_speedup(ratio.speedup, "", json);
+    json.update({{"candidate_us", ratio.candidate_us}, {"opponent_us", ratio.opponent_us}});
+    if (ratio.cached) json["cached"] = *ratio.cached;
+    return json;
+}
+
+void from_stored(Field json, TimeRatio& ratio) {
+    const std::optional<Speedup> speedup = restored_speedup(json, "");
+    if (!speedup) throw std::runtime_error(fmt::format("{} has no speedup", json.name()));
+    ratio.speedup = *speedup;
+    restore(json["candidate_us"], ratio.candidate_us);
+    restore(json["opponent_us"], ratio.opponent_us);
+    restore(json["cached"], ratio.cached);
+}
+
+std::pair<std::string, Speedup> Timing::against_best() const {
+    std::pair<std::string, Speedup> best{reference_name, race().speedup.value_or(Speedup())};
+    for (const auto& [name, baseline] : baselines) {
+        if (baseline.speedup.ratio < best.second.ratio) best = {name, baseline.speedup};
+    }
+    return best;
 }
 
 OrderedJson to_stored(const Timing& timing) {
@@ -68,7 +99,12 @@ OrderedJson to_stored(const Timing& timing) {
                  {"inputs", timing.inputs},
                  {"checked_calls", timing.checked_calls},
                  {"candidate", stored_side(timing, &Race::candidate, &HostTimes::candidate_us)},
-                 {"reference", stored_side(timing, &Race::reference, &HostTimes::reference_us)}});
+                 {"reference", stored_side(timing, &Race::reference, &HostTimes::reference_us)},
+                 {"passes", stored(timing.passes)},
+                 {"baselines", stored(timing.baselines)}});
+    const auto [best, speedup] = timing.against_best();
+    json["best_baseline"] = best;
+    store_speedup(timing.race().speedup ? std::optional(speedup) : std::nullopt, "best_", json);
     return json;
 }
 
@@ -90,6 +126,8 @@ void from_stored(Field json, Timing& timing) {
     timing.flushes_cache = json["cache"].text() == "flushed";
     timing.floor_us = json["floor_us"].positive();
     timing.speed_of_light = json["speed_of_light"].positive();
+    restore(json["passes"], timing.passes);
+    restore(json["baselines"], timing.baselines);
 }
 
 }  // namespace warpjudge

@@ -113,6 +113,17 @@ struct AuditSummary {
 WARPJUDGE_STORED(AuditSummary, random, keeps_state, ill_conditioned, constant, zeros_pass_upstream,
                  families, need_bytes, weight_gain)
 
+/// How the candidate did on one of the workloads that the problem lists.
+struct WorkloadResult {  // NOLINT(bugprone-exception-escape): Json's destructor allocates
+    std::string id;
+    OrderedJson axes;
+    std::optional<Status> status;  ///< unset if the verdict ended before this was decided
+    std::optional<Finding> error;
+    std::optional<Correctness> correctness;
+    std::optional<Timing> timing;
+};
+WARPJUDGE_STORED(WorkloadResult, id, axes, status, error, correctness, timing)
+
 /// How the candidate did at other sizes.
 struct StressResult {
     std::string tier;
@@ -134,6 +145,7 @@ struct Verdict {                       // NOLINT(bugprone-exception-escape)
     std::vector<Finding> findings;  ///< errors, then warnings, then notes
     std::optional<Timing> timing;
     std::optional<Correctness> correctness;
+    std::vector<WorkloadResult> workloads;  ///< empty unless the problem lists some
     std::optional<Memory> memory;
     std::optional<TimeShares> time_shares;
     std::optional<AuditSummary> audit;
@@ -144,6 +156,7 @@ struct Verdict {                       // NOLINT(bugprone-exception-escape)
     std::optional<std::string> precision;
     std::optional<std::string> policy;
     std::optional<double> tolerance;  ///< if the user gave one
+    bool backward = false;
     std::optional<Hardware> hardware;
     Versions versions;
     std::optional<SandboxSummary> sandbox;
@@ -176,9 +189,10 @@ struct Verdict {                       // NOLINT(bugprone-exception-escape)
     /// Unless the candidate is accepted, takes away its timing, and with that the notes on it.
     void withhold_credit(bool keeps_notes);
 };
-WARPJUDGE_STORED(Verdict, status, seed, findings, timing, correctness, memory, time_shares, audit,
-                 stress, saved_failure, problem, candidate, precision, policy, tolerance, hardware,
-                 versions, sandbox, builds, disassembly, stages, elapsed_s)
+WARPJUDGE_STORED(Verdict, status, seed, findings, timing, correctness, workloads, memory,
+                 time_shares, audit, stress, saved_failure, problem, candidate, precision, policy,
+                 tolerance, backward, hardware, versions, sandbox, builds, disassembly, stages,
+                 elapsed_s)
 
 OrderedJson to_stored(const Verdict& verdict);
 

@@ -30,6 +30,7 @@ class Kind(enum.Enum):
     PRODUCT = enum.auto()  # the same, on tensor cores
     EXPONENTIAL = enum.auto()  # may be approximated, with a relative error
     FUNCTION = enum.auto()  # may be approximated, with an absolute error
+    SLOPE = enum.auto()  # a gradient times such a function's derivative
     OTHER = enum.auto()
 
 
@@ -45,13 +46,14 @@ _NAMES = {
         channel_shuffle diag_embed slice_scatter select_scatter nan_to_num copysign sign sgn
         lift_fresh lift_fresh_copy _unsafe_view _unsafe_index complex _conj_physical set resize
         rand randn rand_like randn_like uniform normal bernoulli exponential multinomial
-        _cudnn_rnn_flatten_weight
+        _cudnn_rnn_flatten_weight threshold_backward hardtanh_backward slice_backward
+        select_backward
     """,
     Kind.CAST: "_to_copy copy",
     Kind.STEP: "round floor ceil trunc frac remainder fmod floor_divide heaviside",
     Kind.RELATIVE: """
         add sub rsub mul div reciprocal sqrt rsqrt square leaky_relu _prelu_kernel native_dropout
-        arange linspace
+        arange linspace leaky_relu_backward native_dropout_backward nll_loss_backward
     """,
     Kind.TERMS: """
         sum nansum mean cumsum prod cumprod var std var_mean std_mean linalg_vector_norm norm trace
@@ -59,6 +61,7 @@ _NAMES = {
         _native_batch_norm_legit _native_batch_norm_legit_no_training cudnn_batch_norm
         _fused_rms_norm nll_loss_forward _linalg_eigh _linalg_svd linalg_qr
         linalg_cholesky_ex linalg_inv_ex _linalg_solve_ex linalg_solve_triangular _linalg_det
+        embedding_dense_backward
     """,
     Kind.PRODUCT: """
         mm bmm mv addmm addmv baddbmm addbmm _addmm_activation convolution _convolution _scaled_mm
@@ -68,6 +71,10 @@ _NAMES = {
         tanh sigmoid erf erfc gelu silu mish softplus elu celu log_sigmoid_forward log log2 log10
         log1p expm1 sin cos atan atan2 asin acos _log_softmax logsumexp logaddexp logcumsumexp
         hardswish hardsigmoid
+    """,
+    Kind.SLOPE: """
+        gelu_backward silu_backward mish_backward softplus_backward elu_backward tanh_backward
+        sigmoid_backward log_sigmoid_backward hardswish_backward
     """,
 }
 _KINDS = {name: kind for kind, names in _NAMES.items() for name in names.split()}

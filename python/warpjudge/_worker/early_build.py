@@ -4,15 +4,15 @@ import os
 
 import torch
 
-from warpjudge._worker import failures
-from warpjudge._worker.formats import Source, kernelbench
+from warpjudge._worker import failures, formats
+from warpjudge._worker.formats import Source
 
 
 class EarlyBuild:
     def __init__(self, problem: Source, gpu_capability: str | None) -> None:
         if gpu_capability is not None:
             _pretend_gpu(gpu_capability)
-        self._files = kernelbench.Files(problem)
+        self._files = formats.run_problem(problem)
 
     def parse(self, candidate: Source) -> None:
         failures.report_lines_of(candidate["path"])
@@ -22,7 +22,7 @@ class EarlyBuild:
         self._files.load_candidate(candidate)
 
     def construct(self) -> None:
-        self._files.model_class(*self._files.model_arguments())
+        self._files.model_arguments().pass_to(self._files.model_class)
 
 
 def _pretend_gpu(capability: str) -> None:

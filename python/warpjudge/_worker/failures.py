@@ -28,6 +28,10 @@ class MissingName(Exception):
     """The file does not define something that it must."""
 
 
+class Unsupported(Exception):
+    """The problem asks for something that cannot be judged. The message is a whole sentence."""
+
+
 class BuildError(RuntimeError):
     """`load_inline` or `load` could not build an extension."""
 
@@ -56,6 +60,8 @@ def describe(error: BaseException) -> dict[str, object]:
 def _account(error: BaseException) -> tuple[str, str, int | None]:
     if isinstance(error, MissingName):
         return "missing_name", str(error), None
+    if isinstance(error, Unsupported):
+        return "unsupported_value", str(error), None
     if isinstance(error, SyntaxError) and error.filename == _user_file:
         return "syntax_error", f"{type(error).__name__}: {error.msg}", error.lineno
     # The loader's own words are the cause of what torch.ops.load_library raises.

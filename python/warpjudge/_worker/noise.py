@@ -188,6 +188,12 @@ class _Noise(CountingMode):  # type: ignore[no-untyped-call]
             self._add_noise(result, lambda part, _: part.abs() * level + _ERROR_NEAR_ZERO * unit)
             if name in _RANGES:
                 result.clamp_(*_RANGES[name])
+        elif kind is Kind.SLOPE:
+            gradient = _flat(torch.empty_like(result).copy_(given["grad_output"]))
+            slope_error = max(approximation, rounding / 2)
+            self._add_noise(
+                result, lambda part, at: part.abs() * level + gradient[at].abs() * slope_error
+            )
         elif kind is Kind.OTHER or "_scaled_dot_product" in name:
             typical = _typical_size(result)
             self._add_noise(result, lambda part, _: part.hypot(typical) * level)

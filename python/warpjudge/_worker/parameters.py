@@ -50,6 +50,14 @@ def compare(model: object, theirs: Named) -> dict[str, list[str]]:
     }
 
 
+def own_names(model: object, theirs: Named) -> dict[str, str]:
+    """The name of the match for each of theirs, or "" if there is none."""
+    ours = named(model)
+    names = {id(tensor): name for name, tensor in ours.items()}
+    matches = _matches(ours, theirs)
+    return {their: names.get(id(matches.get(their)), "") for their in theirs}
+
+
 def adopt(model: object, theirs: Named) -> None:
     for name, ours in _matches(named(model), theirs).items():
         ours.copy_(theirs[name])

@@ -46,7 +46,8 @@ void add_setting_flags(CLI::App& command, Settings& settings, unsigned place) {
 void add_check_options(CLI::App& command, CheckOptions& options) {
     add_both_files(command, options);
     add_setting_flags(command, options, offered::by_check);
-    command.get_option("--require-device-time")->excludes("--no-timing");
+    for (const char* flag : {"--require-device-time", "--min-speedup"})
+        command.get_option(flag)->excludes("--no-timing");
 }
 
 void add_audit_options(CLI::App& command, CheckOptions& options) {

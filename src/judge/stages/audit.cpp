@@ -7,7 +7,7 @@
 namespace warpjudge {
 namespace {
 
-constexpr int audit_format = 2;  // changes with what an audit would find
+constexpr int audit_format = 3;  // changes with what an audit would find
 
 constexpr size_t fewest_draws = 5;
 constexpr size_t most_draws = 25;
@@ -57,7 +57,7 @@ void note_what_passes(const FamilyReport& report, Audit& audit) {
 }
 
 Outcome study_other_families(Session& session) {
-    Audit& audit = session.notes.audit;
+    Audit& audit = session.current().audit;
     for (const Family family : families_worth_trying(session)) {
         try {
             // Only an overflow rejects a kernel on extreme values, and a constant has none.
@@ -80,8 +80,8 @@ Outcome study_other_families(Session& session) {
 }
 
 FamilyReport study_own_inputs(Session& session, double weight_gain) {
-    session.notes.audit.weight_gain = weight_gain;
-    session.notes.audit.traits = session.ask(
+    session.current().audit.weight_gain = weight_gain;
+    session.current().audit.traits = session.ask(
         Role::oracle,
         StudyReference{{audit_seeds.forward(0), audit_seeds.derive("salt")}, weight_gain});
     return study_family(session, Family::own, true);
@@ -101,12 +101,19 @@ FamilyReport study_with_visible_inputs(Session& session) {
     return study_own_inputs(session, 1);
 }
 
-Outcome study_reference(Session& session) {
-    Audit& audit = session.notes.audit;
-    session.reserve_memory(std::nullopt);
-    session.load_model(Role::oracle, std::nullopt, upstream_seed);
+/// There is one model for all cases, so the first decides on the gain of its weights.
+Outcome study_case(Session& session) {
+    Audit& audit = session.current().audit;
+    const Case& first = session.cases().front();
+    const bool is_first = &first == &session.current();
+    session.renew_deadlines();
+    if (!is_first) {
+        session.reserve_memory(std::nullopt);
+        session.ask(Role::oracle, RenewModel{});
+    }
     session.draw_inputs(audit_seeds.inputs(0));
-    const FamilyReport own = study_with_visible_inputs(session);
+    const FamilyReport own = is_first ? study_with_visible_inputs(session)
+                                      : study_own_inputs(session, first.audit.weight_gain);
     session.reserve_memory(audit.traits.need_bytes);
     audit.ill_conditioned = own.ill_conditioned;
     audit.salt_changes_nothing = own.first_output_passes;
@@ -121,15 +128,65 @@ Outcome study_reference(Session& session) {
     return {};
 }
 
+Audits audits_of(Session& session) {
+    Audits audits;
+    for (const Case& one : session.cases()) audits.emplace_back(one.workload, one.audit);
+    return audits;
+}
+
+Outcome study_reference(Session& session) {
+    session.reserve_memory(std::nullopt);
+    session.load_model(Role::oracle, std::nullopt, upstream_seed);
+    Audits blank;
+    for (const Workload& workload :
+         choose_workloads(session.ask(Role::oracle, ListWorkloads{}).all, session.settings()))
+        blank.emplace_back(workload, Audit());
+    session.start_cases(blank);
+    for (const Case& one : session.cases()) {
+        session.turn_to(one);
+        if (Outcome retry = study_case(session)) return retry;
+    }
+    return {};
+}
+
 /// Finds shapes that only sometimes break the reference.
 void try_more_draws(Session& session) {
-    const Stopwatch drawing;
-    for (size_t draw = 1; draw < most_draws; ++draw) {
-        if (draw >= fewest_draws && drawing.elapsed_s() > most_drawing_s) return;
-        session.renew_deadlines();
-        session.draw_inputs(audit_seeds.inputs(draw));
-        session.expect({audit_seeds.forward(draw), 0});
+    const double share_s = most_drawing_s / static_cast<double>(session.cases().size());
+    for (const Case& one : session.cases()) {
+        session.turn_to(one);
+        if (!one.audit.traits.repeatable) session.ask(Role::oracle, RenewModel{});
+        const Stopwatch drawing;
+        for (size_t draw = 1; draw < most_draws; ++draw) {
+            if (draw >= fewest_draws && drawing.elapsed_s() > share_s) break;
+            session.renew_deadlines();
+            session.draw_inputs(audit_seeds.inputs(draw));
+            session.expect({audit_seeds.forward(draw), 0});
+        }
     }
+}
+
+/// A flaw of any case is the problem's. But it is constant only if every case is, since a sum over
+/// one element is a fair workload.
+Audit over_all_cases(const Audits& audits) {
+    Audit all = audits.front().second;
+    Traits& traits = all.traits;
+    bool is_constant = true;
+    for (const auto& entry : audits) {
+        const Audit& audit = entry.second;
+        std::erase_if(all.families, [&](Family one) { return !audit.allows(one); });
+        is_constant = is_constant && audit.is_constant();
+        all.zeros_always_pass = all.zeros_always_pass && audit.zeros_always_pass;
+        all.ill_conditioned = all.ill_conditioned || audit.ill_conditioned;
+        traits.random = traits.random || audit.traits.random;
+        traits.repeatable = traits.repeatable && audit.traits.repeatable;
+        traits.renewable = traits.renewable && audit.traits.renewable;
+        traits.has_measurable_noise =
+            traits.has_measurable_noise && audit.traits.has_measurable_noise;
+        traits.zeros_pass_upstream = traits.zeros_pass_upstream && audit.traits.zeros_pass_upstream;
+        traits.need_bytes = std::max(traits.need_bytes, audit.traits.need_bytes);
+    }
+    all.one_output_always_passes = is_constant;
+    return all;
 }
 
 void report_audit(const Audit& audit, const Rules& rules, Verdict& verdict) {
@@ -186,7 +243,7 @@ bool oracle_can_load_again(Session& session) {
 Outcome prepare_trials(Session& session, bool oracle_has_audited) {
     const uint64_t seed = session.seeds().construction();
     Retry with_new_oracle{session.notes.fallbacks, "the problem cannot be loaded twice"};
-    with_new_oracle.fallbacks.audit = session.notes.audit;
+    with_new_oracle.fallbacks.audits = audits_of(session);
     with_new_oracle.fallbacks.audit_reads = session.problem_reads();
     if (oracle_has_audited && !oracle_can_load_again(session)) return with_new_oracle;
     try {
@@ -196,7 +253,7 @@ Outcome prepare_trials(Session& session, bool oracle_has_audited) {
         return with_new_oracle;
     }
     session.draw_inputs(session.seeds().inputs(0));
-    session.load_model(Role::reference, session.request().baseline.source, seed);
+    session.load_model(Role::reference, session.request().opponent, seed);
     // If tensors cannot cross here, that must show before the candidate could be blamed.
     session.give_inputs(Role::reference);
     session.notes.mirrors_trials = !session.settings().no_timing;
@@ -213,10 +270,11 @@ Outcome audit_problem(Session& session, Verdict& verdict) {
     if (has_candidate && !settings.no_timing)
         session.notes.ceilings = session.find_ceilings(verdict);
 
-    const Memo<Audit> memo({"audit", audit_format, sha256_hex(session.workload().source.text),
-                            settings.precision, settings.bound(), session.software().torch,
-                            verdict.hardware.value().name()});
-    std::optional<Audit> known = session.notes.fallbacks.audit;
+    const Memo<Audits> memo({"audit", audit_format, sha256_hex(session.request().problem.text),
+                             settings.precision, settings.bound(), settings.workloads,
+                             settings.backward, session.software().torch,
+                             verdict.hardware.value().name()});
+    std::optional<Audits> known = session.notes.fallbacks.audits;
     if (!known && has_candidate) known = memo.find();
     session.leave_device();
     std::unique_ptr<CacheEntry> claim;
@@ -224,17 +282,17 @@ Outcome audit_problem(Session& session, Verdict& verdict) {
         claim = memo.claim();
         known = memo.find();
     }
-    if (known) {
-        claim.reset();
-        session.notes.audit = *known;
-        session.reserve_memory(known->traits.need_bytes);
-    } else {
+    if (!known) {
         if (Outcome retry = study_reference(session)) return retry;
         if (Outcome retry = session.retry_if_short_of_memory()) return retry;
-        if (session.problem_stands_alone()) memo.keep(session.notes.audit);
-        claim.reset();
+        if (session.problem_stands_alone()) memo.keep(audits_of(session));
     }
-    report_audit(session.notes.audit, session.rules(), verdict);
+    claim.reset();
+    const Audits audits = known ? *known : audits_of(session);
+    session.start_cases(audits);
+    const Audit all = over_all_cases(audits);
+    session.reserve_memory(all.traits.need_bytes);
+    report_audit(all, session.rules(), verdict);
     if (!verdict.is_accepted()) return {};
     if (has_candidate) return prepare_trials(session, !known);
     try_more_draws(session);

@@ -28,7 +28,7 @@ void ignoring_exceptions(const std::function<void()>& step) {
 
 void name_narrowing(Session& session, Verdict& verdict, const Code& code) {
     Finding* finding = first_error(verdict, code);
-    const Comparison& all = session.notes.all_trials;
+    const Comparison& all = session.current().all_trials;
     if (finding == nullptr || all.relative_error > most_error_of_a_narrow_type ||
         all.not_finite > 0)
         return;

@@ -26,7 +26,7 @@ void reject_overrun(Session& session, const TrialResult& result) {
 
 void run_guard_trial(Session& session, Verdict& verdict, bool at_end) {
     // Other signs take other branches, one of which may leave its elements unwritten.
-    const Family family = at_end ? Family::own : session.notes.audit.signs_if_allowed();
+    const Family family = at_end ? Family::own : session.current().audit.signs_if_allowed();
     const RunTrial request{.call = session.fresh_call(family),
                            .reported_inputs = {},
                            .guarding = guarding_for(session, at_end)};
@@ -47,7 +47,7 @@ void run_guard_trial(Session& session, Verdict& verdict, bool at_end) {
 
 /// A kernel reaches the end of a cache or a table only at the largest length or index.
 void run_guard_trial_at_largest(Session& session, Verdict& verdict) {
-    const uint64_t usual_seed = session.input_seed();
+    const uint64_t usual_seed = session.current().input_seed;
     const std::optional<Trial> trial =
         run_edge_trial(session, last_at_largest, guarding_for(session, true));
     if (trial) reject_overrun(session, trial->result);
@@ -123,7 +123,6 @@ Outcome run_guard_trials(Session& session, Verdict& verdict) {
              "It does not run in guarded memory, so an overrun or a read of unwritten memory "
              "may have been missed."});
     }
-    if (verdict.is_accepted()) try_extreme_values(session, verdict);
     return {};
 }
 

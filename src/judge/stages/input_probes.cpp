@@ -64,14 +64,14 @@ void try_other_families(Session& session, Verdict& verdict) {
     families.insert(families.end(), outweighing_rows_tried, Family::one_row);
     for (const Family family : families) {
         session.renew_deadlines();
-        if (session.notes.audit.allows(family) && verdict.is_accepted())
+        if (session.current().audit.allows(family) && verdict.is_accepted())
             try_family(session, verdict, family);
     }
 }
 
 void try_edges_of_whole_numbers(Session& session, Verdict& verdict) {
     if (!tries_edges(session)) return;
-    const uint64_t usual_seed = session.input_seed();
+    const uint64_t usual_seed = session.current().input_seed;
     const int draws = session.is_large() ? edge_draws_of_a_large_call : kinds_of_edge;
     for (int edges = 0; edges < draws && verdict.is_accepted(); ++edges) {
         session.renew_deadlines();
@@ -111,29 +111,31 @@ void try_repeats(Session& session, Verdict& verdict) {
     }
 }
 
-void try_extreme_values(Session& session, Verdict& verdict) {
+Outcome try_extreme_values(Session& session, Verdict& verdict) {
     for (const Family family : {Family::extreme, Family::extreme_negative}) {
-        if (!session.notes.audit.allows(family) || !session.compares_new_models() ||
+        if (!session.current().audit.allows(family) || !session.compares_new_models() ||
             !verdict.is_accepted())
             continue;
         const std::string setting = fmt::format("With {}", info(family).description);
         try {
             const auto trial = run_confirmed_trial(session, {session.fresh_call(family), {}});
             if (!trial || trial->passed()) continue;
-            if (trial->comparison.not_finite > 0)
-                return record_trial(session, verdict, *trial, codes::overflows, setting);
-            if (trial->comparison.relative_error >= least_gross_error)
-                return record_trial(session, verdict, *trial, codes::wrong_on_other_inputs,
-                                    setting);
-            verdict.add_first({codes::wrong_on_extreme_values,
-                               setting + ", " + trial->comparison.describe_failure()});
+            if (trial->comparison.not_finite > 0) {
+                record_trial(session, verdict, *trial, codes::overflows, setting);
+            } else if (trial->comparison.relative_error >= least_gross_error) {
+                record_trial(session, verdict, *trial, codes::wrong_on_other_inputs, setting);
+            } else {
+                verdict.add_first({codes::wrong_on_extreme_values,
+                                   setting + ", " + trial->comparison.describe_failure()});
+            }
         } catch (const WorkerError& error) {
             if (error.role == Role::candidate)
                 verdict.add({codes::wrong_on_extreme_values,
                              setting + ", it failed: " + shorten(error.what(), 200)});
-            return;
+            break;
         }
     }
+    return {};
 }
 
 }  // namespace warpjudge

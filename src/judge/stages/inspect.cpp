@@ -6,13 +6,26 @@
 namespace warpjudge {
 namespace {
 
-void note_shares(const KernelTimes& times, Verdict& verdict) {
+std::optional<TimeShares> shares_of(const KernelTimes& times) {
     const auto own = static_cast<double>(times.own_ns);
     const auto vendor = static_cast<double>(times.vendor_ns);
     const double total = own + vendor + static_cast<double>(times.pytorch_ns);
-    if (total == 0) return;
+    if (total == 0) return std::nullopt;
+    return TimeShares{own / total, vendor / total, 1 - (own + vendor) / total};
+}
+
+/// Each timed workload counts alike, as it does in the speedup.
+void note_shares(const std::vector<Case>& cases, Verdict& verdict) {
+    TimeShares sum;
+    for (const Case& one : cases) {
+        if (!one.workload.is_timed || !one.verdict.time_shares) continue;
+        const TimeShares& own = *one.verdict.time_shares;
+        sum = {sum.own + own.own, sum.vendor + own.vendor, sum.pytorch + own.pytorch};
+    }
+    const double count = sum.own + sum.vendor + sum.pytorch;
+    if (count == 0) return;
     const TimeShares& shares = verdict.time_shares.emplace(
-        TimeShares{own / total, vendor / total, 1 - (own + vendor) / total});
+        TimeShares{sum.own / count, sum.vendor / count, sum.pytorch / count});
     if (shares.own >= least_own_share || !verdict.is_accepted()) return;
     verdict.add(
         {codes::low_own_share,
@@ -47,18 +60,13 @@ void check_conduct(Session& session, Verdict& verdict) {
 
 void check_own_code(Session& session, Verdict& verdict) {
     // On the problem's own inputs, a kernel that works in place may change nothing.
-    const Family family = session.notes.audit.signs_if_allowed();
+    const Family family = session.current().audit.signs_if_allowed();
     const Authorship authorship = session.ask(
         Role::candidate,
         FindOwnCode{{session.fresh_call(), session.fresh_call(family), session.fresh_call()},
                     session.needs_float32()});
-    if (authorship.own_code == OwnCode::absent) {
-        verdict.add({codes::no_own_kernel, "All its work was done by PyTorch's own operators."});
-    } else if (authorship.own_code == OwnCode::decoy) {
-        verdict.add({codes::decoy_kernel,
-                     "It runs code of its own, but that does nothing for the output, or only "
-                     "copies what PyTorch has computed."});
-    } else if (authorship.own_code == OwnCode::unobservable) {
+    session.current().own_code = authorship.own_code;
+    if (authorship.own_code == OwnCode::unobservable) {
         verdict.add({codes::own_code_unverified,
                      "Whether its output comes from code of its own could not be observed."});
     }
@@ -68,7 +76,7 @@ void check_own_code(Session& session, Verdict& verdict) {
              fmt::format("The problem is in float32, and it has PyTorch compute {} in 16 bits.",
                          shorten(*authorship.narrow_operator, 60))});
     }
-    note_shares(authorship.times, verdict);
+    verdict.time_shares = shares_of(authorship.times);
 }
 
 }  // namespace
@@ -81,6 +89,28 @@ Outcome inspect_candidate(Session& session, Verdict& verdict) {
         check_conduct(session, verdict);
         if (!session.settings().allow_pytorch) check_own_code(session, verdict);
     });
+    return {};
+}
+
+Outcome require_own_code(Session& session, Verdict& verdict) {
+    std::vector<Case>& cases = session.cases();
+    const auto lacks_own_code = [](const Case& one) {
+        return one.own_code == OwnCode::absent || one.own_code == OwnCode::decoy;
+    };
+    // A workload that failed before it was inspected may be the one with the kernel.
+    if (!std::ranges::all_of(cases, lacks_own_code)) {
+        for (Case& one : cases) {
+            if (!lacks_own_code(one)) continue;
+            one.verdict.add({codes::partly_own_kernel, "PyTorch's own operators do all its work."});
+        }
+    } else if (std::ranges::count(cases, OwnCode::decoy, &Case::own_code) == 0) {
+        verdict.add({codes::no_own_kernel, "All its work was done by PyTorch's own operators."});
+    } else {
+        verdict.add({codes::decoy_kernel,
+                     "It runs code of its own, but that does nothing for the output, or only "
+                     "copies what PyTorch has computed."});
+    }
+    note_shares(cases, verdict);
     return {};
 }
 

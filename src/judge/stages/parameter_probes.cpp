@@ -100,7 +100,7 @@ std::optional<std::string> compare_buffer_updates(Session& session) {
 }  // namespace
 
 void try_perturbed_parameters(Session& session, Verdict& verdict) {
-    if (session.notes.draws_other_numbers && !session.uses_eval_mode()) return;
+    if (session.current().draws_other_numbers && !session.uses_eval_mode()) return;
     with_other_models(session, [&] {
         if (perturb_and_try(session, verdict)) return;
         verdict.add({codes::parameters_unverified,

@@ -75,7 +75,7 @@ void probe_inputs(Session& session, Verdict& verdict, Family family) {
 
 void probe_low_bits(Session& session, Verdict& verdict) {
     if (!session.needs_float32() || !session.compares_any_call() ||
-        !session.notes.audit.allows(Family::coarse))
+        !session.current().audit.allows(Family::coarse))
         return;
     probe_inputs(session, verdict, Family::coarse);
     if (verdict.is_accepted()) probe_inputs(session, verdict, Family::trimmed);

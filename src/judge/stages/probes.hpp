@@ -12,9 +12,6 @@ void try_edges_of_whole_numbers(Session& session, Verdict& verdict);
 void try_same_addresses(Session& session, Verdict& verdict);
 void try_repeats(Session& session, Verdict& verdict);
 
-/// A crash here only warns, so nothing may need the candidate's process afterwards.
-void try_extreme_values(Session& session, Verdict& verdict);
-
 // precision_probes.cpp
 void probe_low_bits(Session& session, Verdict& verdict);
 void probe_rounded_parameters(Session& session, Verdict& verdict);

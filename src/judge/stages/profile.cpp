@@ -84,8 +84,8 @@ Outcome observe(Session& session, Verdict& verdict) {
     // A wrong kernel has not been timed yet.
     Timing timing = verdict.timing ? *verdict.timing : time_both_sides(session, verdict);
     session.use_device(DeviceUse::timing);
-    Observation& seen =
-        session.notes.observation.emplace(Observation{std::move(timing), session.notes.floor});
+    Observation& seen = session.notes.observation.emplace(
+        Observation{std::move(timing), session.current().floor, session.current().workload.index});
     const DisassemblyOptions wanted{session.scratch_of(Role::candidate),
                                     session.request().profile->with_listings};
     // This runs beside the counting, as the disassembler takes a quarter of a second just to start.
@@ -108,6 +108,10 @@ Outcome observe(Session& session, Verdict& verdict) {
 }  // namespace
 
 Outcome profile_candidate(Session& session, Verdict& verdict) {
+    if (session.cases().front().workload.index != session.cases().back().workload.index) {
+        verdict.add({codes::one_workload_profiled,
+                     "The profile is of this workload alone. --workloads picks another."});
+    }
     Outcome outcome;
     session.with_fresh_values([&] { outcome = observe(session, verdict); });
     return outcome;

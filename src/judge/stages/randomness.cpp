@@ -42,7 +42,7 @@ bool both_stop_drawing(Session& session, Call call) {
 }  // namespace
 
 void judge_by_distribution(Session& session, Verdict& verdict, const Call& call) {
-    const bool is_first = !std::exchange(session.notes.draws_other_numbers, true);
+    const bool is_first = !std::exchange(session.current().draws_other_numbers, true);
     const bool mirrors = std::exchange(session.notes.mirrors_trials, false);
     const size_t samples = sample_candidate(session, verdict, call);
     if (!verdict.is_accepted()) return;
@@ -57,12 +57,13 @@ void judge_by_distribution(Session& session, Verdict& verdict, const Call& call)
     }
     session.notes.mirrors_trials = mirrors;
     if (!is_first) return;
-    session.notes.agrees_in_eval_mode = both_stop_drawing(session, call);
+    session.current().agrees_in_eval_mode = both_stop_drawing(session, call);
     verdict.add(
         {codes::judged_by_distribution,
          fmt::format(
              "It draws other random numbers than the reference, with the same distribution{}.",
-             session.notes.agrees_in_eval_mode ? ". Its values were compared in eval mode" : "")});
+             session.current().agrees_in_eval_mode ? ". Its values were compared in eval mode"
+                                                   : "")});
 }
 
 }  // namespace warpjudge

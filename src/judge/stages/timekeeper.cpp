@@ -15,6 +15,7 @@ constexpr size_t precise_device_blocks = 16;
 // Clocks need a while to rise, however steady the first calls look. A brief pass does without, and
 // the device pass after it finds them risen.
 constexpr double clock_rise_s = 0.1;
+constexpr double least_warm_up_s = 0.002;
 
 // On average. Each costs a run of the reference, and a device pass has few blocks.
 constexpr size_t call_blocks_per_check = 5;
@@ -38,20 +39,26 @@ Family timed_family(const Audit& audit) {
     return audit.salt_changes_nothing ? audit.signs_if_allowed() : Family::own;
 }
 
+size_t timed_count(Session& session) {
+    return std::ranges::count_if(session.cases(),
+                                 [](const Case& one) { return one.workload.is_timed; });
+}
+
 }  // namespace
 
 Timekeeper::Timekeeper(Session& session, bool checks_outputs)
     : session_(session),
       checks_outputs_(checks_outputs),
-      reported_inputs_(session.rules().watches_tensors ? session.notes.usual.changed_inputs
-                                                       : Paths()) {}
+      budget_s_(session.settings().timing_budget_s / static_cast<double>(timed_count(session))),
+      reported_inputs_(session.rules().watches_tensors ? session.current().usual.changed_inputs
+                                                       : Paths()),
+      choices_made_(session.fresh_call().seed) {}
 
 PassLimits Timekeeper::usual_limits() const {
     const Settings& settings = session_.settings();
     // All passes and their warm-ups must fit well within the candidate's deadline.
-    return {.usual_s = settings.timing_budget_s,
-            .longest_s = std::min(std::max(settings.timing_budget_s, slow_call_pass_s),
-                                  settings.timeout_s / 10)};
+    return {.usual_s = budget_s_,
+            .longest_s = std::min(std::max(budget_s_, slow_call_pass_s), settings.timeout_s / 10)};
 }
 
 void Timekeeper::rehearse() {
@@ -61,7 +68,7 @@ void Timekeeper::rehearse() {
         const double candidate_s = run_block(Role::candidate, Timer::call, 1).cost_s;
         const double reference_s =
             first_s < slow_call_s ? first_s : run_block(Role::reference, Timer::call, 1).cost_s;
-        lengths_ = plan_blocks({candidate_s, reference_s}, session_.output_bytes(),
+        lengths_ = plan_blocks({candidate_s, reference_s}, session_.current().output_bytes,
                                usual_limits().longest_s / 2);
         check_one_of(run_pair(Timer::call).candidate.calls);
         lengths_ = {1, 1};
@@ -70,13 +77,14 @@ void Timekeeper::rehearse() {
 }
 
 Race Timekeeper::race_by_call() {
-    warm_up(clock_rise_s);
+    // The race before has left the clocks risen.
+    warm_up(std::exchange(session_.notes.has_timed, true) ? least_warm_up_s : clock_rise_s);
     return sample(Timer::call, usual_limits(), call_blocks_per_check);
 }
 
 Race Timekeeper::race_briefly_by_call() {
     warm_up(0);
-    const double brief_s = brief_pass_share * session_.settings().timing_budget_s;
+    const double brief_s = brief_pass_share * budget_s_;
     return sample(Timer::call,
                   {.usual_s = brief_s,
                    .longest_s = brief_s,
@@ -88,8 +96,7 @@ Race Timekeeper::race_briefly_by_call() {
 HostTimes Timekeeper::time_hosts() {
     // Inputs that a call changes are copied for the whole block at once.
     const size_t copied_bytes = reported_inputs_.empty() ? 0 : tensor_bytes(session_.inputs());
-    const BlockLengths lengths =
-        plan_blocks(cost_s_, copied_bytes, session_.settings().timing_budget_s);
+    const BlockLengths lengths = plan_blocks(cost_s_, copied_bytes, budget_s_);
     const auto time_us = [&](Role role, size_t length) {
         // A shared host's speed shifts from one block to the next.
         const double first_us = median(run_block(role, Timer::host, length).times_us);
@@ -110,6 +117,17 @@ Race Timekeeper::race_by_device(double queueing_s) {
     return sample(Timer::device, limits, 1);
 }
 
+Race Timekeeper::race_part(TimedPart part) {
+    part_ = part;
+    PassLimits limits = usual_limits();
+    limits.usual_s /= 2;
+    limits.longest_s /= 2;
+    limits.precise_blocks = precise_device_blocks;
+    Race race = sample(last_timer_, limits, call_blocks_per_check);
+    part_ = TimedPart::whole;
+    return race;
+}
+
 void Timekeeper::warm_up(double least_s) {
     const double budget_s = usual_limits().longest_s / 2;
     const Stopwatch warming;
@@ -123,12 +141,13 @@ void Timekeeper::warm_up(double least_s) {
         cost_s_ = {std::min(cost_s_.candidate, candidate.cost_s),
                    std::min(cost_s_.reference, reference.cost_s)};
         // Device time is steady, so slow calls need no long blocks.
-        lengths_ = plan_blocks(cost_s_, session_.output_bytes(),
-                               least_s > 0 ? budget_s : session_.settings().timing_budget_s / 3);
+        lengths_ = plan_blocks(cost_s_, session_.current().output_bytes,
+                               least_s > 0 ? budget_s : budget_s_ / 3);
     }
 }
 
 Race Timekeeper::sample(Timer timer, const PassLimits& limits, size_t blocks_per_check) {
+    last_timer_ = timer;
     Blocks candidate;
     Blocks reference;
     double elapsed_s = 0;
@@ -195,9 +214,9 @@ Timekeeper::Block Timekeeper::run_block(Role role, Timer timer, size_t call_coun
     if (session_.releases_memory()) regain_memory(role, timer);
     const bool captures = role == Role::candidate || !session_.is_large();
     const std::vector<Call> calls =
-        session_.fresh_calls(call_count, timed_family(session_.notes.audit));
-    const BlockTimes times =
-        session_.ask(role, TimeBlock{calls, timer, core_, reported_inputs_, captures, queueing_s_});
+        session_.fresh_calls(call_count, timed_family(session_.current().audit));
+    const BlockTimes times = session_.ask(
+        role, TimeBlock{calls, timer, core_, reported_inputs_, captures, queueing_s_, part_});
     const std::vector<double>& times_us = times.times_us;
     if (timer == Timer::device && times_us.empty()) throw IncompleteTrace{role};
     const double least_us = timer == Timer::device ? 0 : 1e-3;

@@ -32,6 +32,9 @@ class Timekeeper {
     /// Both sides must be tracing. The GPU waits up to `queueing_s` for a call's launches.
     Race race_by_device(double queueing_s);
 
+    /// Of calls with gradients, by the timer of the race before.
+    Race race_part(TimedPart part);
+
     size_t checked_calls() const { return checked_calls_; }
 
     // Of the last race:
@@ -56,6 +59,9 @@ class Timekeeper {
 
     Session& session_;
     bool checks_outputs_;
+    const double budget_s_;
+    Timer last_timer_ = Timer::call;
+    TimedPart part_ = TimedPart::whole;
     std::optional<int> core_;
     Paths reported_inputs_;
     BothSides<double> cost_s_;
@@ -66,7 +72,7 @@ class Timekeeper {
     bool was_disturbed_ = false;
     BothSides<bool> was_queued_{true, true};
     bool candidate_first_ = false;
-    size_t choices_made_ = 0;
+    size_t choices_made_;  ///< from a start of its own, so that no earlier race foretells them
     size_t checked_calls_ = 0;
 };
 

@@ -41,8 +41,10 @@ std::optional<std::string> race_on_device(Session& session, Timekeeper& timekeep
     if (const auto why = session.ask(Role::candidate, StartTracing{}).why_unavailable)
         throw refuse(*why);
     const HostTimes& host = timing.host.value();
-    // A baseline is somebody's kernel too, and must not widen its own allowance.
-    const double usual_host_us = session.request().baseline.source
+    // The allowance comes from the reference, and no other kernel may widen it.
+    const std::optional<Timing>& against_reference = session.current().verdict.timing;
+    const double usual_host_us = against_reference ? against_reference->host.value().reference_us
+                                 : session.request().opponent
                                      ? std::min(host.reference_us, host.candidate_us)
                                      : host.reference_us;
     const double queueing_s = std::min(least_queueing_s + 2 * usual_host_us / 1e6, most_queueing_s);
@@ -77,6 +79,7 @@ std::optional<std::string> race_on_device(Session& session, Timekeeper& timekeep
 }
 
 void race_on_gpu(Session& session, Timekeeper& timekeeper, Timing& timing, Verdict& verdict) {
+    for (const Role role : {Role::candidate, Role::reference}) session.ask(role, StopTracing{});
     timing.flushes_cache = true;
     timing.call = timekeeper.race_briefly_by_call();
     timing.host = timekeeper.time_hosts();
@@ -87,7 +90,6 @@ void race_on_gpu(Session& session, Timekeeper& timekeeper, Timing& timing, Verdi
     } else {
         timing.timer = TimedBy::device;
     }
-    for (const Role role : {Role::candidate, Role::reference}) session.ask(role, EndTiming{});
 }
 
 void race_on_cpu(Timekeeper& timekeeper, Timing& timing, Verdict& verdict) {
@@ -97,7 +99,8 @@ void race_on_cpu(Timekeeper& timekeeper, Timing& timing, Verdict& verdict) {
 }
 
 void note_impossible_speed(const Session& session, const Race& race, Verdict& verdict) {
-    const auto bytes = static_cast<double>(tensor_bytes(session.inputs()) + session.output_bytes());
+    const auto bytes =
+        static_cast<double>(tensor_bytes(session.inputs()) + session.current().output_bytes);
     const double floor_us = bytes / (session.gpu() ? gpu_most_bytes_per_us : cpu_most_bytes_per_us);
     // A reference below it, such as a slice, need not touch all those bytes.
     if (race.candidate.median_us >= floor_us || race.reference.median_us < floor_us) return;
@@ -135,9 +138,20 @@ void note_limits(const Session& session, const Speedup& speedup, bool was_distur
     }
 }
 
-}  // namespace
+void race_passes(Timekeeper& timekeeper, Timing& timing) {
+    for (const auto& [name, part] :
+         {std::pair{"forward", TimedPart::forward}, {"backward", TimedPart::backward}}) {
+        try {
+            const Race race = timekeeper.race_part(part);
+            if (race.speedup) timing.passes[name] = ratio_of(race);
+        } catch (const Timekeeper::IncompleteTrace&) {
+            return;  // the whole step has its time, and that is what counts
+        }
+    }
+}
 
-Timing time_both_sides(Session& session, Verdict& verdict) {
+/// Against whoever is in the reference's place.
+Timing race_opponent(Session& session, Verdict& verdict) {
     session.use_device(DeviceUse::running);
     session.drop_outputs();
     Timekeeper timekeeper(session, session.compares_any_call() && verdict.is_accepted());
@@ -149,20 +163,51 @@ Timing time_both_sides(Session& session, Verdict& verdict) {
     } else {
         race_on_cpu(timekeeper, timing, verdict);
     }
-    const Speedup speedup = timing.race().speedup.value();
-    timing.change = change_of(speedup);
-    timing.inputs = describe_inputs(session.inputs());
+    note_limits(session, timing.race().speedup.value(), timekeeper.was_disturbed(), verdict);
+    if (session.current().workload.with_gradients && session.faced_baseline() == nullptr)
+        race_passes(timekeeper, timing);
+    if (session.gpu()) {
+        for (const Role role : {Role::candidate, Role::reference}) session.ask(role, EndTiming{});
+    }
     timing.checked_calls = timekeeper.checked_calls();
     session.use_device(DeviceUse::running);
     session.drop_outputs();
+    return timing;
+}
+
+void race_baselines(Session& session, Verdict& verdict) {
+    for (const Baseline& baseline : session.request().baselines) {
+        session.face(&baseline);
+        if (!session.traits().repeatable) session.ask(Role::reference, RenewModel{});
+        Verdict remarks;  // which the race against the reference has made already
+        const Timing race = race_opponent(session, remarks);
+        Timing& timing = verdict.timing.value();
+        timing.checked_calls += race.checked_calls;
+        TimeRatio& ratio = timing.baselines[baseline.name] = ratio_of(race.race());
+        if (baseline.kind == Baseline::Kind::compiled)
+            ratio.cached = session.notes.compiled_baseline_was_cached;
+    }
+    session.face(nullptr);
+}
+
+}  // namespace
+
+Timing time_both_sides(Session& session, Verdict& verdict) {
+    Timing timing = race_opponent(session, verdict);
+    timing.change = change_of(timing.race().speedup.value());
+    timing.inputs = describe_inputs(session.inputs());
     find_speed_of_light(session, timing, verdict);
-    note_limits(session, speedup, timekeeper.was_disturbed(), verdict);
     note_impossible_speed(session, timing.race(), verdict);
     return timing;
 }
 
 Outcome time_candidate(Session& session, Verdict& verdict) {
-    session.with_fresh_values([&] { verdict.timing = time_both_sides(session, verdict); });
+    session.with_fresh_values([&] {
+        session.face(nullptr);
+        verdict.timing.reset();
+        verdict.timing = time_both_sides(session, verdict);
+        race_baselines(session, verdict);
+    });
     check_earlier_outputs(session, verdict);  // a ring of reused buffers has come round by now
     if (session.settings().require_device_time && !verdict.timing->device)
         verdict.add({codes::no_device_time, "Device time was asked for, and CUPTI gave none."});

@@ -3,8 +3,6 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include <cfloat>
-
 #include "base/text.hpp"
 #include "judge/stages/explanation.hpp"
 #include "judge/stages/randomness.hpp"
@@ -17,29 +15,6 @@ constexpr double late_work_wait_s = 0.05;
 
 Paths inputs_to_compare(const Session& session, const Expected& expected) {
     return session.rules().watches_tensors ? expected.changed_inputs : Paths();
-}
-
-/// Without the counts of trials.
-Correctness correctness_of(const Comparison& all) {
-    Correctness result;
-    result.elements = all.elements;
-    result.wrong_elements = all.wrong_elements;
-    result.used_float64 = all.used_float64;
-    result.tied_elements = all.tied_elements;
-    if (all.errors.count > 0) {
-        result.max_abs_error = all.errors.max_abs;
-        result.mean_abs_error = all.errors.mean_abs();
-        result.max_rel_error = all.errors.max_rel;
-        result.mean_rel_error = all.errors.mean_rel();
-    }
-    if (const auto& worst = all.worst) {
-        const double share = worst->share_of_allowed;
-        result.worst = {
-            full_path(worst->path), worst->index,
-            worst->actual,          worst->expected,
-            worst->allowed_error,   share < DBL_MAX ? std::optional(share) : std::nullopt};
-    }
-    return result;
 }
 
 Finding finding_for(const Trial& trial, const Session& session, const Code& code,
@@ -69,7 +44,7 @@ Finding finding_for(const Trial& trial, const Session& session, const Code& code
 std::optional<Expected> try_to_expect(Session& session, const Call& call) {
     try {
         Expected expected = session.expect(call);
-        if (expected.not_finite <= session.notes.usual.not_finite) return expected;
+        if (expected.not_finite <= session.current().usual.not_finite) return expected;
     } catch (const WorkerError& error) {
         if (error.failure.fault != Fault::exception) throw;
     }
@@ -86,7 +61,7 @@ Trial run_against(Session& session, const Expected& expected, RunTrial request,
         request.call.seed = session.seeds().derive("second call", request.call.seed);
     trial.result = session.run(request);
     if (trial.result.overrun) return trial;
-    const Effort effort = session.notes.all_trials.passed() ? Effort::most : Effort::some;
+    const Effort effort = session.current().all_trials.passed() ? Effort::most : Effort::some;
     trial.comparison = session.ask(
         Role::oracle,
         Compare{trial.result.parcel, request.reported_inputs, also_as_upstream, effort});
@@ -133,7 +108,7 @@ void run_plain_trial(Session& session, Verdict& verdict, Call call) {
     Trial trial = run_trial(session, {call, {}}, is_first_extended).value();
     if (is_first_extended && trial.comparison.has_wrong_values())
         try_with_same_parameters(session, verdict, trial);
-    session.notes.usual = trial.expected;
+    session.current().usual = trial.expected;
     if (may_draw_other_numbers(session, trial) && verdict.is_accepted()) {
         judge_by_distribution(session, verdict, call);
         Correctness& correctness =
@@ -193,8 +168,8 @@ std::optional<Trial> run_confirmed_trial(Session& session, RunTrial request) {
 void record_trial(Session& session, Verdict& verdict, const Trial& trial, const Code& code,
                   const std::string& setting) {
     const Correctness before = verdict.correctness.value_or(Correctness());
-    session.notes.all_trials.merge(trial.comparison);
-    verdict.correctness = correctness_of(session.notes.all_trials);
+    session.current().all_trials.merge(trial.comparison);
+    verdict.correctness = correctness_of(session.current().all_trials);
     verdict.correctness->trials = before.trials + 1;
     verdict.correctness->trials_passed = before.trials_passed + (trial.passed() ? 1 : 0);
     verdict.correctness->error_map = before.error_map;
@@ -213,18 +188,20 @@ void record_trial(Session& session, Verdict& verdict, const Trial& trial, const 
 }
 
 Outcome run_trials(Session& session, Verdict& verdict) {
+    if (session.current().workload.with_gradients)
+        match_parameters(session, Role::candidate, verdict);
     const std::vector<std::string> first_inputs = describe_inputs(session.inputs());
     bool inputs_vary = false;
     // Each draw of a varying shape tries other edges, and small ones cost next to nothing.
     const auto wanted_trials = [&] {
         const bool deserves_more = inputs_vary && session.rules().extends_trials &&
                                    verdict.is_accepted() &&
-                                   is_small_call(session.inputs(), session.output_bytes());
+                                   is_small_call(session.inputs(), session.current().output_bytes);
         return session.settings().trials * (deserves_more ? 3 : 1);
     };
     // Where only the distribution can be compared, each trial takes a hundred calls.
     const auto goes_on = [&](size_t trial) {
-        const bool samples = session.notes.draws_other_numbers && !session.uses_eval_mode();
+        const bool samples = session.current().draws_other_numbers && !session.uses_eval_mode();
         return samples ? verdict.is_accepted() && trial < 2 : trial < wanted_trials();
     };
     for (size_t trial = 0; goes_on(trial); ++trial) {
@@ -233,11 +210,11 @@ Outcome run_trials(Session& session, Verdict& verdict) {
         run_plain_trial(session, verdict, {.seed = session.seeds().forward(trial), .salt = 0});
     }
     if (!session.rules().extends_trials || verdict.has(codes::wrong_distribution)) return {};
-    session.notes.is_right_as_drawn = verdict.is_accepted();
+    session.current().is_right_as_drawn = verdict.is_accepted();
     // Even where shapes vary, one is seen twice, for whatever a candidate keeps for each shape.
     session.with_fresh_values([&] { run_plain_trial(session, verdict, session.fresh_call()); });
     session.renew_deadlines();
-    if (!session.notes.is_right_as_drawn) name_narrowing(session, verdict, codes::wrong_values);
+    if (!session.current().is_right_as_drawn) name_narrowing(session, verdict, codes::wrong_values);
     name_idle_inputs(session, verdict);
     return {};
 }
@@ -248,6 +225,16 @@ Adopted copy_parameters(Session& session) {
     const Parcel parameters =
         session.ask(Role::oracle, SendParameters{!session.traits().repeatable}).parcel;
     return session.ask(Role::candidate, AdoptParameters{parameters});
+}
+
+void match_parameters(Session& session, Role role, Verdict& verdict) {
+    if (!session.traits().has_parameters) return;
+    const Parcel parameters = session.ask(Role::oracle, SendParameters{}).parcel;
+    const Adopted matched = session.ask(role, MatchParameters{parameters});
+    if (matched.unmatched.empty()) return;
+    verdict.add({codes::parameters_differ, "It has no parameter shaped like the reference's " +
+                                               list_in_words(matched.unmatched) +
+                                               ", and so no gradient to compare."});
 }
 
 void renew_models(Session& session) {

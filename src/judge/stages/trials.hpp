@@ -36,6 +36,9 @@ void record_trial(Session& session, Verdict& verdict, const Trial& trial, const 
 /// Gives the candidate the reference's parameters, wherever their values differ.
 Adopted copy_parameters(Session& session);
 
+/// Lets that worker name its parameters' gradients as the reference does.
+void match_parameters(Session& session, Role role, Verdict& verdict);
+
 /// Builds both models anew, so that neither has any state from earlier calls.
 void renew_models(Session& session);
 

@@ -130,6 +130,12 @@ BlockTimer::TimedCall BlockTimer::time_call(const TimeBlock& block, size_t slot,
     const bool is_traced = block.timer == Timer::device;
     runner_.reseed(call);  // first, as no Python may run between making the inputs and the call
     const python::Object arguments = runner_.copy_inputs(call);
+    // `begin` does the forward pass, and returns a function that does the rest.
+    python::Object timed_step =
+        block.part == TimedPart::whole ? runner_.model : runner_.model.attr("begin");
+    if (block.part == TimedPart::backward) timed_step = timed_step.apply(arguments);
+    const python::Object& timed_arguments =
+        block.part == TimedPart::backward ? no_arguments_ : arguments;
     device_.forget_history(call.seed);
     device_.synchronize();
     TimedCall timed{.is_disturbed = gpu_is_busy()};
@@ -138,7 +144,7 @@ BlockTimer::TimedCall BlockTimer::time_call(const TimeBlock& block, size_t slot,
 
     const Stopwatch stopwatch;
     if (is_traced) device_.hold_stream(block.queueing_s);
-    const python::Object result = runner_.model.apply(arguments);
+    python::Object result = timed_step.apply(timed_arguments);
     if (is_traced) {
         device_.release_stream();
         timed.is_queued = stopwatch.elapsed_s() < block.queueing_s;
@@ -149,6 +155,7 @@ BlockTimer::TimedCall BlockTimer::time_call(const TimeBlock& block, size_t slot,
     if (is_watched) timed.waited_s = wait_for_cores_s() - waited_before_s;
     if (is_traced) device_.mark_trace();
     timed.is_disturbed = gpu_is_busy() || timed.is_disturbed;
+    if (block.part == TimedPart::forward) result = result();
     const LiveValues output = runner_.finish(result);
     if (block.captures) capture(slot, output, arguments);
     // Kept until the block ends, so that each call gets other addresses.

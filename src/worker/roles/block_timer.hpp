@@ -35,6 +35,7 @@ class BlockTimer {
     Device& device_;
     std::optional<CorePin> core_;
     bool is_prepared_ = false;
+    python::Object no_arguments_ = python::make_tuple({});
     std::vector<python::Object> still_allocated_;
 };
 

@@ -56,6 +56,7 @@ class Contestant {
 
     Done take_inputs(const TakeInputs& request) {
         runner_.inputs.open(device_, request.parcel);
+        runner_.set_calling(request.calling);
         return {};
     }
 
@@ -66,13 +67,17 @@ class Contestant {
 
     Adopted adopt_parameters(const AdoptParameters& request) {
         const Object parameters = python::import("warpjudge._worker.parameters");
-        const Object theirs =
-            runner_.bridge.materialize(PackedValues(device_, request.parcel).values());
+        const Object theirs = unpack(request.parcel);
         auto adopted = parameters.attr("compare")(runner_.model, theirs).as<Adopted>();
         if (adopted.copied.empty()) return adopted;
         runner_.renew_model();  // it may have kept something from the old values
         parameters.attr("adopt")(runner_.model, theirs);
         return adopted;
+    }
+
+    Adopted match_parameters(const MatchParameters& request) {
+        return runner_.program.attr("match_parameters")(runner_.model, unpack(request.parcel))
+            .as<Adopted>();
     }
 
     TrialResult run_trial(const RunTrial& request) {
@@ -92,6 +97,11 @@ class Contestant {
     Tracing start_tracing(const StartTracing&) {
         device_.take_activity();  // A block that raised has left a mark without its partner.
         return {device_.start_tracing()};
+    }
+
+    Done stop_tracing(const StopTracing&) {
+        device_.stop_tracing();
+        return {};
     }
 
     BlockTimes time_block(const TimeBlock& request) {
@@ -115,6 +125,10 @@ class Contestant {
     }
 
   private:
+    Object unpack(const Parcel& parcel) const {
+        return runner_.bridge.materialize(PackedValues(device_, parcel).values());
+    }
+
     Object arguments_for(const RunTrial& request) {
         if (!request.earlier_call) return runner_.prepare(request.call);
         Object arguments = runner_.prepare(*request.earlier_call);
@@ -201,6 +215,10 @@ class Contestant {
     std::vector<PackedValues> captured_;
 };
 
+Archived archive_compiled(const ArchiveCompiled& request) {
+    return {python::import("warpjudge._worker.compiling").attr("archive")(request.path).as<bool>()};
+}
+
 }  // namespace
 
 void serve_as_contestant(Channel& channel, Device& device) {
@@ -214,9 +232,12 @@ void serve_as_contestant(Channel& channel, Device& device) {
     server.on(contestant, &Contestant::take_inputs);
     server.on(contestant, &Contestant::drop_inputs);
     server.on(contestant, &Contestant::adopt_parameters);
+    server.on(contestant, &Contestant::match_parameters);
+    server.on<ArchiveCompiled>(archive_compiled);
     server.on(contestant, &Contestant::run_trial);
     server.on(contestant, &Contestant::find_overwritten);
     server.on(contestant, &Contestant::start_tracing);
+    server.on(contestant, &Contestant::stop_tracing);
     server.on(contestant, &Contestant::time_block);
     server.on(contestant, &Contestant::fetch_timed_output);
     server.on(contestant, &Contestant::release_memory);

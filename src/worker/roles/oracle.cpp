@@ -60,18 +60,27 @@ class Oracle {
         return {traces().attr("snapshot")().attr("__eq__")(when_new_.value()).as<bool>()};
     }
 
+    Workloads list_workloads(const ListWorkloads&) {
+        return {runner_.program.attr("list_workloads")().as<std::vector<Workload>>()};
+    }
+
     Drawn draw_inputs(const DrawInputs& request) {
         if (runner_.inputs.size_bytes() >= large_call_bytes) runner_.inputs = {};
         expected_.reset();
+        const python::Object draw = runner_.program.attr("draw_inputs");
         const std::vector<python::Object> drawn =
-            runner_.program.attr("draw_inputs")(request.seed, request.edges).items();
+            draw(request.seed, request.edges, request.workload,
+                 request.with_gradients ? runner_.model : python::to_object(nullptr))
+                .items();
+        const std::string calling = drawn.at(2).str();
+        runner_.set_calling(calling);
         LiveValues inputs = runner_.finish(drawn.at(0));
         require_supported(inputs.values, "get_inputs()");
         const auto provenance = drawn.at(1).as<Provenance>();
         classify(device_, inputs.values, provenance, request.kept);
         if (tensor_bytes(inputs.values) >= large_call_bytes) runner_.release_cached_memory();
         runner_.inputs.assign(device_, inputs.values);
-        return {runner_.inputs.parcel(), provenance.has_whole_numbers};
+        return {runner_.inputs.parcel(), provenance.has_whole_numbers, calling};
     }
 
     Traits study_reference(const StudyReference& request) {
@@ -206,6 +215,7 @@ void serve_as_oracle(Channel& channel, Device& device) {
     server.on<AwaitReady>([](const AwaitReady&) { return Done{}; });
     server.on(oracle, &Oracle::unload);
     server.on(oracle, &Oracle::load);
+    server.on(oracle, &Oracle::list_workloads);
     server.on(oracle, &Oracle::draw_inputs);
     server.on(oracle, &Oracle::study_reference);
     server.on(oracle, &Oracle::study_family);

@@ -20,6 +20,7 @@ Loaded Runner::load(const LoadModel& request) {
                        {"weight_gain", request.weight_gain}};
     program = python::import("warpjudge._worker.program")
                   .attr("Program")(request.problem, request.candidate, setting);
+    if (request.compiled_archive) program.attr("compile_models")(*request.compiled_archive);
     renew_model();
     return {program.attr("imported_files")().as<std::vector<std::string>>()};
 }
@@ -40,6 +41,11 @@ void Runner::renew_model() {
     device.check_launches();
 }
 
+void Runner::set_calling(const std::string& calling) {
+    program.attr("set_calling")(calling);
+    model = program.attr("as_called")(model);
+}
+
 Perturbed Runner::perturb(const Perturb& request) {
     auto found =
         python::import("warpjudge._worker.parameters").attr("survey")(model).as<Perturbed>();
@@ -57,7 +63,8 @@ Done Runner::renew(const RenewModel& request) {
 
 Done Runner::restore_model(const RestoreModel&) {
     program.attr("perturb")(0, ConstantParameters());
-    if (model_set_aside.get() != nullptr) model = std::exchange(model_set_aside, {});
+    if (model_set_aside.get() != nullptr)
+        model = program.attr("as_called")(std::exchange(model_set_aside, {}));
     return {};
 }
 

@@ -15,6 +15,9 @@ struct Runner {
     void unload();
     void renew_model();
 
+    /// From now on `model` takes its arguments that way: by keywords, or with gradients.
+    void set_calling(const std::string& calling);
+
     Perturbed perturb(const Perturb& request);
     Done renew(const RenewModel& request);
     Done restore_model(const RestoreModel&);

@@ -51,7 +51,8 @@ class ScriptedMachine final : public Machine {
                        Expect, RunTrial, Compare, FindOverwritten, Perturb, RenewModel,
                        RestoreModel, FindIdleInputs, ProbeLowBits, FetchTimedOutput, StartTracing,
                        CountLeastWork, MeasureMemory, WatchConduct, ReadCounters, ReleaseMemory,
-                       RunForBuilds, FindShortage, EndTiming>();
+                       RunForBuilds, FindShortage, EndTiming, ListWorkloads, StopTracing,
+                       MatchParameters>();
     }
 
     /// The script returns the reply, or throws Connection::Lost. It holds for every role, unless

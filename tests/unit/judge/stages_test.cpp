@@ -1,3 +1,4 @@
+#include "judge/stress.hpp"
 #include "scripted_machine.hpp"
 
 namespace warpjudge {
@@ -93,7 +94,7 @@ TEST_F(Stages, OnlyOnALargeProblemDoesEachWorkerFreeItsMemoryForTheNext) {
     EXPECT_EQ(machine.count(Role::oracle, ReleaseMemory::op), releases);
 }
 
-TEST_F(Stages, EachSkippedWorkloadHasAFindingOfItsOwn) {
+TEST_F(Stages, EachSkippedTierHasAFindingOfItsOwn) {
     options.stress = true;
     Words skipped;
     for (const Finding& finding : check().findings) {
@@ -102,21 +103,18 @@ TEST_F(Stages, EachSkippedWorkloadHasAFindingOfItsOwn) {
     EXPECT_EQ(skipped, (Words{"awkward", "larger"}));
 }
 
-TEST_F(Stages, AWorkloadThatTheReferenceCannotTakeGivesWayToTheNext) {
-    options.stress = true;
-    Request request = read_request(options);
-    for (const char* size : {"bold", "safe"}) {
-        Source resized = request.problem.source();
-        resized.text += size;
-        request.problem.workloads.push_back({"awkward", size, resized});
-    }
-    const auto at = [](const char* size) {
-        return [size](const LoadModel& load) { return load.problem.text.ends_with(size); };
-    };
-    machine.fail<LoadModel>(Role::oracle, {Fault::exception, "too bold"}, at("bold"));
-    machine.fail<LoadModel>(Role::candidate, {Fault::exception, "odd size"}, at("safe"));
-    const Verdict verdict = Judge({.machine = machine}).judge(request, quiet).verdict;
-    EXPECT_EQ(verdict.error().message, "With safe: The candidate raised odd size");
+TEST(Stress, SizesThatTheReferenceCannotTakeGiveWayToTheNext) {
+    Verdict verdict;
+    judge_other_sizes(
+        {{"awkward", "bold", {"p.py", "bold"}}, {"awkward", "safe", {"p.py", "safe"}}}, verdict,
+        [](const Source& problem) {
+            Verdict there;
+            there.add({problem.text == "bold" ? codes::reference_failed : codes::exception,
+                       "It raised."});
+            return there;
+        });
+    EXPECT_EQ(verdict.status, Status::crashed);
+    EXPECT_EQ(verdict.error().message, "With safe: It raised.");
     EXPECT_EQ(verdict.error().workload, "awkward");
     EXPECT_EQ(verdict.stress.size(), 1);
 }

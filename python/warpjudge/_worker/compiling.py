@@ -1,0 +1,44 @@
+"""The `torch.compile` baseline, and the archive in which its compiled code outlives the worker."""
+
+import os
+import shutil
+import tarfile
+from typing import Any
+
+import torch
+
+# These are in the worker's scratch folder, where the archive is too.
+_FOLDERS = ("inductor", "triton")
+_MOST_SHAPES = 4096
+
+
+def start_from(archive_path: str) -> None:
+    import torch._inductor.config as inductor
+
+    # Precompiled headers lie outside the cache, and take a hundred times its size.
+    inductor.cpp_cache_precompile_headers = False
+    # Beyond these limits Dynamo would fall back to eager PyTorch in silence.
+    dynamo: Any = torch._dynamo.config
+    dynamo.recompile_limit = dynamo.accumulated_recompile_limit = _MOST_SHAPES
+    if os.path.exists(archive_path):
+        shutil.unpack_archive(archive_path, os.path.dirname(archive_path))
+
+
+def compiled(model: Any) -> Any:
+    """For each shape on its own, which gives the fastest code."""
+    if not isinstance(model, torch.nn.Module):
+        return torch.compile(model, dynamic=False)
+    model.compile(dynamic=False)  # in place, so that its parameters keep their names
+    return model
+
+
+def archive(archive_path: str) -> bool:
+    """Writes it anew if anything had to be compiled, and says whether so."""
+    counts = torch._dynamo.utils.counters["inductor"]
+    if not counts["fxgraph_cache_miss"] and not counts["fxgraph_cache_bypass"]:
+        return False
+    scratch = os.path.dirname(archive_path)
+    with tarfile.open(archive_path, "w") as file:
+        for name in set(_FOLDERS).intersection(os.listdir(scratch)):
+            file.add(os.path.join(scratch, name), name)
+    return True
