@@ -27,6 +27,16 @@ void take_options(const OrderedJson& given, Settings& settings) {
     }
     if (settings.no_timing && settings.require_device_time)
         throw BadArguments("no_timing excludes require_device_time.");
+    if (settings.no_timing && settings.min_speedup)
+        throw BadArguments("no_timing excludes min_speedup.");
+    if (field(given, "baseline").is_null()) return;
+    // Any other word would be read as a path on this machine.
+    for (const std::string& word : split(settings.baseline.value(), ',')) {
+        if (trim(word) == "compile" || trim(word) == "tf32") continue;
+        throw BadArguments(
+            fmt::format("baseline takes compile and tf32, not '{}'. Send a file as baseline_code.",
+                        shorten(word, most_quoted_bytes)));
+    }
 }
 
 void require_at_most(std::string_view name, double asked_s, double limit_s) {
