@@ -1,5 +1,7 @@
 #include "worker/device/packed_values.hpp"
 
+#include <random>
+
 namespace warpjudge {
 
 const Values& PackedValues::open(Device& device, const Parcel& parcel) {
@@ -22,7 +24,8 @@ void PackedValues::assign(Device& device, Values values) {
 }
 
 void PackedValues::start_assigning(Device& device, Values values, size_t count) {
-    static uint64_t allocations = 0;
+    // The oracle opens several senders' parcels, so each counts from a start of its own.
+    static uint64_t allocations = uint64_t{std::random_device()()} << 32;
     size_t total_bytes = 0;
     for (Node& node : values) {
         if (node.kind != Kind::tensor) continue;
