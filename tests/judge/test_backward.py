@@ -125,3 +125,32 @@ def test_a_wrong_gradient_replays(hear, judge):
     hear(problem, wrong, backward=True, save_failure=judge.folder / "case")
     replay = [sys.executable, judge.folder / "case/replay.py"]
     assert "self.bias.grad[" in subprocess.run(replay, capture_output=True, text=True).stdout
+
+
+@pytest.mark.parametrize(
+    ("chances", "status"),
+    [("p", "accepted"), ("p * 1.1", "wrong"), ("p * (torch.arange(p.shape[1]) < 31744)", "wrong")],
+)
+def test_the_small_elements_of_a_loss_gradient_count(hear, judge, chances, status):
+    top = f"""
+    class Loss(torch.autograd.Function):
+        @staticmethod
+        def forward(ctx, x, labels):
+            ctx.save_for_backward(x, labels)
+            return nn.functional.cross_entropy(x.float(), labels, reduction="none")
+
+        @staticmethod
+        def backward(ctx, upstream):
+            x, labels = ctx.saved_tensors
+            p = x.float().softmax(1)
+            return upstream[:, None] * ({chances} - nn.functional.one_hot(labels, 32000)), None
+    """
+    problem = judge.problem(
+        "return nn.functional.cross_entropy(x.float(), labels, reduction='none')",
+        "torch.randn(3, 32000).bfloat16(), torch.randint(32000, (3,))",
+        arguments="x, labels",
+    )
+    candidate = judge.candidate("return Loss.apply(x, labels)", arguments="x, labels", top=top)
+    verdict = hear(problem, candidate, backward=True)
+    assert verdict["status"] == status
+    assert "problem_is_ill_conditioned" not in verdict.codes

@@ -115,3 +115,12 @@ def test_examples_beyond_the_mean(judge, request, example):
     device = "cpu" if language == "cpu" else request.getfixturevalue("gpu")
     files = judge.root / f"problems/{problem}.py", judge.examples / f"{example}.py"
     judge.check(*files, "--timing-budget", 0.01, device=device).assert_is("accepted")
+
+
+@pytest.mark.parametrize("problem", ["rms_norm", "swiglu", "cross_entropy"])
+@pytest.mark.usefixtures("warm")
+def test_examples_from_language_models(judge, device, problem):
+    example = judge.examples / f"{problem}_{'cpu' if device == 'cpu' else 'triton'}.py"
+    options = ["--backward", "--no-timing", "--workloads=1"] if device == "cpu" else ["--backward"]
+    verdict = judge.check(judge.root / f"problems/{problem}.py", example, *options, device=device)
+    verdict.assert_is("accepted")

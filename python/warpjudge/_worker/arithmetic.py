@@ -85,6 +85,21 @@ AMPLIFYING = {*TURNING, "exp", "exp2"}
 INDEXING = {"embedding", "gather", "take", "one_hot", "scatter", "scatter_add", "scatter_reduce"}
 
 
+def _softmax_backward(gradient: Any, chances: Any, dim: int, dtype: torch.dtype) -> Any:
+    return (chances * (gradient - (gradient * chances).sum(dim, keepdim=True))).to(dtype)
+
+
+def _log_softmax_backward(gradient: Any, logs: Any, dim: int, dtype: torch.dtype) -> Any:
+    return (gradient - logs.exp() * gradient.sum(dim, keepdim=True)).to(dtype)
+
+
+# Their elements differ in size by many powers of ten, so one level of noise would hide most.
+IN_STEPS = {
+    "_softmax_backward_data": _softmax_backward,
+    "_log_softmax_backward_data": _log_softmax_backward,
+}
+
+
 @functools.cache
 def name_of(operator: Any) -> str:
     """Without what marks it as working in place, or on so many dimensions."""

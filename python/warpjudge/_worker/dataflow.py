@@ -43,6 +43,9 @@ class CountingMode(TorchDispatchMode):
         if (parts := operators.taken_apart(self, func, args, kwargs)) is not NotImplemented:
             return parts
         name = arithmetic.name_of(func)
+        if name in arithmetic.IN_STEPS and not kwargs:
+            with self:
+                return arithmetic.IN_STEPS[name](*args)
         if func.is_view and name != "lift_fresh":  # by which numbers come in from Python or numpy
             return func(*args, **kwargs)
         self._counts[name] += 1

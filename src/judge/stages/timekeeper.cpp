@@ -49,7 +49,8 @@ size_t timed_count(Session& session) {
 Timekeeper::Timekeeper(Session& session, bool checks_outputs)
     : session_(session),
       checks_outputs_(checks_outputs),
-      budget_s_(session.settings().timing_budget_s / static_cast<double>(timed_count(session))),
+      share_(1 / static_cast<double>(timed_count(session))),
+      budget_s_(share_ * session.settings().timing_budget_s),
       reported_inputs_(session.rules().watches_tensors ? session.current().usual.changed_inputs
                                                        : Paths()),
       choices_made_(session.fresh_call().seed) {}
@@ -186,7 +187,7 @@ Race Timekeeper::sample(Timer timer, const PassLimits& limits, size_t blocks_per
 
 /// On a GPU the cause may be another verdict's long call, which is worth waiting for.
 bool Timekeeper::should_repeat(double lost_s) {
-    const double patience_s = std::min(session_.gpu() ? gpu_patience_s : cpu_patience_s,
+    const double patience_s = std::min(session_.gpu() ? gpu_patience_s : share_ * cpu_patience_s,
                                        session_.settings().timeout_s / 10);
     lost_s_ += lost_s;
     if (lost_s_ < patience_s) return true;

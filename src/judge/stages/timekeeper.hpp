@@ -59,6 +59,7 @@ class Timekeeper {
 
     Session& session_;
     bool checks_outputs_;
+    const double share_;  ///< of the time for all workloads
     const double budget_s_;
     Timer last_timer_ = Timer::call;
     TimedPart part_ = TimedPart::whole;

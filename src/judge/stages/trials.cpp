@@ -101,11 +101,18 @@ bool may_draw_other_numbers(const Session& session, const Trial& trial) {
            comparison.wrong_elements > 0 && trial.wrongly_changed.empty();
 }
 
+/// KernelBench judges no gradients, and would widen a problem's 16-bit types first.
+bool suits_upstream(const Session& session) {
+    return !session.current().workload.with_gradients &&
+           (session.settings().cast_type() || !session.traits().is_narrow);
+}
+
 void run_plain_trial(Session& session, Verdict& verdict, Call call) {
     const size_t number = verdict.correctness ? verdict.correctness->trials + 1 : 1;
     const bool is_first_extended = number == 1 && session.rules().extends_trials;
     call.in_eval_mode = session.uses_eval_mode();
-    Trial trial = run_trial(session, {call, {}}, is_first_extended).value();
+    Trial trial =
+        run_trial(session, {call, {}}, is_first_extended && suits_upstream(session)).value();
     if (is_first_extended && trial.comparison.has_wrong_values())
         try_with_same_parameters(session, verdict, trial);
     session.current().usual = trial.expected;
