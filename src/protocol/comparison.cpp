@@ -31,6 +31,8 @@ void Comparison::merge(const Comparison& other) {
         pattern = other.pattern;
     }
     if (!mismatch) mismatch = other.mismatch;
+    if (!objection) objection = other.objection;
+    excused_elements += other.excused_elements;
     elements += other.elements;
     wrong_elements += other.wrong_elements;
     not_finite += other.not_finite;
@@ -48,6 +50,9 @@ void Comparison::merge(const Comparison& other) {
 
 std::string Comparison::describe_failure() const {
     if (mismatch) return *mismatch + ".";
+    const std::string by_checker =
+        objection ? "problem's own checker rejects it: " + *objection + "." : "";
+    if (objection && !has_wrong_values()) return "the " + by_checker;
     const WorstElement& one = worst.value();
     const std::string extent =
         wrong_elements > 0
@@ -55,9 +60,10 @@ std::string Comparison::describe_failure() const {
                           wrong_elements == 1 ? "is" : "are")
             : "each element is close, but together they are further off than rounding explains";
     const bool has_pattern = pattern && !pattern->description.empty();
-    return fmt::format("{}. The worst is {}: {} instead of {}, where the error may be {:.2g}.{}",
+    return fmt::format("{}. The worst is {}: {} instead of {}, where the error may be {:.2g}.{}{}",
                        extent, one.place(), one.actual, one.expected, one.allowed_error,
-                       has_pattern ? " " + pattern->description : "");
+                       has_pattern ? " " + pattern->description : "",
+                       objection ? " The " + by_checker : "");
 }
 
 }  // namespace warpjudge

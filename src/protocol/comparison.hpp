@@ -17,8 +17,9 @@ struct Bound {
     DType precision;                  ///< the narrowest type that the problem computes in
     std::optional<double> tolerance;  ///< is allowed on top of the noise
     bool as_upstream = false;         ///< KernelBench's `allclose` in place of our rule
+    bool by_checker = false;          ///< the problem's own checker alone, where it has one
 };
-WARPJUDGE_JSON(Bound, precision, tolerance, as_upstream)
+WARPJUDGE_JSON(Bound, precision, tolerance, as_upstream, by_checker)
 
 /// How far noise in the reference's arithmetic moves a typical element of one output.
 struct NoiseLevel {
@@ -85,16 +86,19 @@ struct Comparison {
     bool used_float64 = false;
     int64_t tied_elements = 0;   ///< indices that differ, but point at equal values
     int64_t wrong_upstream = 0;  ///< by KernelBench's `allclose`, where that was asked too
+    std::optional<std::string> objection;  ///< of the problem's own checker
+    int64_t excused_elements = 0;  ///< beyond our bound, where that checker decides and accepts
 
     bool has_wrong_values() const { return wrong_elements > 0 || is_wrong_in_aggregate; }
-    bool passed() const { return !mismatch && !has_wrong_values(); }
+    bool passed() const { return !mismatch && !objection && !has_wrong_values(); }
     void merge(const Comparison& other);
 
     /// What is wrong in one that did not pass, from the middle of a sentence on.
     std::string describe_failure() const;
 };
 WARPJUDGE_JSON(Comparison, mismatch, elements, wrong_elements, not_finite, is_wrong_in_aggregate,
-               relative_error, errors, worst, pattern, used_float64, tied_elements, wrong_upstream)
+               relative_error, errors, worst, pattern, used_float64, tied_elements, wrong_upstream,
+               objection, excused_elements)
 
 /// What became of the lowest bits of float32 values on their way through a candidate.
 enum class LowBits : uint8_t {

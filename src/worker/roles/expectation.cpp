@@ -21,6 +21,17 @@ python::Object copy_of(const python::Object& model) {
     return python::import("copy").attr("deepcopy")(model);
 }
 
+/// Keeps the sizes of the errors, and takes back the judgement on them.
+Comparison excused(const Comparison& ours) {
+    Comparison result;
+    result.elements = ours.elements;
+    result.errors = ours.errors;
+    result.relative_error = ours.relative_error;
+    result.excused_elements = ours.wrong_elements;
+    if (ours.passed()) result.worst = ours.worst;
+    return result;
+}
+
 }  // namespace
 
 void require_supported(const Values& values, const char* name) {
@@ -71,6 +82,31 @@ Values Expectation::results_among(const Paths& reported_inputs) const {
 Comparison Expectation::compare_with(const Values& actual, const Paths& reported_inputs,
                                      Effort effort) {
     const Values expected = results_among(reported_inputs);
+    const std::optional<Checker> theirs = checker();
+    if (!theirs || !Checker::can_read(actual, expected))
+        return compare_by_bound(actual, expected, effort);
+    // Its tolerances were chosen for the problem's own inputs. On others it is asked only where our
+    // bound has no say, and believed only if it accepts the reference there.
+    const bool is_as_drawn = call().salt == 0 && call().family == Family::own;
+    const auto has_no_say = [&] {
+        return !is_as_drawn && !bound_.by_checker && theirs->compares_with_reference();
+    };
+    if (has_no_say()) return compare_by_bound(actual, expected, effort);
+    std::optional<std::string> objection = theirs->objection_to(actual);
+    if (objection && !is_as_drawn && (theirs->objection_to(expected) || has_no_say()))
+        objection.reset();
+
+    const bool decides = bound_.by_checker || theirs->tests_properties();
+    const Comparison ours = compare_by_bound(actual, expected, decides ? Effort::none : effort);
+    Comparison result = decides ? excused(ours) : ours;
+    result.objection = objection;
+    // Every failure has a worst element, if only an empty one.
+    if (objection && !result.worst) result.worst = ours.worst.value_or(WorstElement());
+    return result;
+}
+
+Comparison Expectation::compare_by_bound(const Values& actual, const Values& expected,
+                                         Effort effort) {
     const KnownNoise audited{.is_measurable = traits().has_measurable_noise && can_run_again(),
                              .levels = traits().noise,
                              .is_for_other_inputs = call().family != Family::own};

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "worker/roles/checker.hpp"
 #include "worker/roles/noisy_runs.hpp"
 #include "worker/roles/runner.hpp"
 
@@ -29,7 +30,7 @@ class Expectation {
     /// The output, and those changed inputs that a contestant has reported.
     Values results_among(const Paths& reported_inputs) const;
 
-    /// By the noise that the audit found, and only if that fails by the noise of this very call.
+    /// By our bound, and by the problem's own checker if it has one.
     Comparison compare_with(const Values& actual, const Paths& reported_inputs, Effort effort);
 
     /// The same by KernelBench's rule alone.
@@ -41,6 +42,8 @@ class Expectation {
 
     NoisyRuns& noisy_runs();
 
+    std::optional<Checker> checker() const { return Checker::of(runner_, call()); }
+
     /// A model that would make this call as it was first made.
     python::Object model_as_it_was() const;
 
@@ -50,6 +53,9 @@ class Expectation {
 
   private:
     bool can_run_again() const { return traits().repeatable || state_before_.has_value(); }
+
+    /// By the noise that the audit found, and only if that fails by the noise of this very call.
+    Comparison compare_by_bound(const Values& actual, const Values& expected, Effort effort);
     Comparison compare_by_own_noise(const Values& actual, const Values& expected, Effort effort);
 
     Runner& runner_;

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "worker/device/fault.hpp"
 #include "worker/device/tensors.hpp"
 #include "worker/roles/distribution_probe.hpp"
 #include "worker/roles/low_bit_probe.hpp"
@@ -84,7 +85,9 @@ class Oracle {
     }
 
     Traits study_reference(const StudyReference& request) {
-        return study_.emplace(runner_, bound_).of_reference(request);
+        Traits traits = study_.emplace(runner_, bound_).of_reference(request);
+        if (Checker::of(runner_, {})) study_checker(request.salted_call, traits);
+        return traits;
     }
 
     FamilyReport study_family(const StudyFamily& request) {
@@ -100,7 +103,7 @@ class Oracle {
         const Values& actual = open(request.parcel);
         Comparison result =
             expected_.value().compare_with(actual, request.reported_inputs, request.effort);
-        if (request.also_as_upstream && result.passed()) {
+        if (request.also_as_upstream && result.passed() && !expected_->checker()) {
             result.wrong_upstream = expected_->compare_as_upstream(actual).wrong_elements;
         }
         return result;
@@ -137,6 +140,9 @@ class Oracle {
     }
 
     LowBits probe_low_bits(const ProbeLowBits& request) {
+        // Another valid answer moves otherwise than the reference's.
+        const std::optional<Checker> checker = expected_.value().checker();
+        if (checker && checker->tests_properties()) return LowBits::unseen;
         return probe_.value().weigh(open(request.parcel), expected_.value());
     }
 
@@ -187,6 +193,22 @@ class Oracle {
     static python::Object replay() { return python::import("warpjudge.replay"); }
 
     const Values& open(const Parcel& parcel) { return received_.open(device_, parcel); }
+
+    /// It must accept the reference. Where it decides, salt must not break what it relies on.
+    void study_checker(const Call& salted, Traits& traits) {
+        const auto objection_in = [&](const Call& call) {
+            const Expectation expected(runner_, bound_, {call, traits});
+            return expected.checker().value().objection_to(expected.results().values);
+        };
+        if (const auto objection = objection_in({salted.seed, 0})) {
+            throw FaultError(Fault::unsupported_value,
+                             "The problem's own checker rejects its reference: " + *objection);
+        }
+        const bool decides =
+            bound_.by_checker || Checker::of(runner_, {}).value().tests_properties();
+        if (decides && traits.takes_salt) traits.takes_salt = !objection_in(salted);
+        traits.zeros_pass_upstream = false;  // KernelBench's tolerance is not this problem's
+    }
 
     void forget_outputs() {
         expected_.reset();
