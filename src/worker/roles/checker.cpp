@@ -27,6 +27,11 @@ std::optional<Checker> Checker::of(Runner& runner, const Call& call) {
 }
 
 bool Checker::can_read(const Values& actual, const Values& expected) {
+    // The audit's guess of zeros has no memory.
+    const auto lacks_memory = [](const Node& node) {
+        return node.kind == Kind::tensor && node.data == nullptr && node.layout.element_count() > 0;
+    };
+    if (std::ranges::any_of(actual, lacks_memory)) return false;
     return std::ranges::equal(output_among(actual), output_among(expected), is_nested_alike);
 }
 
