@@ -17,6 +17,8 @@ def start_from(archive_path: str) -> None:
 
     # Precompiled headers lie outside the cache, and take a hundred times its size.
     inductor.cpp_cache_precompile_headers = False
+    # Otherwise it tries each vector instruction set in a new Python, even when all is cached.
+    inductor.cpp.vec_isa_ok = True
     # Beyond these limits Dynamo would fall back to eager PyTorch in silence.
     dynamo: Any = torch._dynamo.config
     dynamo.recompile_limit = dynamo.accumulated_recompile_limit = _MOST_SHAPES
