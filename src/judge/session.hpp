@@ -204,6 +204,8 @@ class Session {
     Notes notes;
 
   private:
+    static constexpr std::array team_roles{Role::oracle, Role::candidate, Role::reference};
+
     template <class T, class... Others>
     static constexpr bool is_one_of = (std::is_same_v<T, Others> || ...);
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cfloat>
+#include <cmath>
 #include <numeric>
 
 namespace warpjudge {
@@ -57,9 +58,16 @@ Timekeeper::Timekeeper(Session& session, bool checks_outputs)
 
 PassLimits Timekeeper::usual_limits() const {
     const Settings& settings = session_.settings();
+    // The mean of many workloads is as precise with fewer blocks of each.
+    const double root = std::sqrt(share_);
     // All passes and their warm-ups must fit well within the candidate's deadline.
-    return {.usual_s = budget_s_,
-            .longest_s = std::min(std::max(budget_s_, slow_call_pass_s), settings.timeout_s / 10)};
+    PassLimits limits{.usual_s = budget_s_,
+                      .longest_s = std::min(std::max(budget_s_, root * slow_call_pass_s),
+                                            settings.timeout_s / 10)};
+    limits.usual_blocks =
+        std::max(fewest_values_for_99_percent,
+                 static_cast<size_t>(root * static_cast<double>(limits.usual_blocks)));
+    return limits;
 }
 
 void Timekeeper::rehearse() {

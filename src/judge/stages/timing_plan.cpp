@@ -11,7 +11,6 @@ constexpr size_t wanted_blocks = 20;  // blocks get shorter before they get fewe
 constexpr size_t most_calls_per_block = 16;
 constexpr size_t most_captured_bytes = size_t{256} << 20;
 
-constexpr size_t usual_blocks = 30;
 constexpr size_t blocks_between_looks = 10;
 constexpr double precise_ratio = 1.015;
 constexpr double rough_ratio = 1.04;
@@ -44,11 +43,11 @@ bool is_enough(const Blocks& candidate, const Blocks& reference, double elapsed_
     const size_t blocks = candidate.size();
     if (blocks < limits.fewest_blocks) return false;
     if (blocks >= limits.most_blocks || elapsed_s >= limits.longest_s) return true;
-    if (blocks >= usual_blocks && elapsed_s >= limits.usual_s) return true;
+    if (blocks >= limits.usual_blocks && elapsed_s >= limits.usual_s) return true;
     const double timed_s = total_s(candidate) + total_s(reference);
     if (blocks < limits.precise_blocks && timed_s < least_timed_share * limits.usual_s)
         return false;
-    if (blocks > usual_blocks && blocks % blocks_between_looks != 0) return false;
+    if (blocks > limits.usual_blocks && blocks % blocks_between_looks != 0) return false;
     const auto speedup = speedup_of(summarize_times(candidate), summarize_times(reference), 0);
     const bool is_overdue = blocks >= fewest_rough_blocks && elapsed_s >= limits.usual_s;
     const double ratio = is_overdue ? rough_ratio : precise_ratio;

@@ -27,13 +27,14 @@ struct PassLimits {
     double longest_s = 0;  ///< for calls so slow that the usual time holds few blocks
     size_t fewest_blocks = 3;
     size_t most_blocks = 300;
+    size_t usual_blocks = 30;
     size_t precise_blocks = 30;
 };
 
 /// A pass ends once its blocks pin the speedup down to 1.5% either way, if there are
 /// `precise_blocks` of them or their calls alone have taken a fifth of the usual time. Otherwise it
 /// takes the usual time, and then goes on up to the longest
-/// time until it has 30 blocks or is within 4%.
+/// time until it has `usual_blocks` or is within 4%.
 bool is_enough(const Blocks& candidate, const Blocks& reference, double elapsed_s,
                const PassLimits& limits);
 
