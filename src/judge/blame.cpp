@@ -9,7 +9,9 @@
 
 #include "base/text.hpp"
 #include "build/explanation.hpp"
+#include "judge/solution_folder.hpp"
 #include "language/language.hpp"
+#include "problem/formats/sol.hpp"
 #include "problem/source.hpp"
 
 namespace warpjudge {
@@ -25,6 +27,27 @@ std::optional<int> line_in_stack(std::string_view output, const std::string& pat
     const size_t at = output.find(frame, output.rfind(stack_heading));
     if (at == std::string_view::npos) return std::nullopt;
     return std::atoi(std::string(output.substr(at + frame.size(), 9)).c_str());
+}
+
+/// The same for a source, whose lines may be those of a bundle's files.
+std::optional<int> line_in_stack(std::string_view output, const Source& source) {
+    const std::optional<Bundle> bundle = bundle_in(source);
+    if (!bundle) return line_in_stack(output, source.path);
+    const fs::path folder = solution_folder_of(source).value_or("");
+    output.remove_prefix(std::min(output.rfind(stack_heading), output.size()));
+    std::optional<int> innermost;
+    size_t first_place = std::string_view::npos;
+    int lines_before = 0;
+    for (const Bundle::File& file : bundle->files) {
+        const std::string path = folder / file.path;
+        const size_t place = output.find('"' + path + '"');
+        if (const auto line = line_in_stack(output, path); line && place < first_place) {
+            innermost = lines_before + *line;
+            first_place = place;
+        }
+        lines_before += 1 + static_cast<int>(std::ranges::count(file.text, '\n'));
+    }
+    return innermost;
 }
 
 /// What a process printed last, before any such stack.
@@ -76,9 +99,9 @@ void hint_at_sandbox(Finding& finding) {
 Finding located(Finding finding, const WorkerError& error, const Source& source) {
     hint_at_sandbox(finding);
     const auto line =
-        error.failure.line ? error.failure.line : line_in_stack(error.output_tail, source.path);
+        error.failure.line ? error.failure.line : line_in_stack(error.output_tail, source);
     if (line) finding.location = locate(source, *line);
-    return finding;
+    return without_solution_folder(std::move(finding), source);
 }
 
 Code candidate_code(Fault fault) {
@@ -105,8 +128,12 @@ Finding blame_candidate(const WorkerError& error, const Circumstances& at,
         const Finding finding = build_finding(*failed, at.candidate);
         return finding.location ? finding : located(finding, error, at.candidate);
     }
-    return located({candidate_code(error.failure.fault), account(error, "The candidate", at.stage)},
-                   error, at.candidate);
+    Finding finding(candidate_code(error.failure.fault), account(error, "The candidate", at.stage));
+    if (finding.is(codes::no_model_new) && bundle_in(at.problem))
+        finding.fix = "Define it at the top level, with the reference's arguments.";
+    if (finding.is(codes::no_model_new) && solution_in(at.candidate))
+        finding.fix = "Define or export the function that `spec.entry_point` names.";
+    return located(std::move(finding), error, at.candidate);
 }
 
 Finding blame_builder(const WorkerError& error, const Circumstances& at) {
@@ -285,14 +312,14 @@ Finding build_finding(const BuildRecord& build, const Source& author) {
         return {build.outcome == BuildOutcome::needs_gpu ? codes::needs_gpu : codes::compile_error,
                 fmt::format("Extension '{}' was not built: {}.", build.name, build.library.errors)};
     }
-    const Explanation explanation = explain(build.errors, build.plan, author);
+    const Explanation explanation = explain(build.errors, build.plan, main_file_of(author));
     Finding finding(codes::compile_error, fmt::format("Extension '{}' does not compile:\n{}",
                                                       build.name, explanation.errors));
     if (!explanation.fix.empty()) finding.fix = explanation.fix;
     hint_at_sandbox(finding);
     if (!explanation.path.empty())
         finding.location = {explanation.path, explanation.line, explanation.line_text};
-    return finding;
+    return without_solution_folder(std::move(finding), author);
 }
 
 }  // namespace warpjudge

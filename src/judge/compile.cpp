@@ -6,6 +6,7 @@
 #include "judge/blame.hpp"
 #include "judge/device_choice.hpp"
 #include "judge/file_access.hpp"
+#include "problem/formats/sol.hpp"
 
 namespace warpjudge {
 namespace {
@@ -63,8 +64,14 @@ class Compilation {
     void read_files() {
         SourceFiles files = options_.files;
         at_.candidate = read_judged_file(files, options_.candidate_path, verdict_.candidate);
-        if (has_problem())
+        const std::string& text = at_.candidate.text;
+        if (has_problem()) {
             at_.problem = read_judged_file(files, options_.problem_path, verdict_.problem);
+            require_same_definition(at_.problem, at_.candidate);
+        } else if (solution_in(at_.candidate) ||
+                   (contains(text, "def run(") && !contains(text, "ModelNew"))) {
+            at_.problem = empty_definition();
+        }
     }
 
     void load_candidate() {

@@ -3,6 +3,7 @@
 #include "base/sha256.hpp"
 #include "base/text.hpp"
 #include "hardware/device_lock.hpp"
+#include "problem/formats/sol.hpp"
 #include "protocol/contestant.hpp"
 
 namespace warpjudge {
@@ -44,8 +45,10 @@ EarlyBuild build_early(Zygote& zygote, Admission& admission, const Request& requ
     const FileAccess access(zygote, request.problem, request.kernels());
     const Stopwatch stopwatch;
     // Any other is only parsed, since its imports may be slow and would have to be repeated.
-    const bool may_build =
-        contains(candidate.text, "cpp_extension") || contains(candidate.text, "load_inline");
+    std::optional<Bundle> solution = solution_in(candidate);
+    const bool may_build = (solution && solution->details["binding"] != "python") ||
+                           contains(candidate.text, "cpp_extension") ||
+                           contains(candidate.text, "load_inline");
     std::optional<Slots::Held> slot;
     if (may_build) slot.emplace(admission.build_slots(), 1);
     DeviceLock lock(gpu, candidate.path, [&](int pid) { progress.waiting("build", pid); });

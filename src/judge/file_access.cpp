@@ -4,6 +4,8 @@
 #include <fmt/ranges.h>
 
 #include "base/text.hpp"
+#include "judge/solution_folder.hpp"
+#include "problem/formats/sol.hpp"
 #include "sandbox/settings.hpp"
 
 namespace warpjudge {
@@ -41,12 +43,16 @@ FileAccess::FileAccess(Zygote& zygote, const Source& problem, const std::vector<
         for_models_code_.close(checkout);
     if (!folders.empty()) folders.emplace_back(".");
     for (const fs::path& folder : folders) for_problem_.add_project(folder);
+    // A problem that came as text could name any file.
+    if (!problem.folder) return;
+    for (const fs::path& blob : blobs_of(problem)) for_problem_.add(blob);
 }
 
 View FileAccess::for_kernel(const Source& kernel,
                             const std::vector<std::string>& problem_reads) const {
-    if (kernel.folder) return for_problem_;
-    View view = for_models_code_;
+    View view = kernel.folder ? for_problem_ : for_models_code_;
+    if (const auto folder = solution_folder_of(kernel)) view.add(*folder);
+    if (kernel.folder) return view;
     for (const std::string& path : problem_reads) {
         // The list also has files that the problem was refused, and folders.
         if (for_problem_.read(path, 0)) view.add(path);

@@ -1,6 +1,8 @@
 #include "judge/request.hpp"
 
 #include "judge/device_choice.hpp"
+#include "judge/solution_folder.hpp"
+#include "problem/formats/sol.hpp"
 #include "problem/seeds.hpp"
 
 namespace warpjudge {
@@ -20,7 +22,7 @@ Source read_judged_file(SourceFiles& files, const std::string& path,
     judged = {path, std::nullopt};
     const SourceFile& file = files.read(path);
     judged->sha256 = file.sha256;
-    return file.source;
+    return unpacked(file.source);
 }
 
 Request read_request(CheckOptions& options, Subject subject) {
@@ -43,12 +45,18 @@ Request read_request(CheckOptions& options, Subject subject) {
     try {
         parse_device(settings.device);
         request.problem = read_judged_file(options.files, options.problem_path, verdict.problem);
+        require_same_definition(request.problem, request.problem);
         if (!has_candidate) return request;
         request.candidate =
             read_judged_file(options.files, options.candidate_path, verdict.candidate);
         request.judges_problem_itself =
             settings.allow_pytorch && request.candidate->text == request.problem.text;
         request.baselines = read_baselines(settings.baseline.value_or(""), options.files);
+        for (Baseline& baseline : request.baselines) {
+            if (baseline.source) baseline.source = unpacked(*baseline.source);
+        }
+        for (const Source& kernel : request.kernels())
+            require_same_definition(request.problem, kernel);
     } catch (const Rejection& rejection) {
         verdict.add(rejection.finding);
     }

@@ -15,6 +15,8 @@ Bundle restored_bundle(Field json) {
     for (const Field file : json["files"].items())
         bundle.files.push_back({file["path"].text(), file["text"].text()});
     if (bundle.files.empty()) throw std::runtime_error("it holds no code");
+    if (!bundle.details.is_object() && !bundle.details.is_null())
+        throw std::runtime_error("its `details` are not an object");
     return bundle;
 }
 

@@ -18,7 +18,7 @@ struct Bundle {  // NOLINT(bugprone-exception-escape): Json's destructor allocat
     };
 
     std::string format;       ///< names the workers' adapter
-    std::vector<File> files;  ///< its code; findings give lines of the first
+    std::vector<File> files;  ///< its code; lines are counted on from one to the next
     std::string statement;    ///< of a problem, for a model: what to compute, and what to define
     OrderedJson details;      ///< for its adapter
 

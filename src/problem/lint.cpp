@@ -5,6 +5,7 @@
 
 #include "base/clock.hpp"
 #include "base/text.hpp"
+#include "problem/bundle.hpp"
 #include "problem/source.hpp"
 #include "sandbox/python.hpp"
 
@@ -24,15 +25,35 @@ const Code& lint_code(const std::string& name) {
     return *code;
 }
 
-}  // namespace
-
-std::vector<Finding> lint(const Source& candidate) {
+std::vector<Finding> lint_python(const Source& candidate) {
     std::vector<Finding> findings;
     for (const Json& remark : call_script("_lint.lint", Json::array({candidate.text}))) {
         const auto [code, line, message] = remark.get<std::tuple<std::string, int, std::string>>();
         findings.emplace_back(lint_code(code), shorten(message, most_lint_message_bytes)).location =
             locate(candidate, line);
     }
+    return findings;
+}
+
+}  // namespace
+
+std::vector<Finding> lint(const Source& candidate) {
+    const std::optional<Bundle> bundle = bundle_in(candidate);
+    std::vector<Finding> findings = bundle ? std::vector<Finding>() : lint_python(candidate);
+    for (const Bundle::File& file : bundle ? bundle->files : std::vector<Bundle::File>()) {
+        if (!file.path.ends_with(".py")) continue;
+        for (Finding& finding : lint_python({file.path, file.text}))
+            findings.push_back(std::move(finding));
+    }
+    // Candidates for the other formats define a function in the class's place.
+    const bool needs_no_class = bundle || contains("\n" + candidate.text, "\ndef run(") ||
+                                contains(candidate.text, "custom_kernel");
+    std::erase_if(findings, [&](const Finding& finding) {
+        // In a bundle, another file may hold the kernel.
+        return (needs_no_class && finding.is(codes::no_model_new)) ||
+               (bundle && bundle->files.size() > 1 && finding.is(codes::no_kernel_seen));
+    });
+    std::ranges::stable_sort(findings, {}, &Finding::severity);
     return findings;
 }
 

@@ -18,7 +18,7 @@ namespace {
 constexpr size_t most_source_bytes = size_t{2} << 20;
 constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
 
-[[noreturn]] void refuse(const std::string& message) {
+[[noreturn]] void refuse_file(const std::string& message) {
     throw Rejection{{codes::unreadable_file, message}};
 }
 
@@ -39,14 +39,14 @@ std::string read_bytes(const std::string& path) {
     try {
         return read_file(path, most_source_bytes + 1);
     } catch (const std::system_error& error) {
-        refuse(fmt::format("Cannot read {}: {}.", path, error.code().message()));
+        refuse_file(fmt::format("Cannot read {}: {}.", path, error.code().message()));
     }
 }
 
 SourceFile decode_source(const std::string& path, const std::string& bytes) {
-    if (bytes.size() > most_source_bytes) refuse(path + " is larger than 2 MiB.");
+    if (bytes.size() > most_source_bytes) refuse_file(path + " is larger than 2 MiB.");
     if (!utf8::is_valid(bytes) || bytes.find('\0') != std::string::npos)
-        refuse(path + " is not UTF-8 text.");
+        refuse_file(path + " is not UTF-8 text.");
     const size_t start = bytes.starts_with(byte_order_mark) ? byte_order_mark.size() : 0;
     const std::string text =
         replace_all(replace_all(bytes.substr(start), "\r\n", "\n"), "\r", "\n");
@@ -77,10 +77,17 @@ void SourceFiles::give(const std::string& path, std::string bytes) {
 }
 
 std::optional<Location> locate(const Source& whole, int line) {
-    const Source source = main_file_of(whole);
-    const std::vector<std::string> lines = split(source.text, '\n');
-    if (line < 1 || line > std::ssize(lines)) return std::nullopt;
-    return Location{source.path, line, shorten(trim(lines[line - 1]), 200)};
+    if (line < 1) return std::nullopt;
+    const std::optional<Bundle> bundle = bundle_in(whole);
+    for (const Bundle::File& file :
+         bundle ? bundle->files : std::vector{Bundle::File{whole.path, whole.text}}) {
+        const std::vector<std::string> lines = split(file.text, '\n');
+        if (line <= std::ssize(lines))
+            return Location{file.path, line, shorten(trim(lines[line - 1]), 200)};
+        line -= 1 + static_cast<int>(std::ranges::count(file.text, '\n'));
+        if (line < 1) break;
+    }
+    return std::nullopt;
 }
 
 }  // namespace warpjudge

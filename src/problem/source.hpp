@@ -30,7 +30,7 @@ class SourceFiles {
     std::map<std::string, SourceFile> files_;
 };
 
-/// Empty if the source, or a bundle's main file, has no such line.
+/// Empty if there is no such line. A bundle's are counted through all its files.
 std::optional<Location> locate(const Source& whole, int line);
 
 }  // namespace warpjudge

@@ -30,6 +30,8 @@ class Calling:
     # What is differentiated. Parameters have the reference's names.
     inputs: list[Path] = dataclasses.field(default_factory=list)
     parameters: list[str] = dataclasses.field(default_factory=list)
+    # Its place among the problem's. It has no say in how the values are passed.
+    workload: int | None = dataclasses.field(default=None, compare=False)
 
     def to_text(self) -> str:
         return json.dumps(dataclasses.asdict(self))

@@ -15,8 +15,10 @@ class EarlyBuild:
         self._files = formats.run_problem(problem)
 
     def parse(self, candidate: Source) -> None:
-        failures.report_lines_of(candidate["path"])
-        compile(candidate["text"], candidate["path"], "exec", dont_inherit=True)
+        bundle = formats.bundle_in(candidate)
+        main = bundle["files"][0] if bundle else candidate
+        failures.report_lines_of(main["path"])
+        compile(main["text"], main["path"], "exec", dont_inherit=True)
 
     def load_candidate(self, candidate: Source) -> None:
         self._files.load_candidate(candidate)

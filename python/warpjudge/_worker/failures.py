@@ -21,7 +21,8 @@ _NO_MEMORY_PHRASES = (
 
 _MOST_CHARACTERS = 20_000
 
-_user_file: str | None = None
+# For each of the user's files, how many lines come before it in its bundle.
+_user_files: dict[str, int] = {}
 
 
 class MissingName(Exception):
@@ -37,8 +38,20 @@ class BuildError(RuntimeError):
 
 
 def report_lines_of(path: str) -> None:
-    global _user_file
-    _user_file = path
+    report_lines_of_files({path: ""})
+
+
+def report_lines_of_files(texts: dict[str, str]) -> None:
+    """By their paths, and in their bundle's order."""
+    _user_files.clear()
+    lines_before = 0
+    for path, text in texts.items():
+        _user_files[path] = lines_before
+        lines_before += text.count("\n") + 1
+
+
+def is_shortage(error: BaseException) -> bool:
+    return _fault_of(error) == "out_of_memory"
 
 
 def describe(error: BaseException) -> dict[str, object]:
@@ -62,8 +75,9 @@ def _account(error: BaseException) -> tuple[str, str, int | None]:
         return "missing_name", str(error), None
     if isinstance(error, Unsupported):
         return "unsupported_value", str(error), None
-    if isinstance(error, SyntaxError) and error.filename == _user_file:
-        return "syntax_error", f"{type(error).__name__}: {error.msg}", error.lineno
+    if isinstance(error, SyntaxError) and error.filename in _user_files:
+        line = error.lineno and _user_files[error.filename] + error.lineno
+        return "syntax_error", f"{type(error).__name__}: {error.msg}", line
     # The loader's own words are the cause of what torch.ops.load_library raises.
     loading = error.__cause__ or error
     if isinstance(loading, ImportError | OSError) and "undefined symbol: " in str(loading):
@@ -92,5 +106,6 @@ def _fault_of(error: BaseException) -> str:
 
 def _deepest_user_line(error: BaseException) -> int | None:
     frames = traceback.walk_tb(error.__traceback__)
-    lines = [line for frame, line in frames if frame.f_code.co_filename == _user_file]
+    places = ((frame.f_code.co_filename, line) for frame, line in frames)
+    lines = [_user_files[path] + line for path, line in places if path in _user_files]
     return lines[-1] if lines else None

@@ -3,6 +3,7 @@
 import collections
 import contextlib
 import copy
+import dataclasses
 import functools
 import gc
 import random
@@ -50,6 +51,7 @@ class Program:
         self.calling = Calling()
         self._own_names: dict[str, str] = {}
         self._compiles = False
+        self._declared: formats.Declared | None = None
         self._device = tensors.device_of(setting["on_gpu"])
         self._precision = getattr(torch, setting["precision"]) if setting["precision"] else None
         self._construction_seed = seed = setting["seed"]
@@ -61,6 +63,8 @@ class Program:
         self._earlier_modules = set(sys.modules)
         self.reseed(seed)
         self._files = formats.run_problem(problem)
+        if isinstance(self._files, formats.Declared):
+            self._declared = self._files
         if candidate is not None:
             self.load_candidate(candidate)
         autotuning.protect()
@@ -117,6 +121,16 @@ class Program:
             generator.manual_seed(seed)
         random.seed(seed)
         np.random.seed(seed)
+        # This comes before every call, and is never timed.
+        if self._declared and self.calling.workload is not None:
+            self._declared.prepare_call(self.calling.workload, self._device, self._precision)
+
+    def tolerances(self, policy: str) -> dict[str, object]:
+        """What the current workload changes of that policy's."""
+        workload = self.calling.workload
+        if not self._declared or workload is None:
+            return {}
+        return self._declared.tolerances(workload, policy)
 
     def has_drawn_since_reseed(self) -> bool:
         state = self._random_state()
@@ -190,7 +204,7 @@ class Program:
                 Given(values, keywords),
                 calling.inputs_to_differentiate(inputs),
             )
-        return values, provenance, way.to_text()
+        return values, provenance, dataclasses.replace(way, workload=workload).to_text()
 
     def _random_state(self) -> object:
         torch_states = [generator.get_state().tolist() for generator in self._generators]

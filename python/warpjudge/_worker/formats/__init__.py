@@ -2,7 +2,9 @@
 
 import importlib
 import json
-from typing import Any, NamedTuple, Protocol, TypedDict
+from typing import Any, NamedTuple, Protocol, TypedDict, runtime_checkable
+
+import torch
 
 
 class Source(TypedDict):
@@ -42,6 +44,17 @@ class Files(Protocol):
     def model_arguments(self) -> Given: ...
 
     def draw(self, workload: int) -> Given: ...
+
+
+@runtime_checkable
+class Declared(Protocol):
+    """Files whose workloads also declare their outputs and tolerances."""
+
+    def prepare_call(self, workload: int, device: torch.device, cast: torch.dtype | None) -> None:
+        """Whatever the next call needs, and must not be timed for."""
+
+    def tolerances(self, workload: int, policy: str) -> dict[str, object]:
+        """Members of `Matching`, in src/protocol/comparison.hpp."""
 
 
 def bundle_in(source: Source) -> dict[str, Any] | None:

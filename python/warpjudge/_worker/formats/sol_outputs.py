@@ -1,0 +1,77 @@
+"""Gives every side's outputs one form: a tensor, or for several a dict by their names."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch.utils._python_dispatch import _get_current_dispatch_mode
+
+from warpjudge._worker.formats.sol_inputs import dtype_of, shape_of
+from warpjudge._worker.guards import Guarded
+
+
+class Outputs:
+    def __init__(self, tensors: list[dict[str, Any]]) -> None:
+        self._tensors = tensors
+        self._names = [tensor["name"] for tensor in tensors]
+        self._device = torch.device("cpu")
+        self._make: Callable[..., torch.Tensor] | None = None  # set if destinations are passed
+        self._forms: list[tuple[list[int], torch.dtype]] = []
+        self._destinations: list[torch.Tensor] = []
+
+    def prepare(
+        self, sizes: dict[str, int], device: torch.device, cast: torch.dtype | None
+    ) -> None:
+        """Makes the next call's destinations, which is no part of its time."""
+        self._device = device
+        if self._make is None:
+            return
+        dtypes = (dtype_of(tensor) for tensor in self._tensors)
+        self._forms = [
+            (shape_of(tensor, sizes), cast if cast and dtype.is_floating_point else dtype)
+            for tensor, dtype in zip(self._tensors, dtypes, strict=True)
+        ]
+        self._destinations = []  # so that both sets are never there at once
+        self._destinations = self._new_destinations()
+
+    def written_by(self, run: Callable[..., object], zeros: bool) -> Callable[..., object]:
+        self._make = torch.zeros if zeros else torch.empty
+
+        def call(*inputs: object) -> object:
+            # The guards move only what is made while they watch.
+            is_guarded = isinstance(_get_current_dispatch_mode(), Guarded)  # type: ignore[no-untyped-call]
+            destinations = self._new_destinations() if is_guarded else self._destinations
+            run(*inputs, *destinations)
+            return self._named(destinations)
+
+        return call
+
+    def returned_by(self, run: Callable[..., object]) -> Callable[..., object]:
+        self._make = None
+        return lambda *inputs: self._in_form(run(*inputs))
+
+    def returned_by_model(self, model: Any) -> Any:
+        if not isinstance(model, torch.nn.Module):
+            return self.returned_by(model)
+        model.register_forward_hook(lambda _, inputs, result: self._in_form(result))
+        return model
+
+    def _new_destinations(self) -> list[torch.Tensor]:
+        make: Any = self._make
+        return [make(shape, dtype=dtype, device=self._device) for shape, dtype in self._forms]
+
+    def _in_form(self, result: object) -> object:
+        """What does not fit stays as it is, and the comparison says how it differs."""
+        values = list(result) if isinstance(result, list | tuple) else [result]
+        if isinstance(result, dict):
+            values = [result.get(name) for name in self._names]
+        if len(values) != len(self._names):
+            return result
+        for place, value in enumerate(values):
+            if isinstance(value, int | float):
+                dtype = dtype_of(self._tensors[place])
+                values[place] = torch.tensor(value, dtype=dtype, device=self._device)
+        return self._named(values)
+
+    def _named(self, values: list[Any]) -> object:
+        return values[0] if len(values) == 1 else dict(zip(self._names, values, strict=True))
