@@ -27,7 +27,7 @@ def load(bundle: dict[str, Any]) -> Callable[..., object]:
     if details["binding"] == "python":
         module = _imported(folder, paths[0])
     else:
-        # SOL-ExecBench compiles only the top level, and files further down are there to be included.
+        # SOL-ExecBench compiles only the top level. Files further down can be included.
         compiled = [p for p in paths if p.suffix in _COMPILED]
         compiled = [p for p in compiled if len(p.parts) == 1 or not details["is_sols"]]
         build = _with_torch if details["binding"] == "torch" else _with_tvm_ffi
@@ -50,7 +50,7 @@ def unpack(bundle: dict[str, Any]) -> Path:
 
 
 def _imported(folder: Path, main: Path) -> types.ModuleType:
-    """Its files may import each other as FlashInfer-Bench's package or as SOL-ExecBench's modules."""
+    """Its files may import each other relatively, or by their own names."""
     sys.path.insert(0, str(folder))
     package = sys.modules[_PACKAGE] = types.ModuleType(_PACKAGE)
     package.__path__ = [str(folder)]
