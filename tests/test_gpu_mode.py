@@ -152,6 +152,11 @@ def test_objects_among_the_inputs_and_a_reference_that_changes_settings(hear, ta
     hear(task(reference), kernel).assert_is("accepted")
 
 
+def test_a_reference_in_float64_takes_answers_in_the_inputs_dtype(hear, task, submission):
+    wide = task(SCALING.replace("data[0] * FACTOR", "data[0].double() * FACTOR"))
+    hear(wide, submission("return data[0] * 3")).assert_is("accepted")
+
+
 def test_a_submission_must_define_custom_kernel(hear, task, judge):
     verdict = hear(task(), judge.file("submission.py", "import reference\n"))
     assert verdict["status"] == "build_failed"

@@ -13,12 +13,14 @@ from typing import Any
 import torch
 
 from warpjudge._worker import failures
-from warpjudge._worker.checker import Checker
+from warpjudge._worker.checker import Check, Checker
 from warpjudge._worker.formats import Given, Source, Workload, bundle_in, id_of, kernelbench
 from warpjudge._worker.formats import gpu_mode_data as data
+from warpjudge._worker.operators import tensors_in
 
 _REFERENCE = "reference.py"
 _INTERFACE = ("generate_input", "ref_kernel", "check_implementation")
+_WIDEST_FIRST = (torch.float64, torch.float32, torch.float16, torch.bfloat16)
 
 # A task may add its seed to float32 values, which a larger one would leave without fractions.
 _SEED_BITS = 20
@@ -39,15 +41,16 @@ class Files:
                 f"tasks with {', '.join(_INTERFACE[:-1])} and {_INTERFACE[-1]} can be judged."
             )
         self._generate = reference.generate_input
-        checker = Checker(_as_check(reference.check_implementation), reference.ref_kernel)
-        steady = _WithoutDraws(reference.ref_kernel)
-        self.model_class: Any = lambda: _Kernel(steady, checker)
+        model = _Kernel(_WithoutDraws(reference.ref_kernel))
+        check = _as_check(reference.check_implementation, model)
+        model.own_checker = Checker(check, reference.ref_kernel)
+        self.model_class: Any = lambda: model
 
     def load_candidate(self, candidate: Source) -> None:
         kernel = kernelbench._run_file(candidate, "warpjudge_candidate", {}).get("custom_kernel")
         if not callable(kernel):
             raise failures.MissingName("custom_kernel")
-        self.model_class = lambda: _Kernel(kernel, None)
+        self.model_class = lambda: _Kernel(kernel)
 
     def workloads(self) -> list[Workload]:
         return [Workload(id_of(one["axes"]), one["axes"], one["is_timed"]) for one in self._cases]
@@ -72,22 +75,25 @@ class Files:
 
 
 class _Kernel:
-    def __init__(self, function: Callable[[Any], object], own_checker: Checker | None) -> None:
+    """A reference may answer in float64 for accuracy's sake, where its kernels answer in the
+    inputs' dtype. So both sides' outputs are narrowed to that."""
+
+    def __init__(self, function: Callable[[Any], Any]) -> None:
         self._function = function
-        self.own_checker = own_checker
+        self.has_narrowed = False
+        self.own_checker: Checker | None = None
 
     def __deepcopy__(self, memo: object) -> "_Kernel":
         return self
 
     def __call__(self, packed: object) -> object:
-        buffers: list[torch.Tensor] = []
-        output = self._function(data.unpacked(packed, buffers))
-        # A reference may answer in float64 for accuracy's sake, where the task asks for less.
-        is_wide = type(output) is torch.Tensor and output.dtype == torch.float64
-        if is_wide and len(buffers) == 1 and buffers[0].is_floating_point():
-            assert isinstance(output, torch.Tensor)
-            return output.to(buffers[0].dtype)
-        return output
+        output = self._function(data.unpacked(packed))
+        if type(output) is not torch.Tensor or output.dtype != torch.float64:
+            return output
+        dtypes = {tensor.dtype for tensor in tensors_in(packed)}
+        widest = next((dtype for dtype in _WIDEST_FIRST if dtype in dtypes), torch.float64)
+        self.has_narrowed = self.has_narrowed or widest != torch.float64
+        return output.to(widest)
 
 
 class _WithoutDraws:
@@ -110,9 +116,10 @@ class _WithoutDraws:
         return output
 
 
-def _as_check(function: Callable[[Any, Any], Any]) -> Callable[[Any, object], str | None]:
-    def check(arguments: Any, output: object) -> str | None:
-        answer = function(data.unpacked(arguments[0], []), output)
+def _as_check(function: Callable[[Any, Any], Any], reference: _Kernel) -> Check:
+    def check(arguments: Any, output: Any) -> str | None:
+        given = output.double() if reference.has_narrowed else output
+        answer = function(data.unpacked(arguments[0]), given)
         # Older tasks return only the message, which is empty if all is well.
         is_right, message = answer if isinstance(answer, tuple) else (not answer, answer)
         return None if is_right else str(message) or "it gives no reason"

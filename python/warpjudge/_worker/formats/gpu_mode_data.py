@@ -65,7 +65,7 @@ def packed(value: Any, buffers: Buffers) -> object:
     if isinstance(value, list | tuple) and not hasattr(value, "_fields"):
         return (list if isinstance(value, list) else tuple)(map(pack, value))
     kind = type(value)
-    fields = value._asdict() if isinstance(value, tuple) else getattr(value, "__dict__", None)
+    fields = value._asdict() if hasattr(value, "_asdict") else getattr(value, "__dict__", None)
     if fields is None or kind.__module__ == "builtins" or "<locals>" in kind.__qualname__:
         return value  # a scalar, or something that the oracle goes on to refuse
     left_out = _IN_EVERY_MODULE if isinstance(value, nn.Module) else ()
@@ -73,21 +73,20 @@ def packed(value: Any, buffers: Buffers) -> object:
     return {_CLASS: f"{kind.__module__}:{kind.__qualname__}", **attributes}
 
 
-def unpacked(value: Any, buffers: list[torch.Tensor]) -> Any:
-    """Adds the new buffers to the list. It runs within each timed call, on both sides."""
+def unpacked(value: Any) -> Any:
+    """This runs within each timed call, on both sides."""
     kind = type(value)
     if kind is tuple or kind is list:
-        return kind([v if type(v) is torch.Tensor else unpacked(v, buffers) for v in value])
+        return kind([v if type(v) is torch.Tensor else unpacked(v) for v in value])
     if kind is not dict:
         return value
     if _BUFFER in value:
-        buffers.append(value[_BUFFER].new_empty(value[_BUFFER].shape[1:]))
-        return buffers[-1]
+        return value[_BUFFER].new_empty(value[_BUFFER].shape[1:])
     if _IN_TORCH in value:
         return getattr(torch, value[_IN_TORCH])
     if _DEVICE in value:
         return torch.device(value[_DEVICE])
-    items = {key: unpacked(item, buffers) for key, item in value.items()}
+    items = {key: unpacked(item) for key, item in value.items()}
     return _instance(items.pop(_CLASS), items) if _CLASS in items else items
 
 
