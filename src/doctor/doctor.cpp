@@ -67,12 +67,12 @@ Item examine_disassembler(const Software& software) {
     return {"disassembler", true, paths, ""};
 }
 
-/// Those that are no backend. The others' tools have items of their own.
+/// Triton and the compilers have items of their own.
 Item examine_other_languages(const Software& software) {
     std::vector<std::string_view> installed;
     std::vector<std::string_view> missing;
     for (const Language& language : languages) {
-        if (language.guide != nullptr) continue;
+        if (language.install.empty() || language.module == "triton") continue;
         (language.is_installed(software.missing_languages) ? installed : missing)
             .push_back(language.name);
     }

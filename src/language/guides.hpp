@@ -67,6 +67,101 @@ class ModelNew(nn.Module):
         return y
 )py"};
 
+inline constexpr Guide tilelang_guide{
+    "tilelang",
+    "Build each kernel once for a shape and keep it, and pass it contiguous tensors of exactly the "
+    "declared shapes and dtypes. Choose tile sizes yourself, since autotuning counts against the "
+    "time limit. `T.gemm` rounds float32 to TF32. Errors show only in tools that run the kernel.",
+    R"py(import functools
+
+import tilelang
+import tilelang.language as T
+import torch
+from torch import nn
+
+@functools.cache
+@tilelang.jit
+def affine_kernel(n, block=1024):
+    @T.prim_func
+    def affine(x: T.Tensor((n,), "float32"), y: T.Tensor((n,), "float32"), a: T.float32):
+        with T.Kernel(T.ceildiv(n, block), threads=256) as b:
+            for i in T.Parallel(block):
+                if b * block + i < n:
+                    y[b * block + i] = a * x[b * block + i] + 1
+    return affine
+
+class ModelNew(nn.Module):
+    def forward(self, x, a):
+        x = x.contiguous()
+        y = torch.empty_like(x)
+        affine_kernel(x.numel())(x.view(-1), y.view(-1), float(a))
+        return y
+)py"};
+
+inline constexpr Guide cute_guide{
+    "cute",
+    "Call `cute.compile` once and keep the result: calling a `@cute.jit` function directly traces "
+    "it again each time. Launch on PyTorch's current stream, and guard every access that could "
+    "pass a tensor's end. Errors show only in tools that run the kernel.",
+    R"py(import functools
+
+import torch
+from cuda.bindings.driver import CUstream
+from cutlass import Float32, Int32, Int64, cute
+from cutlass.cute.runtime import make_ptr
+from torch import nn
+
+@cute.kernel
+def affine_kernel(x: cute.Tensor, y: cute.Tensor, a: Float32):
+    i = Int64(cute.arch.block_idx()[0]) * 256 + cute.arch.thread_idx()[0]
+    if i < cute.size(x):
+        y[i] = a * x[i] + 1
+
+@cute.jit
+def affine(x: cute.Pointer, y: cute.Pointer, a: Float32, n: Int64, stream: CUstream):
+    flat = cute.make_layout(n)
+    affine_kernel(cute.make_tensor(x, flat), cute.make_tensor(y, flat), a).launch(
+        grid=(Int32((n + 255) // 256), 1, 1), block=(256, 1, 1), stream=stream)
+
+def pointer(address):
+    return make_ptr(Float32, address, cute.AddressSpace.gmem)
+
+@functools.cache
+def compiled():
+    return cute.compile(affine, pointer(0), pointer(0), Float32(0), Int64(0), CUstream(0))
+
+class ModelNew(nn.Module):
+    def forward(self, x, a):
+        x = x.contiguous()
+        y = torch.empty_like(x)
+        stream = CUstream(torch.cuda.current_stream().cuda_stream)
+        compiled()(pointer(x.data_ptr()), pointer(y.data_ptr()), Float32(a), Int64(x.numel()), stream)
+        return y
+)py"};
+
+inline constexpr Guide helion_guide{
+    "helion",
+    "Give every kernel a `config`, with a block size for each tiled dimension: without one, Helion "
+    "autotunes for each shape, which counts against the time limit. Only the code inside `hl.tile` "
+    "loops becomes a kernel. For float32 products set `dot_precision=\"ieee\"`, as the default is "
+    "TF32. Errors show only in tools that run the kernel.",
+    R"py(import helion
+import helion.language as hl
+import torch
+from torch import nn
+
+@helion.kernel(config=helion.Config(block_sizes=[1024], num_warps=4))
+def affine(x: torch.Tensor, a: float) -> torch.Tensor:
+    y = torch.empty_like(x)
+    for tile in hl.tile(x.size(0)):
+        y[tile] = a * x[tile] + 1
+    return y
+
+class ModelNew(nn.Module):
+    def forward(self, x, a):
+        return affine(x.contiguous().view(-1), float(a)).view(x.shape)
+)py"};
+
 inline constexpr Guide cpu_guide{
     "cpu",
     "Build it with `load_inline`, at the top level of the file. It runs on the CPU, so use no "
