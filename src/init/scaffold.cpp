@@ -1,108 +1,65 @@
 #include "init/scaffold.hpp"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <map>
 
-#include "base/json.hpp"
-#include "init/entry_point.hpp"
+#include "init/launcher.hpp"
+#include "init/python_files.hpp"
+#include "init/sizes.hpp"
+#include "sandbox/view.hpp"
 
 namespace warpjudge {
 namespace {
 
 constexpr size_t most_kernel_bytes = size_t{2} << 20;
 
-constexpr const char* problem_template =
-    R"py("""The reference for {function}, and the inputs that it is judged on."""
-
-import runpy
-import sys
-from pathlib import Path
-
-import torch
-
-REFERENCE = (Path(__file__).parent / {file}).resolve()
-sys.path.insert(0, str(REFERENCE.parent))
-reference = runpy.run_path(str(REFERENCE))
-
-
-class Model(torch.nn.Module):
-    def forward(self, *inputs):
-        return reference["{function}"](*inputs)
-
-
-def get_inputs():
-    return {inputs}
-
-
-def get_init_inputs():
-    return []
-)py";
-
-constexpr const char* candidate_template =
-    R"py("""Builds the kernel for {function}. Edit the file that KERNEL names."""
-
-from pathlib import Path
-
-import torch
-from torch.utils.cpp_extension import load_inline
-
-KERNEL = (Path(__file__).parent / {file}).resolve()
-
-GLUE = r"""
-{glue}"""
-
-SOURCE = f'#include <torch/extension.h>\n#include "{{KERNEL}}"\n{{GLUE}}'
-extension = load_inline("kernel", {sources}=["-O3"])
-
-
-class ModelNew(torch.nn.Module):
-    def forward(self, *inputs):
-        return extension.{entry}(*inputs)
-)py";
-
 constexpr const char* kernel_template = R"cu(#include <ATen/cuda/CUDAContext.h>
 #include <torch/extension.h>
 
-// A start, which only copies its input.
-__global__ void {function}_kernel(const float* __restrict__ in, float* __restrict__ out, int64_t count) {{
+// A start, which only copies {tensor}.
+template <class T>
+__global__ void {name}_kernel(const T* __restrict__ in, T* __restrict__ out, int64_t count) {{
     const int64_t i = static_cast<int64_t>(blockIdx.x) * blockDim.x + threadIdx.x;
     if (i < count) out[i] = in[i];
 }}
 
-torch::Tensor {function}_cuda({parameters}) {{
-    const torch::Tensor in_fp32 = {tensor}.to(torch::kFloat).contiguous();
-    torch::Tensor out_fp32 = torch::empty_like(in_fp32);
-    {function}_kernel<<<(out_fp32.numel() + 255) / 256, 256, 0, at::cuda::getCurrentCUDAStream()>>>(
-        in_fp32.data_ptr<float>(), out_fp32.data_ptr<float>(), out_fp32.numel());
-    return out_fp32.to({tensor}.dtype());
+{result_type} {name}_cuda({parameters}) {{
+    {tensor} = {tensor}.contiguous();
+    torch::Tensor result = torch::empty_like({tensor});
+    {dispatch}, {tensor}.scalar_type(), "{name}", [&] {{
+        {name}_kernel<<<(result.numel() + 255) / 256, 256, 0, at::cuda::getCurrentCUDAStream()>>>(
+            {tensor}.data_ptr<scalar_t>(), result.data_ptr<scalar_t>(), result.numel());
+    }});
+    return {results};
 }}
 )cu";
 
-/// A Python string that leads from `folder` to the file.
-std::string quoted_from(const fs::path& folder, const fs::path& file) {
-    return dump(Json(fs::proximate(fs::absolute(file), fs::absolute(folder)).string()));
-}
-
-std::string problem_text(const Reference& reference, const fs::path& folder) {
-    std::string list;
-    for (const Input& input : reference.inputs)
-        list += fmt::format("        {},  # {}\n", input.expression, input.name);
-    return fmt::format(problem_template, fmt::arg("function", reference.function),
-                       fmt::arg("file", quoted_from(folder, reference.file)),
-                       fmt::arg("inputs", reference.inputs_from_file ? "reference[\"get_inputs\"]()"
-                                                                     : "[\n" + list + "    ]"));
-}
-
-std::string candidate_text(const Reference& reference, const EntryPoint& entry,
-                           const fs::path& kernel, const fs::path& folder) {
+std::string first_kernel(const Reference& reference) {
+    const Input tensor = main_tensor(reference);
+    std::string results = "result";
+    for (size_t i = 1; i < reference.results; ++i) results += ", torch::zeros_like(result)";
+    const bool is_one = reference.results <= 1;
+    const char* dispatch = "AT_DISPATCH_FLOATING_TYPES_AND2(at::kHalf, at::kBFloat16";
+    if (!tensor.is_floating()) dispatch = "AT_DISPATCH_INTEGRAL_TYPES_AND(at::kBool";
+    if (tensor.dtype.starts_with("float8"))
+        dispatch = "AT_DISPATCH_FLOATING_TYPES_AND2(at::kFloat8_e4m3fn, at::kFloat8_e5m2";
     return fmt::format(
-        candidate_template, fmt::arg("function", reference.function),
-        fmt::arg("file", quoted_from(folder, kernel)), fmt::arg("glue", entry.glue),
-        fmt::arg("sources", kernel.extension() == ".cu" ? "\"\", SOURCE, extra_cuda_cflags"
-                                                        : "SOURCE, extra_cflags"),
-        fmt::arg("entry", entry.name));
+        kernel_template, fmt::arg("name", reference.name), fmt::arg("tensor", tensor.name),
+        fmt::arg("result_type", is_one ? "torch::Tensor" : "std::vector<torch::Tensor>"),
+        fmt::arg("parameters", cxx_parameters(reference)), fmt::arg("dispatch", dispatch),
+        fmt::arg("results", is_one ? results : "{" + results + "}"));
+}
+
+/// The sandbox shows a problem the projects around it and around the working folder, and no more.
+void require_in_sight(const fs::path& package, const fs::path& folder) {
+    for (const fs::path& place : {fs::path("."), folder}) {
+        const fs::path project = project_around(fs::weakly_canonical(fs::absolute(place)));
+        if (lies_in(package.native(), project.native())) return;
+    }
+    throw CannotInit(fmt::format(
+        "The file imports from {}, which the sandbox would hide. Run this in {} instead.",
+        package.string(), package.parent_path().string()));
 }
 
 std::string read_kernel(const fs::path& kernel) {
@@ -136,28 +93,28 @@ void write_new_files(const fs::path& folder, const std::map<fs::path, std::strin
 }  // namespace
 
 Scaffold write_scaffold(const InitOptions& options) {
-    const Reference reference = read_reference(options.function, options.inputs);
+    Reference reference = read_reference(options.function, options.inputs, options.constructor);
+    if (reference.package) require_in_sight(*reference.package, options.folder);
     const auto named = [&](const char* ending) {
-        return (fs::path(options.folder) / (reference.function + ending)).lexically_normal();
+        return (fs::path(options.folder) / (reference.name + ending)).lexically_normal();
     };
-    Scaffold scaffold{
-        named("_problem.py"), named("_candidate.py"), options.kernel.value_or(named(".cu")), {}};
+    Scaffold scaffold{named("_problem.py"), named("_candidate.py"),
+                      options.kernel.value_or(named(".cu")), guess_limits(reference)};
+    const std::string sizes = name_sizes(reference);
     std::map<fs::path, std::string> files;
-    if (!options.kernel) {
-        files[scaffold.kernel] =
-            fmt::format(kernel_template, fmt::arg("function", reference.function),
-                        fmt::arg("parameters", cxx_parameters(reference)),
-                        fmt::arg("tensor", first_tensor(reference).name));
-    }
+    if (!options.kernel) files[scaffold.kernel] = first_kernel(reference);
     const EntryPoint entry =
         find_entry_point(options.kernel ? read_kernel(scaffold.kernel) : files[scaffold.kernel],
                          reference, options.entry);
-    files[scaffold.problem] = problem_text(reference, options.folder);
+    files[scaffold.problem] = problem_text(reference, sizes, options.folder);
     files[scaffold.candidate] = candidate_text(reference, entry, scaffold.kernel, options.folder);
     write_new_files(options.folder, files);
 
     if (reference.inputs_guessed)
         scaffold.guesses.push_back("The inputs in " + scaffold.problem.string() + " are a guess.");
+    if (!reference.module_dtype.empty())
+        scaffold.guesses.push_back("The module is cast to " + reference.module_dtype +
+                                   ", like its inputs.");
     if (entry.guessed)
         scaffold.guesses.push_back("The launch in " + scaffold.candidate.string() + " is a guess.");
     return scaffold;

@@ -5,9 +5,10 @@
 namespace warpjudge {
 
 struct InitOptions {
-    std::string function;               ///< FILE.py:FUNCTION
+    std::string function;               ///< FILE.py:NAME
     std::optional<std::string> kernel;  ///< CUDA if it ends in .cu, and else C++ for the CPU
     std::vector<std::string> inputs;
+    std::vector<std::string> constructor;
     std::optional<std::string> entry;
     std::string folder = ".";
 };

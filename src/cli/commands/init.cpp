@@ -51,7 +51,9 @@ void add_init_command(CLI::App& app) {
     InitOptions& options = arguments->options;
     CLI::App& command = *app.add_subcommand(
         "init", "Write a problem and a candidate around your function and kernel");
-    command.add_option("FUNCTION", options.function, "The PyTorch function that is the reference")
+    command
+        .add_option("FUNCTION", options.function,
+                    "The PyTorch function or module class that is the reference")
         ->type_name("FILE.py:NAME")
         ->required();
     command
@@ -59,7 +61,12 @@ void add_init_command(CLI::App& app) {
                     "A .cu file, or C++ for the CPU; a new one by default")
         ->type_name("FILE");
     command
-        .add_option("--input", options.inputs, "Once for each argument: 4x16, 64:int32, 0.5, True")
+        .add_option("--input", options.inputs,
+                    "Once for each argument: 4x16:bfloat16, 64:int64:1000, 0.5, eps=1e-6")
+        ->allow_extra_args(false);
+    command
+        .add_option("--init", options.constructor,
+                    "Likewise for a class's constructor: 4096, bias=False")
         ->allow_extra_args(false);
     command
         .add_option("--entry", options.entry,
