@@ -102,7 +102,8 @@ def _members(constructor: ast.FunctionDef) -> Iterator[Described]:
                 if isinstance(value, ast.Name) and value.id in arguments:
                     yield {"path": name, "argument": value.id}
                 elif isinstance(value, ast.Call):
-                    yield from ({"path": name + end, "argument": None} for end in _tensors(value))
+                    for ending in _tensors(value):
+                        yield {"path": name + ending, "argument": None}
 
 
 def _tensors(call: ast.Call) -> list[str]:
