@@ -62,6 +62,12 @@ warpjudge_layer(init FOLDERS init LINKS warpjudge_sandbox warpjudge_split)
 
 warpjudge_layer(display FOLDERS display LINKS warpjudge_build)
 
+warpjudge_layer(capture FOLDERS capture LINKS warpjudge_display warpjudge_judge)
+
+warpjudge_layer(tune FOLDERS tune LINKS warpjudge_display warpjudge_judge)
+
+warpjudge_layer(export FOLDERS export LINKS warpjudge_display warpjudge_judge)
+
 warpjudge_layer(store FOLDERS store LINKS warpjudge_sandbox warpjudge_verdict)
 
 warpjudge_layer(imports FOLDERS imports LINKS warpjudge_store system::yaml)
@@ -69,7 +75,7 @@ warpjudge_layer(imports FOLDERS imports LINKS warpjudge_store system::yaml)
 warpjudge_layer(models FOLDERS models LINKS warpjudge_store headers::curl)
 
 warpjudge_layer(agent FOLDERS agent
-  LINKS warpjudge_display warpjudge_doctor warpjudge_models warpjudge_profile)
+  LINKS warpjudge_display warpjudge_doctor warpjudge_models warpjudge_profile warpjudge_tune)
 
 warpjudge_layer(serve FOLDERS serve LINKS warpjudge_agent system::libevent)
 
@@ -103,7 +109,8 @@ warpjudge_layer(cli FOLDERS cli LINKS warpjudge_agent)
 file(GLOB commands CONFIGURE_DEPENDS cli/commands/*.cpp)
 add_executable(warpjudge ${commands})
 target_link_libraries(warpjudge PRIVATE
-  warpjudge_cli warpjudge_init warpjudge_report warpjudge_serve warpjudge_sweep headers::cli11)
+  warpjudge_capture warpjudge_cli warpjudge_export warpjudge_init warpjudge_report warpjudge_serve
+  warpjudge_sweep headers::cli11)
 install(TARGETS warpjudge RUNTIME DESTINATION warpjudge/bin COMPONENT wheel)
 
 # The native core that workers load: first the part that needs no Python, then the module.

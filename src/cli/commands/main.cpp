@@ -72,7 +72,10 @@ int run(std::span<char*> arguments) {
     add_audit_command(app, exit_code);
     add_lint_command(app, exit_code);
     add_init_command(app);
+    add_capture_command(app, exit_code);
+    add_tune_command(app, exit_code);
     add_optimize_command(app, exit_code);
+    add_export_command(app, exit_code);
     add_serve_command(app, exit_code);
     add_sweep_command(app, exit_code);
     add_rejudge_command(app, exit_code);

@@ -1,0 +1,1 @@
+// `warpjudge capture`.
