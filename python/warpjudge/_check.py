@@ -55,6 +55,7 @@ class CheckOptions(RequestOptions, total=False):
     """The keywords of `warpjudge.check`."""
 
     save_failure: File | None
+    trace: File | None
     baseline: Listed | None
     min_speedup: float | None
 
@@ -126,6 +127,7 @@ def check(
     workloads: Listed | None = None,
     baseline: Listed | None = None,
     min_speedup: float | None = None,
+    trace: File | None = None,
 ) -> Verdict:
     """Judges a candidate file against a problem file, in processes of their own.
 
@@ -152,6 +154,7 @@ def check(
         "workloads": workloads,
         "baseline": baseline,
         "min_speedup": min_speedup,
+        "trace": trace,
     }
     return _run("check", options, problem, candidate)
 

@@ -48,6 +48,8 @@ def main(folder: Path) -> int:
     parser = argparse.ArgumentParser(description="Runs a candidate on the case in this folder.")
     parser.add_argument("candidate", nargs="?", type=Path, help="the stored one by default")
     chosen = parser.parse_args().candidate
+    if chosen and chosen.suffix == ".json":
+        parser.error("only a Python file can replace the stored candidate")
     chosen, folder = chosen and chosen.absolute(), folder.absolute()
     case = torch.load(folder / "case.pt", map_location="cpu", weights_only=True)
     if case["format"] != FORMAT:
@@ -99,6 +101,8 @@ def _trial_of(folder: Path, case: dict[str, Any], verdict: dict[str, Any]) -> di
         "in_eval_mode": False,
         "leaves_unwritten": False,
         "noise_strength": 2.0,
+        "by_checker": False,
+        "matching": None,
     }
     with contextlib.suppress(FileNotFoundError):
         trial |= json.loads((folder / "call.json").read_text())

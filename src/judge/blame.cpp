@@ -230,6 +230,13 @@ std::optional<Finding> excuse(const Finding& blamed, const WorkerError& error,
         finding.location = blamed.location;
         return finding;
     }
+    const Source& kernel =
+        at.baseline != nullptr && at.baseline->source ? *at.baseline->source : at.candidate;
+    if (error.failure.missing_module == "tvm_ffi" && !error.failure.line && solution_in(kernel)) {
+        return Finding(codes::missing_language,
+                       "The solution's binding is tvm-ffi, which is not installed on the judge.",
+                       "Install it: pip install apache-tvm-ffi.");
+    }
     if (!is_candidate || !at.why_no_gpu || !seems_to_need_gpu(blamed)) return std::nullopt;
     const bool is_certain = blamed.is(codes::needs_gpu);
     Finding finding(codes::no_gpu,

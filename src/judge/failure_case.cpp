@@ -54,7 +54,10 @@ void FailureCase::save_call(Session& session, const Call& call,
                                  {"allows_float64", traits.allows_float64},
                                  {"in_eval_mode", call.in_eval_mode},
                                  {"leaves_unwritten", traits.leaves_unwritten},
-                                 {"noise_strength", traits.noise_strength}};
+                                 {"noise_strength", traits.noise_strength},
+                                 {"as_upstream", session.rules().upstream_bound},
+                                 {"by_checker", session.rules().by_checker},
+                                 {"matching", session.rules().matching}};
         write_file(folder_ / "call.json", dump(circumstances) + "\n");
         has_call_ = true;
         const auto is_foreign = [](const Node& node) { return node.kind == Kind::foreign; };

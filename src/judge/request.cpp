@@ -47,6 +47,12 @@ Request read_request(CheckOptions& options, Subject subject) {
         request.problem = read_judged_file(options.files, options.problem_path, verdict.problem);
         require_same_definition(request.problem, request.problem);
         if (!has_candidate) return request;
+        if (bundle_in(request.problem) && std::exchange(settings.stress, false)) {
+            verdict.add({codes::stress_skipped,
+                         "--stress was left out, since this problem has only the sizes of its own "
+                         "workloads.",
+                         "Add workloads with awkward and larger sizes."});
+        }
         request.candidate =
             read_judged_file(options.files, options.candidate_path, verdict.candidate);
         request.judges_problem_itself =

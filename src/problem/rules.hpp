@@ -4,6 +4,8 @@
 #include <array>
 #include <string_view>
 
+#include "protocol/comparison.hpp"
+
 namespace warpjudge {
 
 /// What a `--policy` asks of a candidate.
@@ -17,6 +19,9 @@ struct Rules {
     bool extends_trials = false;         ///< with more draws, varied values and copied parameters
     bool probes = false;                 ///< runs the `probe` and `guard` stages
     bool inspects_code = false;          ///< its source, clocks, streams and own kernels
+    bool by_checker = false;             ///< a problem's own checker decides alone
+    /// With `upstream_bound`, in place of `allclose`. Dtypes then stay as they are declared.
+    std::optional<Matching> matching{};
 };
 
 inline constexpr std::array all_rules{
@@ -27,6 +32,12 @@ inline constexpr std::array all_rules{
           .probes = true,
           .inspects_code = true},
     Rules{.name = "kernelbench", .upstream_seeds = true, .upstream_bound = true},
+    Rules{.name = "sol",
+          .upstream_bound = true,
+          .matching = Matching{.required_matched_ratio = 0.99}},
+    Rules{
+        .name = "flashinfer", .upstream_bound = true, .matching = Matching{.is_flashinfers = true}},
+    Rules{.name = "gpumode", .by_checker = true},
 };
 
 /// Null if there is no such policy.

@@ -13,6 +13,7 @@ using Allowed = Setting::Values;
 constexpr Allowed on_or_off{"", "true or false"};
 constexpr Allowed any_device{"DEVICE", ""};
 constexpr Allowed any_folder{"FOLDER", ""};
+constexpr Allowed any_file{"FILE", ""};
 constexpr Allowed any_list{"LIST", ""};
 constexpr Allowed any_speedup{"NUMBER", "a positive number",
                               [](const Json& value) { return value > 0; }};
@@ -28,9 +29,9 @@ constexpr Allowed any_precision{"TYPE", "declared, fp32, tf32, fp16 or bf16",
                                     const auto name = value.get<std::string>();
                                     return name == declared_precision || precisions.contains(name);
                                 }};
-constexpr Allowed any_policy{"NAME", "warpjudge or kernelbench", [](const Json& value) {
-                                 return find_rules(value.get<std::string>()) != nullptr;
-                             }};
+constexpr Allowed any_policy{
+    "NAME", "warpjudge, kernelbench, sol, flashinfer or gpumode",
+    [](const Json& value) { return find_rules(value.get<std::string>()) != nullptr; }};
 
 using namespace offered;
 
@@ -60,7 +61,7 @@ constexpr std::array setting_table{
     Setting{"allow_pytorch", &Settings::allow_pytorch, on_or_off, for_verdicts, true,
             "Do not ask for a kernel of its own"},
     Setting{"policy", &Settings::policy, any_policy, for_verdicts, true,
-            "kernelbench applies its seeds and tolerances, and no other check"},
+            "kernelbench, sol, flashinfer or gpumode: that judge's tolerances alone"},
     Setting{"trials", &Settings::trials, any_trials, for_verdicts, true,
             "How often the inputs are drawn"},
     Setting{"stress", &Settings::stress, on_or_off, for_verdicts & ~by_profile, true,
@@ -79,6 +80,8 @@ constexpr std::array setting_table{
             false, "Make it a judge error if CUPTI gives none"},
     Setting{"save_failure", &Settings::save_failure, any_folder, by_check, false,
             "Write the failing case there, with a script that replays it"},
+    Setting{"trace", &Settings::trace, any_file, by_check, false,
+            "Append a line for each workload there, as SOL-ExecBench and FlashInfer-Bench do"},
 };
 
 template <class T>
@@ -109,13 +112,15 @@ Bound Settings::bound() const {
     Bound bound(precision == "tf32" ? DType::float16 : cast_type().value_or(DType::float32));
     bound.tolerance = tolerance;
     bound.as_upstream = rules().upstream_bound;
+    bound.by_checker = rules().by_checker;
+    bound.matching = rules().matching;
     return bound;
 }
 
 std::optional<DType> Settings::cast_type() const {
     if (precision != declared_precision) return precisions.at(precision);
-    return rules().upstream_bound ? std::optional(DType::float32)
-                                  : std::nullopt;  // as KernelBench does
+    return rules().upstream_bound && !rules().matching ? std::optional(DType::float32)
+                                                       : std::nullopt;  // as KernelBench does
 }
 
 std::string Setting::option() const {

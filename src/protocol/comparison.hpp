@@ -10,16 +10,31 @@
 
 namespace warpjudge {
 
+/// How SOL-ExecBench or FlashInfer-Bench compare. The names are those of a workload's `tolerance`.
+struct Matching {
+    /// An element may be off by the larger of the two tolerances, and not by their sum. Where the
+    /// reference is not finite, any finite value will do.
+    bool is_flashinfers = false;
+    double max_atol = 0.01;
+    double max_rtol = 0.01;
+    double required_matched_ratio = 1;  ///< of each tensor's elements
+    std::optional<double> max_error_cap{};
+    bool allow_negative_inf = false;  ///< where both sides have it
+};
+WARPJUDGE_JSON(Matching, is_flashinfers, max_atol, max_rtol, required_matched_ratio, max_error_cap,
+               allow_negative_inf)
+
 /// What the user has asked of a comparison. worker/device/compare.hpp has the rule.
 struct Bound {
     Bound(DType precision = DType::float32) : precision(precision) {}
 
-    DType precision;                  ///< the narrowest type that the problem computes in
-    std::optional<double> tolerance;  ///< is allowed on top of the noise
-    bool as_upstream = false;         ///< KernelBench's `allclose` in place of our rule
-    bool by_checker = false;          ///< the problem's own checker alone, where it has one
+    DType precision;                   ///< the narrowest type that the problem computes in
+    std::optional<double> tolerance;   ///< is allowed on top of the noise
+    bool as_upstream = false;          ///< KernelBench's `allclose` in place of our rule
+    bool by_checker = false;           ///< the problem's own checker alone, where it has one
+    std::optional<Matching> matching;  ///< with `as_upstream`, in place of that `allclose`
 };
-WARPJUDGE_JSON(Bound, precision, tolerance, as_upstream, by_checker)
+WARPJUDGE_JSON(Bound, precision, tolerance, as_upstream, by_checker, matching)
 
 /// How far noise in the reference's arithmetic moves a typical element of one output.
 struct NoiseLevel {

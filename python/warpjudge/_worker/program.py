@@ -125,12 +125,12 @@ class Program:
         if self._declared and self.calling.workload is not None:
             self._declared.prepare_call(self.calling.workload, self._device, self._precision)
 
-    def tolerances(self, policy: str) -> dict[str, object]:
-        """What the current workload changes of that policy's."""
+    def tolerances(self, is_flashinfers: bool) -> dict[str, object]:
+        """What the current workload changes in SOL-ExecBench's or FlashInfer-Bench's rule."""
         workload = self.calling.workload
         if not self._declared or workload is None:
             return {}
-        return self._declared.tolerances(workload, policy)
+        return self._declared.tolerances(workload, is_flashinfers)
 
     def has_drawn_since_reseed(self) -> bool:
         state = self._random_state()

@@ -8,7 +8,7 @@
 #include "cli/file_watch.hpp"
 #include "cli/progress_lines.hpp"
 #include "display/verdict_text.hpp"
-#include "judge/judge.hpp"
+#include "judge/trace.hpp"
 
 namespace warpjudge {
 namespace {
@@ -54,7 +54,7 @@ Status watch(const CheckArguments& arguments) {
         paths.insert({options.problem_path, options.candidate_path});
         CheckOptions noting = options;
         noting.on_file_read = [&](const std::string& path) { paths.insert(path); };
-        return judge.check(noting, progress);
+        return check_and_trace(judge, noting, progress);
     };
     const auto say = [&](const std::string& text) {
         if (!arguments.json) print(Terminal::of_stdout().paint(Tone::faint, text) + "\n");
@@ -79,7 +79,8 @@ void add_check_command(CLI::App& app, int& exit_code) {
     command.add_flag("--json", arguments->json, "Print one JSON object, and nothing else");
     command.callback([arguments, &exit_code] {
         const auto once = [](const CheckOptions& options, Progress& progress) {
-            return Judge({.jobs = 1, .keep_warm = false}).check(options, progress);
+            Judge judge({.jobs = 1, .keep_warm = false});
+            return check_and_trace(judge, options, progress);
         };
         exit_code =
             exit_code_of(arguments->watch ? watch(*arguments) : report(*arguments, once).status);

@@ -52,6 +52,7 @@ struct Limits {
     Allowance allowance;
     double common = 0;  ///< the largest relative error that all elements may share
     bool holds_in_aggregate = false;
+    std::optional<Matching> matching;
 };
 
 void add_noise(Limits& limits, const Sizes& sizes, DType dtype, const Bound& bound,
@@ -77,6 +78,14 @@ Limits limits_for(Device& device, const Node& expected, const Bound& bound,
     const bool is_whole = !view.is_floating() && !view.is_float8();
     Limits limits;
     Allowance& allowance = limits.allowance;
+    if (const auto& matching = limits.matching = bound.matching) {
+        allowance.match = matching->is_flashinfers       ? Match::by_larger
+                          : matching->allow_negative_inf ? Match::by_sum_or_negative_infinity
+                                                         : Match::by_sum;
+        allowance.tolerance = {bound.tolerance.value_or(matching->max_rtol),
+                               bound.tolerance.value_or(matching->max_atol)};
+        return limits;
+    }
     if (bound.as_upstream) {
         allowance.as_upstream = true;
         if (!is_whole) allowance.tolerance = {tolerance_of(bound), tolerance_of(bound)};
@@ -114,14 +123,35 @@ bool is_wrong_in_aggregate(const Difference& found, const Limits& limits) {
            limits.common * found.value_squares + std::sqrt(found.value_squares);
 }
 
+bool has_enough_matches(const Difference& found, const Matching& matching) {
+    const auto count = static_cast<double>(std::max<int64_t>(found.finite, 1));
+    return found.not_finite == 0 &&
+           1 - static_cast<double>(found.wrong) / count >= matching.required_matched_ratio;
+}
+
+/// SOL-ExecBench also fails a tensor that is all zeros, or has any error beyond the cap. This gives
+/// the absolute error that such a tensor is held to instead, on every element.
+std::optional<double> stricter_limit(const Difference& found, const Matching& matching) {
+    if (matching.is_flashinfers || !has_enough_matches(found, matching)) return std::nullopt;
+    if (found.nonzero == 0 && found.sum_size > 0) return 0;
+    return found.max_abs > matching.max_error_cap.value_or(DBL_MAX) ? matching.max_error_cap
+                                                                    : std::nullopt;
+}
+
 Comparison compare_tensor(Device& device, const Node& actual, const Node& expected,
                           const Limits& limits) {
-    const Difference found =
-        device.reduce(Differ{view_of(actual), view_of(expected), limits.allowance});
+    Differ differ{view_of(actual), view_of(expected), limits.allowance};
+    Difference found = device.reduce(differ);
+    const auto stricter = limits.matching ? stricter_limit(found, *limits.matching) : std::nullopt;
+    if (stricter) {
+        differ.allowance.tolerance = {0, *stricter};
+        found = device.reduce(differ);
+    }
     Comparison result;
     result.elements = view_of(expected).count;
-    const bool forgives =
-        limits.allowance.spread != nullptr && are_forgivable(found, result.elements);
+    const bool forgives = limits.matching ? !stricter && has_enough_matches(found, *limits.matching)
+                                          : limits.allowance.spread != nullptr &&
+                                                are_forgivable(found, result.elements);
     result.is_wrong_in_aggregate = is_wrong_in_aggregate(found, limits);
     result.wrong_elements = forgives && !result.is_wrong_in_aggregate ? 0 : found.wrong;
     result.not_finite = found.not_finite;
@@ -147,6 +177,7 @@ Comparison compare_tensor(Device& device, const Node& actual, const Node& expect
 }  // namespace
 
 double tolerance_of(const Bound& bound) {
+    if (bound.matching) return bound.tolerance.value_or(bound.matching->max_rtol);
     if (bound.as_upstream)
         return bound.tolerance.value_or(bound.precision == DType::float32 ? 1e-4 : 1e-2);
     return std::max(bound.tolerance.value_or(0), assumed_tolerance(bound.precision));

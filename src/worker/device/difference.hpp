@@ -18,6 +18,9 @@ struct Scale {
     double absolute = 0;
 };
 
+/// SOL-ExecBench's and FlashInfer-Bench's tests of an element, by `Allowance::tolerance` alone.
+enum class Match : uint8_t { none, by_sum, by_sum_or_negative_infinity, by_larger };
+
 /// The errors that one tensor's elements are allowed.
 struct Allowance {
     Scale noise;                    ///< one standard deviation; the larger term counts
@@ -26,6 +29,7 @@ struct Allowance {
     double largest_spread = 0;      ///< of the finite ones
     bool only_overflow = false;     ///< any finite value will do
     bool as_upstream = false;  ///< the tolerance is of the actual element, and NaN never matches
+    Match match = Match::none;
 };
 
 struct Difference {
@@ -42,6 +46,7 @@ struct Difference {
     int64_t far = 0;         ///< those that are off by more than noise has moved any element
     int64_t not_finite = 0;  ///< those that are NaN or infinite, for a finite element
     int64_t unsteady = 0;    ///< elements that noise moves far more than most, as at a step
+    int64_t nonzero = 0;     ///< among the actual ones; only a Match counts these
     int64_t finite = 0;      ///< on both sides; the errors are over these
     double sum_size = 0;     ///< of the expected elements
     double max_abs = 0;
@@ -62,6 +67,7 @@ struct Difference {
         far += other.far;
         not_finite += other.not_finite;
         unsteady += other.unsteady;
+        nonzero += other.nonzero;
         finite += other.finite;
         sum_size += other.sum_size;
         max_abs = larger(max_abs, other.max_abs);
@@ -97,6 +103,7 @@ struct Differ {
         const uint64_t expected_bits = expected.bits(index);
         const double got = actual.value(actual_bits);
         const double wanted = expected.value(expected_bits);
+        if (allowance.match != Match::none) return by_match(index, got, wanted);
         const double error = fabs(got - wanted);
         const bool is_whole = !expected.is_floating() && !expected.is_float8();
         const bool both_nan = got != got && wanted != wanted && !allowance.as_upstream;
@@ -134,6 +141,38 @@ struct Differ {
         one.error_times_value = excess * wanted * unit;
         one.value_squares = wanted * unit * wanted * unit;
         return one;
+    }
+
+    /// Here `not_finite` counts the elements that fail their tensor, however few they are.
+    WARPJUDGE_ANYWHERE Difference by_match(int64_t index, double got, double wanted) const {
+        const double error = fabs(got - wanted);
+        if (!is_finite(error)) {
+            const bool is_forgiven = allowance.match == Match::by_larger
+                                         ? is_finite(got)
+                                         : allowance.match == Match::by_sum_or_negative_infinity &&
+                                               got == wanted && got < 0;
+            if (is_forgiven) return {.nonzero = 1, .worst = {}};
+            return {.wrong = 1,
+                    .not_finite = 1,
+                    .nonzero = 1,
+                    .worst = {index, got, wanted, 0, DBL_MAX}};
+        }
+        const Scale& tolerance = allowance.tolerance;
+        const double relative = tolerance.relative * fabs(wanted);
+        const double allowed = allowance.match == Match::by_larger
+                                   ? larger(relative, tolerance.absolute)
+                                   : relative + tolerance.absolute;
+        const double share = error == 0 ? 0 : fmin(error / allowed, DBL_MAX);
+        const double relative_error = error / larger(fabs(wanted), 1e-12);
+        return {.wrong = error > allowed ? 1 : 0,
+                .nonzero = got != 0 ? 1 : 0,
+                .finite = 1,
+                .sum_size = fabs(wanted),
+                .max_abs = error,
+                .sum_abs = error,
+                .max_rel = relative_error,
+                .sum_rel = relative_error,
+                .worst = {index, got, wanted, allowed, share}};
     }
 };
 

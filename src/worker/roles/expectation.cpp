@@ -48,6 +48,14 @@ bool is_the_machines(const python::Error& error) {
     return fault == Fault::out_of_memory || fault == Fault::device_fault;
 }
 
+Bound for_current_workload(Bound bound, const python::Object& program) {
+    if (!bound.matching) return bound;
+    Json matching = *bound.matching;
+    matching.update(program.attr("tolerances")(bound.matching->is_flashinfers).as<Json>());
+    bound.matching = matching.get<Matching>();
+    return bound;
+}
+
 Expectation::Expectation(Runner& runner, const Bound& bound, Expect request)
     : runner_(runner), bound_(bound), request_(std::move(request)) {
     const python::Object arguments = runner.prepare(call());

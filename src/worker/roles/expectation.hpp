@@ -12,6 +12,9 @@ void require_supported(const Values& values, const char* name);
 /// Whether the error is one of memory or of the device, which says nothing about the inputs.
 bool is_the_machines(const python::Error& error);
 
+/// The bound, with the tolerances of the workload whose inputs the Program has now.
+Bound for_current_workload(Bound bound, const python::Object& program);
+
 /// What the reference does in one call, and how far an honest kernel may be from that.
 class Expectation {
   public:

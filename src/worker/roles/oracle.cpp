@@ -49,7 +49,7 @@ class Oracle {
     Loaded load(const LoadModel& request) {
         forget_outputs();
         if (!when_new_) when_new_ = traces().attr("prepare")(request.allows_tf32);
-        bound_ = request.bound;
+        bound_ = asked_bound_ = request.bound;
         probe_.emplace(runner_, bound_);
         return runner_.load(request);
     }
@@ -75,6 +75,7 @@ class Oracle {
                 .items();
         const std::string calling = drawn.at(2).str();
         runner_.set_calling(calling);
+        bound_ = for_current_workload(asked_bound_, runner_.program);
         LiveValues inputs = runner_.finish(drawn.at(0));
         require_supported(inputs.values, "get_inputs()");
         const auto provenance = drawn.at(1).as<Provenance>();
@@ -220,7 +221,8 @@ class Oracle {
     Device& device_;
     Runner runner_;
     std::optional<python::Object> when_new_;
-    Bound bound_;
+    Bound asked_bound_;
+    Bound bound_;  ///< for the current workload
     std::optional<Expectation> expected_;
     std::optional<Study> study_;
     std::optional<LowBitProbe> probe_;

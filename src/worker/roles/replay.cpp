@@ -13,6 +13,9 @@ python::Object replay_trial(const python::Object& arguments) {
     Bound bound(trial.at("precision").get<DType>());
     trial.at("tolerance").get_to(bound.tolerance);
     bound.as_upstream = trial.at("as_upstream");
+    bound.by_checker = trial.at("by_checker");
+    trial.at("matching").get_to(bound.matching);
+    bound = for_current_workload(bound, given.at(0));
     // No input is marked as continuous here, so the family widens the bound and changes no input.
     Call call;
     trial.at("seed").get_to(call.seed);
@@ -33,7 +36,8 @@ python::Object replay_trial(const python::Object& arguments) {
     Expectation expected(runner, bound, {call, traits});
 
     const python::Object candidate = given.at(4)();
-    if (bound.as_upstream) call.seed ^= 1;  // KernelBench's two calls draw different numbers
+    // KernelBench's two calls draw different numbers.
+    if (bound.as_upstream && !bound.matching) call.seed ^= 1;
     runner.model = candidate;
     const python::Object inputs = runner.prepare(call);
     runner.model = given.at(1);

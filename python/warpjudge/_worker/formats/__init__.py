@@ -53,7 +53,7 @@ class Declared(Protocol):
     def prepare_call(self, workload: int, device: torch.device, cast: torch.dtype | None) -> None:
         """Whatever the next call needs, and must not be timed for."""
 
-    def tolerances(self, workload: int, policy: str) -> dict[str, object]:
+    def tolerances(self, workload: int, is_flashinfers: bool) -> dict[str, object]:
         """Members of `Matching`, in src/protocol/comparison.hpp."""
 
 

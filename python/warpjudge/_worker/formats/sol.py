@@ -10,6 +10,13 @@ from warpjudge._worker import failures, formats
 from warpjudge._worker.formats import Given, Source, Workload, kernelbench, sol_inputs, sol_solution
 from warpjudge._worker.formats.sol_outputs import Outputs
 
+_TOLERANCES = (
+    "max_atol",
+    "max_rtol",
+    "required_matched_ratio",
+    "max_error_cap",
+    "allow_negative_inf",
+)
 _FIRST_WITH_FLOAT4 = 10  # Blackwell's compute capability
 
 
@@ -58,13 +65,13 @@ class Files:
     def prepare_call(self, workload: int, device: torch.device, cast: torch.dtype | None) -> None:
         self._outputs.prepare(self._definition["workloads"][workload]["sizes"], device, cast)
 
-    def tolerances(self, workload: int, policy: str) -> dict[str, object]:
-        if policy == "flashinfer":
+    def tolerances(self, workload: int, is_flashinfers: bool) -> dict[str, object]:
+        if is_flashinfers:
             name, kind = self._definition["name"], self._definition["op_type"]
             is_lax = kind == "moe" or "moe_fp8_block_scale" in name
             return {"required_matched_ratio": 0.95} if is_lax else {}
         given = self._definition["workloads"][workload]["given"].get("tolerance") or {}
-        return {key: value for key, value in given.items() if value is not None}
+        return {key: given[key] for key in _TOLERANCES if given.get(key) is not None}
 
     def _use(
         self, run: Callable[..., object], takes_destinations: bool, zeros: bool = True

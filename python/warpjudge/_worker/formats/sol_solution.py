@@ -1,7 +1,9 @@
 """Imports or builds a solution of SOL-ExecBench or FlashInfer-Bench, and gives its function."""
 
+import ctypes
 import importlib
 import os
+import shlex
 import sys
 import tempfile
 import types
@@ -35,13 +37,23 @@ def load(bundle: dict[str, Any]) -> Callable[..., object]:
     function: Callable[..., object] | None = getattr(module, details["function"], None)
     if not callable(function):
         raise failures.MissingName(f"{details['function']} in {paths[0]}")
+    if details["binding"] == "tvm-ffi" and not torch.cuda.is_available():
+        return _through_ctypes(function)
     return function
+
+
+def _through_ctypes(function: Callable[..., object]) -> Callable[..., object]:
+    """On the CPU, own code is known by its calls, and Python's profiler misses those of tvm-ffi."""
+    prototype = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.py_object, ctypes.py_object)
+    call = prototype(("PyObject_CallObject", ctypes.pythonapi))
+    return lambda *arguments: call(function, arguments)
 
 
 def unpack(bundle: dict[str, Any]) -> Path:
     """The folder with its files. The judge has written them, unless this is a later replay."""
-    folder = Path(bundle["details"].get("folder") or tempfile.mkdtemp())
-    if "folder" not in bundle["details"]:
+    folder = Path(bundle["details"]["folder"])
+    if not folder.is_dir():
+        folder = Path(tempfile.mkdtemp())
         for file in bundle["files"]:
             (folder / file["path"]).parent.mkdir(parents=True, exist_ok=True)
             (folder / file["path"]).write_text(file["text"], encoding="utf-8")
@@ -75,6 +87,9 @@ def _with_torch(sources: list[str], folder: Path, details: dict[str, Any]) -> ob
 def _with_tvm_ffi(sources: list[str], folder: Path, details: dict[str, Any]) -> object:
     tvm_ffi = importlib.import_module("tvm_ffi")
     places, flags = tvm_ffi.libinfo, ["-O2", "-std=c++20"]
+    # As a system's, its headers do not count among those that the fast build has to split.
+    for headers in (places.find_include_path(), places.find_dlpack_include_path()):
+        flags += ["-isystem", shlex.quote(headers)]
     has_cuda = _has_cuda(sources, details)
     library = cpp_extension.load(  # type: ignore[no-untyped-call]
         _EXTENSION,
@@ -86,11 +101,7 @@ def _with_tvm_ffi(sources: list[str], folder: Path, details: dict[str, Any]) -> 
             "-ltvm_ffi",
             *_linker_flags(["-lcuda", "-lcublas"] if has_cuda else [], has_cuda),
         ],
-        extra_include_paths=[
-            str(folder),
-            places.find_include_path(),
-            places.find_dlpack_include_path(),
-        ],
+        extra_include_paths=[str(folder)],
         with_cuda=has_cuda,
         is_python_module=False,
     )
