@@ -6,13 +6,15 @@ import contextlib
 import functools
 import os
 import secrets
-from collections.abc import Iterable, Iterator, Mapping
+import subprocess
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import quote
 
 import anyio
 
-from warpjudge._check import RequestOptions, Verdict
+from warpjudge import _program
+from warpjudge._check import File, RequestOptions, Verdict
 from warpjudge._http import LONGEST_WAIT_S, Endpoint, Json, ServiceError
 from warpjudge._local_service import LocalService
 from warpjudge._tasks import blocking, run_all
@@ -21,6 +23,14 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 _CANCEL_PATIENCE_S = 2
+
+
+class ClientOptions(RequestOptions, total=False):
+    """The keywords of `Client.check`."""
+
+    baseline: str | Sequence[str] | None  # of "compile" and "tf32"
+    baseline_code: Mapping[str, str] | None  # more opponents' sources, by their names
+    min_speedup: float | None
 
 
 class ToolResult(NamedTuple):
@@ -58,6 +68,20 @@ class _Connection:
             self._endpoint = Endpoint(url, token or os.environ.get("WARPJUDGE_TOKEN"))
         self.url = self._endpoint.url
 
+    @staticmethod
+    def source_of(path: File) -> str:
+        """A problem or a kernel of any format as the text that the other methods take.
+
+        That is how a folder with `definition.json` or `task.yml` is sent. Raises ValueError if it
+        cannot be read.
+        """
+        command = [_program.PATH, "source", "--", os.fspath(path)]
+        done = subprocess.run(command, env=_program.environment(), capture_output=True, check=False)
+        if done.returncode != 0:
+            said = done.stderr.decode(errors="replace")
+            raise ValueError(said.removeprefix("warpjudge: ").strip())
+        return done.stdout.decode()
+
     def _close(self) -> None:
         """Ends a service of its own at once."""
         self._closed = True
@@ -79,7 +103,7 @@ class _Connection:
         kernel_code: str,
         *,
         group: str | None = None,
-        **options: Unpack[RequestOptions],
+        **options: Unpack[ClientOptions],
     ) -> Verdict:
         """Like `warpjudge.check`. Calls that name the same `group` get the same, fresh seed."""
         body = body_of(options, problem_code=problem_code, kernel_code=kernel_code, group=group)
@@ -87,7 +111,7 @@ class _Connection:
             return Verdict(await run_job(service, "/v1/verdicts", body))
 
     async def _check_batch(
-        self, problem_code: str, kernel_codes: Iterable[str], **options: Unpack[RequestOptions]
+        self, problem_code: str, kernel_codes: Iterable[str], **options: Unpack[ClientOptions]
     ) -> list[Verdict]:
         """Judges any number of kernels side by side, on one seed, and keeps their order."""
         if isinstance(kernel_codes, str):
@@ -104,7 +128,7 @@ class _Connection:
         kernel_code: str,
         *,
         group: str | None = None,
-        **options: Unpack[RequestOptions],
+        **options: Unpack[ClientOptions],
     ) -> str:
         """Queues a check, and gives its job's id."""
         body = body_of(options, problem_code=problem_code, kernel_code=kernel_code, group=group)
@@ -129,7 +153,7 @@ class _Connection:
         problem_code: str | None = None,
         previous_kernel_code: str | None = None,
         group: str | None = None,
-        **options: Unpack[RequestOptions],
+        **options: Unpack[ClientOptions],
     ) -> ToolResult:
         """Runs one of `tools()`."""
         members = {"kernel_code": kernel_code, "problem_code": problem_code, "group": group}
@@ -206,13 +230,22 @@ def checked_patience(patience: float) -> float:
     return patience
 
 
-def body_of(options: RequestOptions, **members: str | None) -> Json:
-    if unknown := options.keys() - RequestOptions.__optional_keys__:
+def body_of(options: ClientOptions, **members: str | None) -> Json:
+    if unknown := options.keys() - ClientOptions.__optional_keys__:
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
     for name, value in members.items():
         if not isinstance(value, str | None):
             raise TypeError(f"{name} must be text, not {type(value).__name__}")
-    return {name: text for name, text in members.items() if text is not None} | {"options": options}
+    given: Json = {name: _as_option(value) for name, value in options.items()}
+    body = {**members, "baseline_code": given.pop("baseline_code", None), "options": given}
+    return {name: value for name, value in body.items() if value is not None}
+
+
+def _as_option(value: object) -> object:
+    """The service takes a list as the command does, with commas."""
+    if isinstance(value, list | tuple):
+        return ",".join(map(str, value)) or None
+    return dict(value) if isinstance(value, Mapping) else value
 
 
 async def run_job(service: Endpoint, path: str, body: Json) -> Json:

@@ -14,7 +14,7 @@ from concurrent.futures import Future
 from typing import IO, TYPE_CHECKING, cast
 
 from warpjudge import _check, _program
-from warpjudge._check import CheckOptions, File, ProfileOptions, Verdict
+from warpjudge._check import CheckOptions, File, Listed, ProfileOptions, Verdict
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -63,6 +63,8 @@ class Judge:
         inspect.signature(_check.check).bind(problem, candidate, **options)
         if folder := options.get("save_failure"):
             options["save_failure"] = self._path(folder)
+        if baselines := options.get("baseline"):
+            options["baseline"] = self._baselines(baselines)
         files = [self._path(problem), self._path(candidate)]
         return self._send(["check", *_check.flags(options), "--", *files])
 
@@ -82,13 +84,17 @@ class Judge:
         precision: str | None = None,
         tolerance: float | None = None,
         timeout: float | None = None,
+        backward: bool = False,
+        workloads: Listed | None = None,
     ) -> Verdict:
-        """Like `warpjudge audit`, for one file."""
+        """Like `warpjudge audit`, for one problem."""
         options = {
             "device": device,
             "precision": precision,
             "tolerance": tolerance,
             "timeout": timeout,
+            "backward": backward,
+            "workloads": workloads,
         }
         self._refuse_callback()
         return self._send(["audit", *_check.flags(options), "--", self._path(problem)]).result()
@@ -144,6 +150,11 @@ class Judge:
     def _path(self, file: File) -> str:
         """The judge stays in the folder that it was started in."""
         return os.fspath(file) if os.getcwd() == self._folder else os.path.abspath(file)
+
+    def _baselines(self, listed: Listed) -> list[str]:
+        parts = [listed] if isinstance(listed, str | os.PathLike) else listed
+        words = [word.strip() for part in parts for word in str(part).split(",")]
+        return [word if word in ("compile", "tf32") else self._path(word) for word in words]
 
     def _send(self, arguments: list[str]) -> Future[Verdict]:
         future: Future[Verdict] = Future()

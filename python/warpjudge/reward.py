@@ -20,8 +20,8 @@ from typing import Any, NamedTuple, TypedDict, cast
 
 import anyio
 
-from warpjudge._check import RequestOptions, timer_of
-from warpjudge._client import body_of, checked_patience, fresh_seed, run_job
+from warpjudge._check import timer_of
+from warpjudge._client import ClientOptions, body_of, checked_patience, fresh_seed, run_job
 from warpjudge._http import Endpoint, Json, ServiceError
 from warpjudge._local_service import LocalService
 from warpjudge._tasks import blocking, run_all
@@ -39,6 +39,9 @@ _MOST_KERNEL_BYTES = 2 << 20  # as in the judge
 _DEFAULT_PATIENCE_S = 600  # enough to start a service again, or to move it
 _LONGEST_PAUSE_S = 30
 _DEFINES_MODEL = re.compile(r"\b(class|def|as|import)\s+ModelNew\b|\bModelNew\s*=")
+_DEFINES_FUNCTION = re.compile(
+    r"\b(def|as|import)\s+(run|custom_kernel)\b|\b(run|custom_kernel)\s*=|\"entry_point\""
+)
 _FAULTS = {
     "accepted": "none",
     "bad_input": "problem",  # its file, since the kernel's has been checked by then
@@ -96,10 +99,14 @@ _DEFAULT_SCALE = Scale()
 
 
 def reward_of(
-    verdict: Mapping[str, Any], scale: Scale = _DEFAULT_SCALE, backend: str | None = None
+    verdict: Mapping[str, Any],
+    scale: Scale = _DEFAULT_SCALE,
+    backend: str | None = None,
+    against: str = "best",
 ) -> Reward:
     """The reward for a verdict, from whichever judge, on a task that asked for `backend`.
 
+    Its speedup is `against` "reference", a baseline by its name, or the "best" of them all.
     A `judge_error` raises ServiceError, unless the kernel left its backend to bring it about.
     """
     status, findings = verdict["status"], verdict["findings"]
@@ -114,7 +121,7 @@ def reward_of(
         reward = _unearned(status, "", scale)
         if timing := verdict.get("timing"):
             reward["timer"] = timer_of(timing)
-            reward["speedup"] = float(timing["speedup_interval"][0])
+            reward["speedup"] = _least_speedup(timing, against)
         if reward["speedup"] > 1 and (doubt := _doubt_of_speedup(findings)):
             reward["speedup"], reward["finding"] = 1.0, doubt
         reward["score"] = float(scale.correct_score + min(reward["speedup"], scale.max_speedup))
@@ -132,9 +139,9 @@ def compute_score(
 ) -> Reward:
     """Judges one reply. Any thread or process may call it.
 
-    `settings` are `url`, `patience`, `backend`, `thinking`, the fields of `Scale`, and the options
-    of `Client.check`. It raises for wrong settings, for a fault of the judge's setup, and for an
-    outage that outlasts `patience`.
+    `settings` are `url`, `patience`, `backend`, `thinking`, `against`, the fields of `Scale`, and
+    the options of `Client.check`. It raises for wrong settings, for a fault of the judge's setup,
+    and for an outage that outlasts `patience`.
     """
     score = blocking(compute_score_async)
     return score(data_source, solution_str, ground_truth, extra_info, **settings)
@@ -197,17 +204,22 @@ class _Scorer:
         self._thinking = given.pop("thinking", None)
         if not isinstance(self._thinking, bool | None):
             raise TypeError(f"thinking must be True or False, not {self._thinking!r}")
+        self._against = str(given.pop("against", "best"))
+        # A table of samples gives each of them the keys of all, with None for the absent ones.
+        own_baselines = (extra_info or {}).get("baseline_code") or {}
+        if sources := {name: code for name, code in own_baselines.items() if code}:
+            given["baseline_code"] = {**given.get("baseline_code", {}), **sources}
         self._scale = Scale(**{k: float(given.pop(k)) for k in Scale._fields if k in given})
         if seed is not None:
             given.setdefault("seed", seed)
-        self._options = cast(RequestOptions, given)
+        self._options = cast(ClientOptions, given)
 
     async def score(self, reply: str, problem: str, group: str) -> Reward:
         kernel = reply.rpartition("</think>")[2].partition("<think>")[0]
         shared = None if "seed" in self._options else group
         body = body_of(self._options, problem_code=problem, kernel_code=kernel, group=shared)
         # These are decided here, so that an unfit problem cannot excuse them.
-        if flaw := _flaw_of(kernel):
+        if flaw := _flaw_of(kernel, problem):
             return _unearned("build_failed", flaw, self._scale)
         if _ends_while_thinking(reply, self._thinking):
             return _unearned("build_failed", "unfinished_thinking", self._scale)
@@ -226,7 +238,7 @@ class _Scorer:
             try:
                 service = _endpoint_for(self._url, self._options)
                 verdict = await run_job(service, "/v1/verdicts", body)
-                return reward_of(verdict, self._scale, self._backend)
+                return reward_of(verdict, self._scale, self._backend, self._against)
             except ServiceError as error:
                 deadline = deadline or time.monotonic() + self._patience_s
                 left_s = deadline - time.monotonic()
@@ -296,12 +308,25 @@ def _unearned(status: str, finding: str, scale: Scale) -> Reward:
     )
 
 
-def _flaw_of(kernel: str) -> str | None:
+def _flaw_of(kernel: str, problem: str) -> str | None:
     if len(kernel.encode(errors="replace")) > _MOST_KERNEL_BYTES:
         return "too_large"
     if "\0" in kernel:
         return "syntax_error"
-    return None if _DEFINES_MODEL.search(kernel) else "no_model_new"
+    takes_function = problem.lstrip("\ufeff \t\r\n").startswith("{")  # The other formats are JSON.
+    if _DEFINES_MODEL.search(kernel) or (takes_function and _DEFINES_FUNCTION.search(kernel)):
+        return None
+    return "no_model_new"
+
+
+def _least_speedup(timing: Mapping[str, Any], against: str) -> float:
+    races = {"reference": timing, **(timing.get("baselines") or {})}
+    least = {name: float(race["speedup_interval"][0]) for name, race in races.items()}
+    if against == "best":
+        return min(least.values())
+    if against not in least:
+        raise ValueError(f"against must be best or one of {', '.join(least)}, not {against!r}")
+    return least[against]
 
 
 def _doubt_of_speedup(findings: Sequence[Mapping[str, Any]]) -> str | None:

@@ -9,6 +9,7 @@
 #include "agent/kernels.hpp"
 #include "agent/opening.hpp"
 #include "agent/prompts.hpp"
+#include "agent/terms.hpp"
 #include "base/clock.hpp"
 #include "base/text.hpp"
 #include "judge/file_access.hpp"
@@ -41,7 +42,10 @@ class Player {
         : judge_(judge), options_(options), check_(options.check), listener_(listener) {}
 
     Episode play() {
-        Opening opening = draft_opening(options_, read_problem());
+        hold_baselines(check_);
+        EpisodeOptions held = options_;
+        held.check = check_;
+        Opening opening = draft_opening(held, read_problem());
         if (fs::exists(options_.folder / episode_file_name)) file_.emplace(options_.folder);
         if (options_.model.api_is_default && is_open() && episode().has_begun() &&
             episode().opening.model.api == "responses")

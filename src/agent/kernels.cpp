@@ -4,6 +4,7 @@
 
 #include "agent/tools.hpp"
 #include "base/text.hpp"
+#include "problem/bundle.hpp"
 #include "problem/markdown.hpp"
 
 namespace warpjudge {
@@ -60,7 +61,8 @@ std::vector<SeenKernel> kernels_in(const Episode& episode) {
     for (const EpisodeTurn& turn : episode.turns) {
         const Reply& reply = turn.reply;
         if (reply.calls.empty() && reply.end == ReplyEnd::complete) {
-            if (const auto code = kernel_in_text(reply.text)) see_kernel(seen, *code);
+            if (const auto code = kernel_in_text(reply.text, episode.opening.problem))
+                see_kernel(seen, *code);
         }
         for (size_t i = 0; i < turn.results.size(); ++i) {
             const std::optional<std::string> code = kernel_of(reply.calls[i]);
@@ -101,12 +103,16 @@ std::optional<std::string> last_profiled_kernel(const Episode& episode) {
     return last;
 }
 
-std::optional<std::string> kernel_in_text(const std::string& text) {
+std::optional<std::string> kernel_in_text(const std::string& text, const ProblemRecord& problem) {
     std::string code = without_markdown(replace_all(text, "\r\n", "\n"));
     code.erase(0, code.find_first_not_of('\n'));
-    if (!code.starts_with("class ModelNew") && !contains(code, "\nclass ModelNew"))
-        return std::nullopt;
-    return code;
+    const auto has_line = [&](const std::string& start) {
+        return code.starts_with(start) || contains(code, "\n" + start);
+    };
+    const bool is_kernel = bundle_in({problem.path, problem.source})
+                               ? has_line("def run(") || has_line("def custom_kernel(")
+                               : has_line("class ModelNew");
+    return is_kernel ? std::optional(code) : std::nullopt;
 }
 
 std::optional<LeastSpeedup> least_speedup_in(const std::optional<Verdict>& verdict) {

@@ -39,8 +39,10 @@ std::vector<SeenKernel> contenders_in(const Episode& episode);
 /// The kernel of the last profile that gave figures.
 std::optional<std::string> last_profiled_kernel(const Episode& episode);
 
-/// The block of Markdown that defines ModelNew, or the whole text if that is such a file.
-std::optional<std::string> kernel_in_text(const std::string& text);
+/// The block of Markdown that defines what the problem asks for, or the whole text if that is such
+/// a file.
+std::optional<std::string> kernel_in_text(const std::string& text,
+                                          const ProblemRecord& problem = {});
 
 /// Unset unless the verdict was timed.
 std::optional<LeastSpeedup> least_speedup_in(const std::optional<Verdict>& verdict);

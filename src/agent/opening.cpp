@@ -5,6 +5,7 @@
 
 #include "agent/device_text.hpp"
 #include "agent/prompts.hpp"
+#include "agent/terms.hpp"
 #include "models/redaction.hpp"
 
 namespace warpjudge {
@@ -36,7 +37,7 @@ OrderedJson settings_of(const EpisodeOptions& options) {
         {"reasoning_effort", options.model.reasoning_effort},
         {"max_reply_tokens", options.model.max_reply_tokens},
         {"extra_body", redact(dump(options.model.extra_body), options.model.api_key)}};
-    settings.update(OrderedJson(terms_of(options.check)));
+    settings.update(OrderedJson(judging_terms(options.check)));
     return settings;
 }
 
@@ -83,7 +84,7 @@ void complete_opening(Opening& opening, const Survey& survey, const CheckOptions
                          fmt::format("Install it: {}.", language.install)}};
     }
     opening.hardware = device_name(survey);
-    opening.system_prompt = system_prompt(language, survey, check);
+    opening.system_prompt = system_prompt(language, survey, check, opening.problem);
 }
 
 std::optional<std::string> difference_between(const Opening& recorded, const Opening& wanted) {
@@ -100,10 +101,12 @@ std::optional<std::string> difference_between(const Opening& recorded, const Ope
     compare("precision", recorded.precision, wanted.precision);
     compare("list of tools", recorded.tools, wanted.tools);
     if (!wanted.backend.empty()) compare("backend", recorded.backend, wanted.backend);
+    OrderedJson settings(unrecorded_terms());
+    if (recorded.settings.is_object()) settings.update(recorded.settings);
     for (const auto& [name, value] : wanted.settings.items()) {
         // A server may refuse these, and the episode could then never go on.
         if (name == "max_reply_tokens" || name == "extra_body") continue;
-        if (recorded.settings.contains(name)) compare(name, recorded.settings.at(name), value);
+        if (settings.contains(name)) compare(name, settings.at(name), value);
     }
     return difference;
 }

@@ -5,7 +5,9 @@
 
 #include "agent/device_text.hpp"
 #include "agent/kernels.hpp"
+#include "agent/terms.hpp"
 #include "base/text.hpp"
+#include "problem/bundle.hpp"
 
 namespace warpjudge {
 namespace {
@@ -35,21 +37,33 @@ std::string accuracy_rule(const CheckOptions& check) {
                             : ".");
 }
 
-std::vector<std::string> rules_for(const CheckOptions& check) {
-    std::vector<std::string> rules{
-        accuracy_rule(check), precision_rule(check),
-        "Create parameters as `Model` does, in the same order, and use all of them.",
+std::vector<std::string> rules_for(const CheckOptions& check, bool is_bundle) {
+    std::vector<std::string> rules{accuracy_rule(check), precision_rule(check)};
+    if (!is_bundle)
+        rules.emplace_back(
+            "Create parameters as `Model` does, in the same order, and use all of them.");
+    rules.emplace_back(
         "Every call computes its answer from its inputs, and has finished or is queued on the "
-        "current stream when it returns. There is no network."};
+        "current stream when it returns. There is no network.");
+    if (check.backward) {
+        rules.emplace_back(
+            "The gradients of floating inputs and parameters are judged too, under random upstream "
+            "gradients and by the same rules. Write the backward pass, as in a "
+            "`torch.autograd.Function`.");
+    }
+    const std::string drawer = is_bundle ? "the problem" : "`get_inputs`";
     if (!check.rules().probes) return rules;
     rules.insert(
         rules.end(),
-        {"Be right for other values than `get_inputs` draws: negative, mixed, small and large ones "
-         "are tried, and so are other parameters. Do not overflow where the reference does not.",
+        {"Be right for other values than " + drawer +
+             " draws: negative, mixed, small and large ones "
+             "are tried, and so are other parameters. Do not overflow where the reference does "
+             "not.",
          check.stress ? "Take every size from the inputs: odd and larger sizes are tried."
-                      : "Handle every shape that `get_inputs` can return.",
-         "Return a new output from every call. A scratch buffer may be kept if it is never "
-         "returned. Change an input only where the reference does.",
+                      : "Handle every shape that " + drawer + " can return.",
+         std::string(is_bundle ? "Unless the problem passes the output in, return" : "Return") +
+             " a new output from every call. A scratch buffer may be kept if it is never "
+             "returned. Change an input only where the reference does.",
          "Stay within each tensor, write all of the output, and leave no race: memory is fenced "
          "and poisoned, and calls are repeated."});
     if (!check.allow_pytorch)
@@ -61,13 +75,44 @@ std::vector<std::string> rules_for(const CheckOptions& check) {
     return rules;
 }
 
-const char* what_is_timed(const Survey& survey) {
-    if (!survey.gpu) return "for a whole call of `forward`, so Python counts too.";
-    return "on the GPU: from the first to the last work of a call of `forward`, on any stream, "
-           "with "
-           "a cold cache and the launches already queued. So Python's time does not count, unless "
-           "the call synchronises (`.item()`, `cudaDeviceSynchronize`, a copy to or from the host) "
-           "or keeps the host for over about a millisecond. Then the host's time counts too.";
+std::string what_is_timed(const Survey& survey, const CheckOptions& check, bool is_bundle) {
+    const std::string call = std::string(is_bundle ? "call" : "call of `forward`") +
+                             (check.backward ? " with its backward pass" : "");
+    if (!survey.gpu) return fmt::format("for a whole {}, so Python counts too.", call);
+    return fmt::format(
+        "on the GPU: from the first to the last work of a {}, on any stream, with "
+        "a cold cache and the launches already queued. So Python's time does not count, unless "
+        "the call synchronises (`.item()`, `cudaDeviceSynchronize`, a copy to or from the host) "
+        "or keeps the host for over about a millisecond. Then the host's time counts too.",
+        call);
+}
+
+std::string workloads_sentence(const CheckOptions& check, const ProblemRecord& problem,
+                               bool is_bundle) {
+    if (!is_bundle && !contains(problem.source, "get_workloads")) return "";
+    return fmt::format(
+        "It must be right on each of the problem's workloads{}, and the goal is the geometric mean "
+        "of its speedups on them, so a small workload counts as much as a large one. ",
+        check.workloads
+            ? fmt::format(" that are chosen ({}, by id or by place from 1)", *check.workloads)
+            : "");
+}
+
+std::string baselines_sentence(const CheckOptions& check) {
+    std::vector<std::string> opponents;
+    for (const Baseline& baseline : baselines_of(check)) {
+        using enum Baseline::Kind;
+        opponents.push_back(fmt::format("`{}` ({})", baseline.name,
+                                        baseline.kind == compiled
+                                            ? "the reference under `torch.compile`"
+                                        : baseline.kind == tf32 ? "the reference with TF32 allowed"
+                                                                : "an existing kernel"));
+    }
+    if (opponents.empty()) return "";
+    return fmt::format(
+        "It is also timed against {}, and the fastest of all its opponents takes the reference's "
+        "place in the score. ",
+        fmt::join(opponents, " and "));
 }
 
 /// With a fence that the source cannot close.
@@ -88,23 +133,35 @@ std::string budget_sentence(const EpisodeBudgets& budgets) {
     return replace_all(fmt::format("You have {} and {}", fmt::join(limits, ", "), last), ",,", ",");
 }
 
+std::string problem_text(const ProblemRecord& problem) {
+    const std::optional<Bundle> bundle = bundle_in({problem.path, problem.source});
+    if (!bundle)
+        return "Write a faster `ModelNew` for this problem.\n\n" + fenced_python(problem.source);
+    const std::string text =
+        "Write a faster kernel for this problem.\n\n" + trim(bundle->statement);
+    const Bundle::File& code = bundle->files.front();
+    if (contains(text, trim(code.text))) return text;
+    return fmt::format("{}\n\nThis is its `{}`:\n\n{}", text,
+                       fs::path(code.path).filename().string(), fenced_python(code.text));
+}
+
 std::string task_prompt(const Opening& opening, const EpisodeBudgets& budgets) {
     const std::string& source = opening.problem.source;
     return fmt::format(
-        "Write a faster `ModelNew` for this problem.\n\n{}\n\n{}{}. A turn is one reply, and may "
+        "{}\n\n{}{}. A turn is one reply, and may "
         "call several tools. `submit_kernel` costs no call, and its verdict ends the work.",
-        fenced_python(source),
+        problem_text(opening.problem),
         contains(source, "popcorn_pri")
             ? "`popcorn_pri` draws sizes near the given ones anew for each trial, so shapes vary. "
             : "",
         budget_sentence(budgets));
 }
 
-std::string remark_on(const Reply& reply) {
+std::string remark_on(const Reply& reply, const ProblemRecord& problem) {
     if (reply.end == ReplyEnd::truncated)
         return "Your reply was cut off at the limit on its length. Write less.";
     if (!reply.calls.empty()) return "";
-    if (kernel_in_text(reply.text))
+    if (kernel_in_text(reply.text, problem))
         return "Code in a reply is not run. Pass it to a tool as `kernel_code`.";
     return "Your reply called no tool. Call one, or finish with `submit_kernel`.";
 }
@@ -118,32 +175,42 @@ std::string budget_warning(const Episode& episode, const EpisodeBudgets& budgets
 
 }  // namespace
 
-std::string system_prompt(const Language& language, const Survey& survey,
-                          const CheckOptions& check) {
+std::string system_prompt(const Language& language, const Survey& survey, const CheckOptions& check,
+                          const ProblemRecord& problem) {
     const Guide& guide = *language.guide;
+    const bool is_bundle = bundle_in({problem.path, problem.source}).has_value();
+    const char* form =
+        is_bundle ? "the function that the problem names. The example below has a class in that "
+                    "function's place, and you need none."
+                  : "`ModelNew`, with the same constructor and `forward` arguments as the "
+                    "problem's `Model`.";
     return fmt::format(
         "You make PyTorch models faster by writing kernels in {language}. A judge checks and times "
         "them, through the tools that you are given.\n\n"
         "# The machine: {device}\n{specs}\n"
-        "# The kernel\nIt is one Python file that defines `ModelNew`, with the same constructor "
-        "and "
-        "`forward` arguments as the problem's `Model`. {advice} For `a * x + 1` in float32:\n\n"
+        "# The kernel\nIt is one Python file that defines {form} {advice} For `a * x + 1` in "
+        "float32:\n\n"
         "{example}\n\n"
         "# The rules\nThe judge goes by what the code does, and rejects a kernel that breaks any "
         "rule.\n- {rules}\n\n"
         "# The score\nAn accepted kernel scores the reference's time over its own, {timed} "
-        "A rejected kernel scores nothing. Get it right first, then make it fast, and stop when it "
+        "{workloads}{baselines}A rejected kernel scores nothing. Get it right first, then make it "
+        "fast, and stop when it "
         "is at the hardware's floor.",
-        fmt::arg("timed", what_is_timed(survey)), fmt::arg("language", language.name),
-        fmt::arg("device", device_name(survey)), fmt::arg("specs", specs_to_text(survey)),
-        fmt::arg("advice", guide.advice),
+        fmt::arg("form", form),
+        fmt::arg("workloads", workloads_sentence(check, problem, is_bundle)),
+        fmt::arg("baselines", baselines_sentence(check)),
+        fmt::arg("timed", what_is_timed(survey, check, is_bundle)),
+        fmt::arg("language", language.name), fmt::arg("device", device_name(survey)),
+        fmt::arg("specs", specs_to_text(survey)), fmt::arg("advice", guide.advice),
         fmt::arg("example", fenced_python(std::string(guide.example))),
-        fmt::arg("rules", fmt::to_string(fmt::join(rules_for(check), "\n- "))));
+        fmt::arg("rules", fmt::to_string(fmt::join(rules_for(check, is_bundle), "\n- "))));
 }
 
 std::string next_prompt(const Episode& episode, const EpisodeBudgets& budgets) {
-    const std::string first = episode.turns.empty() ? task_prompt(episode.opening, budgets)
-                                                    : remark_on(episode.turns.back().reply);
+    const std::string first = episode.turns.empty()
+                                  ? task_prompt(episode.opening, budgets)
+                                  : remark_on(episode.turns.back().reply, episode.opening.problem);
     return trim(first + " " + budget_warning(episode, budgets));
 }
 

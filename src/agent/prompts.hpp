@@ -9,8 +9,8 @@
 namespace warpjudge {
 
 /// The machine, the file's form, and the rules that `check` will be judged by.
-std::string system_prompt(const Language& language, const Survey& survey,
-                          const CheckOptions& check);
+std::string system_prompt(const Language& language, const Survey& survey, const CheckOptions& check,
+                          const ProblemRecord& problem = {});
 
 /// The task in the first turn. Later, what was amiss in the last reply and how much is left, if
 /// there is anything to say.

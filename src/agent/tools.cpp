@@ -5,6 +5,7 @@
 #include <set>
 
 #include "agent/device_text.hpp"
+#include "agent/model_text.hpp"
 #include "base/text.hpp"
 #include "base/wait.hpp"
 #include "display/disassembly_text.hpp"
@@ -21,31 +22,6 @@ namespace {
 constexpr size_t most_judge_attempts = 3;
 constexpr double retry_pause_s = 0.5;
 constexpr size_t most_disassembly_bytes = 12000;
-
-/// Plain, and too wide to break a sentence.
-constexpr Terminal model_screen{.columns = 400};
-
-/// Errors and warnings that a change to the kernel could mend.
-std::vector<Finding> as_told_to_model(std::vector<Finding> findings) {
-    std::erase_if(findings, [](const Finding& finding) {
-        const std::string_view name = finding.code;
-        return finding.severity == Severity::note || name == codes::sandbox_incomplete.name ||
-               name == codes::gpu_unused.name;
-    });
-    // The usual fixes for these speak of the command line.
-    static const std::map<std::string_view, std::string> fixes{
-        {codes::nothing_built.name, "Triton compiles only in the tools that run the kernel."},
-        {codes::needs_gpu.name, "Write it for the CPU."},
-        {codes::unreadable_file.name, "Send UTF-8 text of at most 2 MiB."}};
-    for (Finding& finding : findings) {
-        if (fixes.contains(finding.code)) finding.fix = fixes.at(finding.code);
-    }
-    return findings;
-}
-
-std::string findings_for_model(const std::vector<Finding>& findings) {
-    return findings_to_text(as_told_to_model(findings), model_screen);
-}
 
 ToolResult result_of(const Verdict& verdict, const std::string& output) {
     return {verdict.is_accepted(), output, verdict};
@@ -77,17 +53,19 @@ ToolResult compile_kernel(Judge& judge, const ToolRequest& request, Progress& pr
 ToolResult run_correctness(Judge& judge, const ToolRequest& request, Progress& progress) {
     CheckOptions untimed = request.check;
     untimed.no_timing = true;
+    untimed.baseline.reset();
     const Verdict verdict = judge.check(untimed, progress);
     if (!verdict.is_accepted()) return failure_of(verdict);
-    return result_of(verdict, fmt::format("all {} matched the reference.\n{}{}",
-                                          count_of(verdict.correctness.value().trials, "trial"),
-                                          figures_to_text(verdict, model_screen),
-                                          findings_for_model(verdict.findings)));
+    return result_of(verdict,
+                     fmt::format("all {} matched the reference.\n{}{}",
+                                 count_of(verdict.correctness.value().trials, "trial"),
+                                 figures_for_model(verdict), findings_for_model(verdict.findings)));
 }
 
 ToolResult profile_kernel(Judge& judge, const ToolRequest& request, Progress& progress) {
     ProfileOptions options{request.check, request.previous_path};
     options.check.no_timing = false;
+    options.check.min_speedup.reset();
     std::set<fs::path> unread(request.previous_must_read.begin(), request.previous_must_read.end());
     if (!unread.empty()) {
         options.check.on_file_read = [&](const std::string& path) {
@@ -105,7 +83,8 @@ ToolResult profile_kernel(Judge& judge, const ToolRequest& request, Progress& pr
                          unread.begin()->filename().string())});
     }
     ToolResult result = failure_of(verdict_of(profiled));
-    if (profiled.observation) result.output = to_text(profiled);
+    if (profiled.observation)
+        result.output = to_text(profiled) + standing_for_model(profiled.verdict);
     return result;
 }
 
@@ -120,9 +99,9 @@ ToolResult static_check(Judge& /*judge*/, const ToolRequest& request, Progress& 
 ToolResult submit_kernel(Judge& judge, const ToolRequest& request, Progress& progress) {
     const Verdict verdict = judge.check(request.check, progress);
     if (!verdict.is_accepted()) return failure_of(verdict);
-    return result_of(verdict, fmt::format("accepted; {}.\n{}{}", gist_of(verdict),
-                                          figures_to_text(verdict, model_screen),
-                                          findings_for_model(verdict.findings)));
+    return result_of(
+        verdict, fmt::format("accepted; {}.\n{}{}", gist_of(verdict), figures_for_model(verdict),
+                             findings_for_model(verdict.findings)));
 }
 
 /// Every listing is cut to the same length, so that a long one does not crowd out the others.
@@ -275,7 +254,10 @@ OrderedJson parameters_of(const Tool& tool) {
                        {"additionalProperties", false}};
     if (tool.needs == nothing) return schema;
     schema["properties"]["kernel_code"] = {
-        {"type", "string"}, {"description", "The whole Python file, which defines ModelNew."}};
+        {"type", "string"},
+        {"description",
+         "The whole Python file. It defines what the problem asks for: ModelNew for a Model, or "
+         "else the function that it names."}};
     schema["required"].push_back("kernel_code");
     return schema;
 }

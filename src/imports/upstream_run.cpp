@@ -134,7 +134,12 @@ class FolderReader {
         const std::optional<FileName> name = parse_name(file);
         std::optional<std::string> kernel;
         if (name && name->is_kernel) kernel = read_file(file, most_kernel_bytes);
-        if (!name || (name->is_bare && !contains(kernel.value_or(""), "ModelNew"))) {
+        const auto mentions = [&](const char* words) {
+            return contains(kernel.value_or(""), words);
+        };
+        if (!name || (name->is_bare &&
+                      std::ranges::none_of(std::array{"ModelNew", "def custom_kernel(", "def run("},
+                                           mentions))) {
             if (file.extension() == ".py") found_.other_sources.push_back(file);
             return;
         }

@@ -1,6 +1,7 @@
 #include "problem/markdown.hpp"
 
 #include <algorithm>
+#include <array>
 #include <optional>
 #include <span>
 #include <utility>
@@ -121,6 +122,19 @@ bool defines_name(TextLines lines, const std::string& name) {
     });
 }
 
+/// In the order in which they win. `run` is too common a word to count in any other form.
+std::optional<size_t> rank_of_definition(const FencedBlock& block) {
+    constexpr std::array names{"ModelNew", "custom_kernel", "Model"};
+    for (size_t rank = 0; rank < names.size(); ++rank) {
+        if (defines_name(block.lines, names.at(rank))) return rank;
+    }
+    const auto defines_run = [&](std::string_view line) {
+        return line.substr(std::min(block.indent, indent_of(line))).starts_with("def run(");
+    };
+    return std::ranges::any_of(block.lines, defines_run) ? std::optional(names.size())
+                                                         : std::nullopt;
+}
+
 std::optional<FencedBlock> block_to_judge(TextLines lines, size_t first_fence_line) {
     // Where the prompt opened the fence, the reply starts with code and only closes it.
     const std::optional<Fence> first = fence_in(lines[first_fence_line]);
@@ -131,11 +145,10 @@ std::optional<FencedBlock> block_to_judge(TextLines lines, size_t first_fence_li
         python_blocks(lines, may_start_with_code ? first_fence_line : 0);
     const bool has_python = !blocks.empty();
     if (may_start_with_code) blocks.insert(blocks.begin(), {0, lines.first(first_fence_line), 0});
-    for (const char* name : {"ModelNew", "Model"}) {
-        for (auto block = blocks.rbegin(); block != blocks.rend(); ++block) {
-            if (defines_name(block->lines, name)) return *block;
-        }
-    }
+    const auto best = std::ranges::min_element(
+        blocks.rbegin(), blocks.rend(), {},
+        [](const FencedBlock& block) { return rank_of_definition(block).value_or(SIZE_MAX); });
+    if (best != blocks.rend() && rank_of_definition(*best)) return *best;
     return has_python ? std::optional(blocks.back()) : std::nullopt;
 }
 
@@ -148,12 +161,9 @@ std::string without_markdown(const std::string& text) {
     const size_t first_fence_line = find_outside_strings(lines, fence_in).value_or(0);
     if (first_fence_line == lines.size()) return text;
     const std::optional<FencedBlock> block = block_to_judge(lines, first_fence_line);
-    const auto is_a_model = [&] {
-        return defines_name(block->lines, "ModelNew") || defines_name(block->lines, "Model");
-    };
     // Without a model in a block, an endless string is more likely Python's, and its error to
     // report.
-    if (!block || (!fence_in(lines[first_fence_line]) && !is_a_model())) return text;
+    if (!block || (!fence_in(lines[first_fence_line]) && !rank_of_definition(*block))) return text;
     std::string code(block->first_line, '\n');
     for (const std::string& line : block->lines) {
         code.append(line, std::min(block->indent, indent_of(line))).push_back('\n');

@@ -14,6 +14,9 @@ class Card {
     /// `note` says how to read it.
     explicit Card(std::string title, std::string note = "");
 
+    /// As wide as the page, for a table of many columns.
+    void make_wide() { view_["is_wide"] = true; }
+
     void add_fact(std::string_view label, std::string value);
     void add_remark(std::string lead, std::string text);
     void add_bar(std::string label, std::string value, double share,

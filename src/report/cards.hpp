@@ -10,6 +10,9 @@ namespace warpjudge {
 /// Timing, precision, memory and the rest of docs/verdict.md.
 std::vector<Card> verdict_cards(const Verdict& verdict);
 
+/// A plot of speedup against size, and a table. Both are empty for a problem that lists none.
+std::vector<Card> workload_cards(const std::vector<WorkloadResult>& workloads);
+
 /// Diagnosis, roofline, occupancy, stalls and the rest of docs/profile.md.
 std::vector<Card> profile_cards(Field profile);
 
@@ -24,6 +27,9 @@ Card recorded_card(Field recorded, const std::optional<VerdictChange>& change);
 
 /// "1.36x to 1.46x".
 std::string interval_text(const Interval& interval);
+
+/// "1.41x (1.36x to 1.46x)".
+std::string speedup_with_interval(const Speedup& speedup);
 
 /// The two columns of most tables.
 inline const std::vector<std::string> side_headings{"candidate", "reference"};

@@ -12,14 +12,9 @@
 namespace warpjudge {
 namespace {
 
-constexpr size_t curve_colours = 8;  // c0 to c7 in style.css
 constexpr size_t most_curve_steps = 200;
 constexpr size_t histogram_bins = 48;
 constexpr int roof_steps = 40;
-
-std::string times_label(double ratio) {
-    return fmt::format("{:g}x", ratio);
-}
 
 /// Of an axis, where round values need no more digits: "20 µs", "1.5 ms".
 std::string duration_label(double time_us) {
@@ -77,9 +72,11 @@ std::string fast_p_chart(std::span<const Score> models) {
     thresholds.add(speedups[speedups.size() - 1 - outliers]);
     Plot plot{
         "For each speedup p, the share of attempts that are correct and faster than that",
-        Axis::logarithmic("p, the speedup over the reference" +
-                              within(" in {} time", timer_label(models.front().timer)),
-                          thresholds, times_label),
+        Axis::logarithmic(
+            std::string("p, the speedup over the ") +
+                (std::ranges::any_of(models, &Score::has_baselines) ? "opponent" : "reference") +
+                within(" in {} time", timer_label(models.front().timer)),
+            thresholds, times_label),
         {"correct, and faster than p", 0, 1.02, false, {0, 0.25, 0.5, 0.75, 1}, format_percent},
         {{"", "guide dashed", {{1, 0}, {1, 2}}}}};
     for (size_t i = 0; i < models.size(); ++i) {
@@ -210,6 +207,10 @@ Plot roofline_plot(double x, double knee, double amount, const std::string& unit
 }
 
 }  // namespace
+
+std::string times_label(double ratio) {
+    return fmt::format("{:g}x", ratio);
+}
 
 std::string fast_p_charts(std::span<const Score> models) {
     std::string html;

@@ -7,6 +7,11 @@
 
 namespace warpjudge {
 
+inline constexpr size_t curve_colours = 8;  // c0 to c7 in style.css
+
+/// Of an axis: "2x".
+std::string times_label(double ratio);
+
 /// One for each timer.
 std::string fast_p_charts(std::span<const Score> models);
 

@@ -50,10 +50,27 @@ std::string notice_of(const Record& record) {
            within(" {}", refusal_in(episode));
 }
 
-std::string speedup_detail(const Timing& timing) {
-    if (!timing.race().speedup) return "";
-    return timing.change == Change::none ? "no detectable change"
-                                         : interval_text(timing.race().speedup->interval);
+std::string speedup_detail(const EpisodeSummary& summary) {
+    if (!summary.interval) return "";
+    return summary.is_within_noise ? "no detectable change" : interval_text(*summary.interval);
+}
+
+/// Problems and solutions of other formats are recorded as JSON that lists their files.
+std::string code_in(const std::string& source) {
+    const auto json = source.starts_with('{') ? parse_shallow_json(source) : std::nullopt;
+    if (!json || !json->is_object()) return source;
+    std::string code;
+    for (const auto& [list, text] : {std::pair("files", "text"), {"sources", "content"}}) {
+        const OrderedJson files = json->value(list, OrderedJson());
+        if (!files.is_array()) continue;
+        for (const OrderedJson& file : files) {
+            if (!file.contains(text) || !file[text].is_string()) return source;
+            if (files.size() > 1)
+                code += fmt::format("# {}\n", dump(file.value("path", OrderedJson())));
+            code += trim(file[text].get<std::string>()) + "\n\n";
+        }
+    }
+    return code.empty() ? source : trim(code);
 }
 
 /// An empty one stands in where the record has none of ours.
@@ -70,7 +87,8 @@ Json episode_tiles(const Record& record, const EpisodeSummary& summary) {
             tiles.push_back({{"label", label}, {"value", value}, {"detail", detail}});
     };
     const Timing timing = verdict_of(record).timing.value_or(Timing());
-    add("speedup", shown(summary.speedup, format_speedup), speedup_detail(timing));
+    add(timing.baselines.empty() ? "speedup" : "speedup against " + summary.opponent,
+        shown(summary.speedup, format_speedup), speedup_detail(summary));
     add(within("{} ", timer_label(summary.timer)) + "time", shown(summary.time_us, format_duration),
         within("reference {}", shown(summary.reference_time_us, format_duration)));
     if (summary.timer == TimedBy::device) {
@@ -164,7 +182,9 @@ Json profile_view(const Record& record, const KernelVersions& versions) {
 }
 
 Json source_view(const std::string& source, const KernelVersions::Version* version) {
-    const std::vector<std::string> lines = version != nullptr ? version->lines : highlight(source);
+    const std::string code = code_in(source);
+    const std::vector<std::string> lines =
+        version != nullptr && code == source ? version->lines : highlight(code);
     if (lines.empty()) return nullptr;
     return {{"lines", count_of(lines.size(), "line")},
             {"version", version != nullptr ? Json(version->number) : Json()},

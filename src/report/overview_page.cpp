@@ -55,7 +55,7 @@ Json board_view(std::span<const Score> scores, size_t k) {
         view["columns"].push_back({{"heading", column.heading}, {"meaning", column.meaning}});
     const std::string notice = notice_of_groups(scores);
     const bool has_groups = !notice.empty();
-    view["notice"] = notice;
+    view["notice"] = joined({notice, notice_of_opponents(scores)}, "\n");
     std::string last_heading;
     for (size_t row = 0; row < scores.size(); ++row) {
         Json cells = Json::array();

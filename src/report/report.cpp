@@ -59,14 +59,14 @@ bool is_page_name(const fs::path& file) {
            stem.size() == dash + 1 + page_hash_digits;
 }
 
-Run write_report(const RunFiles& files, const fs::path& out) {
+Run write_report(const RunFiles& files, const fs::path& out, std::string_view against) {
     const Site site(out);
     site.require_free(index_name, page_start);
     for_each_export({}, {}, [&](const char* name, const std::string& empty_export) {
         site.require_free(name, empty_export);
     });
     const bool is_lone = files.records.size() == 1 && !files.planned;
-    Run run = read_run(files, [&](const Record& record, const EpisodeSummary& summary) {
+    Run run = read_run(files, against, [&](const Record& record, const EpisodeSummary& summary) {
         site.put(is_lone ? index_name : page_name_of(summary.record),
                  episode_page(record, summary, is_lone ? std::nullopt : std::optional(files.name)));
     });

@@ -16,14 +16,42 @@ std::string time_with_spread(const Times& times) {
                        100 * times.iqr_us / 2 / times.median_us);
 }
 
-std::string speedup_with_interval(const Race& race) {
-    if (!race.speedup) return "";
-    return fmt::format("{} ({})", format_speedup(race.speedup->ratio),
-                       interval_text(race.speedup->interval));
+std::string speedup_of_race(const Race& race) {
+    return race.speedup ? speedup_with_interval(*race.speedup) : "";
 }
 
-Card timing_card(const Timing& timing) {
-    Card card("Timing", "Medians, ± half the interquartile range. Intervals are of 99%.");
+void add_ratio_row(const std::string& label, const TimeRatio& ratio, Card& card) {
+    card.add_row(label, {format_duration(ratio.candidate_us), format_duration(ratio.opponent_us),
+                         speedup_with_interval(ratio.speedup)});
+}
+
+Card baselines_card(const Timing& timing) {
+    Card card("Opponents", "Each was timed in a race of its own with the candidate.");
+    if (timing.baselines.empty() || !timing.race().speedup) return card;
+    card.set_headings({"candidate", "opponent", "speedup"});
+    add_ratio_row(std::string(reference_name), ratio_of(timing.race()), card);
+    for (const auto& [name, ratio] : timing.baselines) add_ratio_row(name, ratio, card);
+    card.add_fact("the best of them", timing.against_best().first);
+    return card;
+}
+
+Card passes_card(const Timing& timing) {
+    Card card("Forward and backward");
+    card.set_headings({"candidate", "reference", "speedup"});
+    for (const char* pass : {"forward", "backward"}) {
+        if (timing.passes.contains(pass)) add_ratio_row(pass, timing.passes.at(pass), card);
+    }
+    return card;
+}
+
+Card timing_card(const Timing& timing, size_t workloads) {
+    Card card(
+        "Timing",
+        workloads > 1
+            ? fmt::format(
+                  "Geometric means over {} workloads, of medians and half the interquartile range.",
+                  workloads)
+            : "Medians, ± half the interquartile range. Intervals are of 99%.");
     const auto add_race = [&](const char* label, const Race& race) {
         card.add_row(label, {time_with_spread(race.candidate), time_with_spread(race.reference)});
     };
@@ -40,9 +68,9 @@ Card timing_card(const Timing& timing) {
     if (!by_device) add_race("device time", device);
     card.add_row("calls", {shown(if_measured(timing.race().candidate.calls), format_count),
                            shown(if_measured(timing.race().reference.calls), format_count)});
-    card.add_fact("speedup", speedup_with_interval(timing.race()));
+    card.add_fact("speedup", speedup_of_race(timing.race()));
     card.add_fact("timer", timer_label(timing.timer) + " time");
-    if (!by_device) card.add_fact("on the device", speedup_with_interval(device));
+    if (!by_device) card.add_fact("on the device", speedup_of_race(device));
     if (by_device && call.speedup)
         card.add_fact("in call time", format_speedup(call.speedup->ratio));
     card.add_fact("inputs", joined(timing.inputs));
@@ -154,6 +182,10 @@ std::string interval_text(const Interval& interval) {
     return format_speedup(interval.low) + " to " + format_speedup(interval.high);
 }
 
+std::string speedup_with_interval(const Speedup& speedup) {
+    return fmt::format("{} ({})", format_speedup(speedup.ratio), interval_text(speedup.interval));
+}
+
 Card notes_card(const Verdict& verdict, const Verdict* told_already) {
     Card card("Notes");
     for (const Finding& finding : verdict.findings) {
@@ -168,8 +200,13 @@ Card notes_card(const Verdict& verdict, const Verdict* told_already) {
 
 std::vector<Card> verdict_cards(const Verdict& verdict) {
     std::vector<Card> cards;
-    if (const auto& timing = verdict.timing)
-        cards = {timing_card(*timing), speed_of_light_card(*timing), distributions_card(*timing)};
+    if (const auto& timing = verdict.timing) {
+        const size_t timed = std::ranges::count_if(
+            verdict.workloads, [](const WorkloadResult& one) { return one.timing.has_value(); });
+        cards = {timing_card(*timing, timed), baselines_card(*timing), passes_card(*timing),
+                 speed_of_light_card(*timing), distributions_card(*timing)};
+    }
+    std::ranges::move(workload_cards(verdict.workloads), std::back_inserter(cards));
     if (verdict.correctness) cards.push_back(precision_card(*verdict.correctness));
     if (verdict.correctness && verdict.correctness->error_map)
         cards.push_back(error_map_card(*verdict.correctness->error_map));

@@ -40,6 +40,7 @@ OrderedJson score_json(const Score& score, std::span<const size_t> ks) {
     row["group"] = score.group;
     row["timer"] = text_or_null(timer_label(score.timer));
     row["timed_otherwise"] = score.timed_otherwise;
+    row["opponents"] = text_or_null(fmt::to_string(fmt::join(score.opponents, ",")));
     return row;
 }
 
@@ -75,7 +76,8 @@ OrderedJson summary_json(const EpisodeSummary& episode) {
             {"timer", timer_label(episode.timer)},
             {"time_us", episode.time_us},
             {"reference_time_us", episode.reference_time_us},
-            {"host_us", episode.host_us}};
+            {"host_us", episode.host_us},
+            {"opponent", episode.opponent}};
 }
 
 std::string csv_heading(const OrderedJson& row) {
@@ -118,7 +120,8 @@ OrderedJson to_json(const Run& run, const Scores& scores) {
     OrderedJson json = {{"schema", scores_schema},
                         {"kind", "scores"},
                         {"name", run.name},
-                        {"planned", run.planned}};
+                        {"planned", run.planned},
+                        {"against", run.against}};
     json.update(tally_json(scores.tally));
     json["models"] = rows(scores.models);
     json["levels"] = rows(scores.levels);

@@ -70,7 +70,8 @@ struct Reading {
     std::string complaint;
 };
 
-Reading read_one(const fs::path& folder, const fs::path& name, const RecordVisitor& visit) {
+Reading read_one(const fs::path& folder, const fs::path& name, std::string_view against,
+                 const RecordVisitor& visit) {
     const fs::path file = folder / name;
     bool visiting = false;
     try {
@@ -78,7 +79,7 @@ Reading read_one(const fs::path& folder, const fs::path& name, const RecordVisit
         if (!fs::is_regular_file(file)) throw std::runtime_error("it is not a file");
         const std::optional<Record> record = read_record(file);
         if (!record) return {};
-        EpisodeSummary summary = summarize(*record, name);
+        EpisodeSummary summary = summarize(*record, name, against);
         visiting = true;
         if (visit) visit(*record, summary);
         return {std::move(summary), ""};
@@ -92,7 +93,8 @@ Reading read_one(const fs::path& folder, const fs::path& name, const RecordVisit
     }
 }
 
-std::vector<Reading> read_all(const RunFiles& files, const RecordVisitor& visit) {
+std::vector<Reading> read_all(const RunFiles& files, std::string_view against,
+                              const RecordVisitor& visit) {
     std::vector<Reading> readings(files.records.size());
     std::atomic<size_t> next = 0;
     const auto read_until_none_is_left = [&] {
@@ -101,7 +103,7 @@ std::vector<Reading> read_all(const RunFiles& files, const RecordVisitor& visit)
                 wait_readable({}, 0);
                 if (const size_t soon = i + records_read_ahead; soon < readings.size())
                     read_ahead(files.folder / files.records[soon]);
-                readings[i] = read_one(files.folder, files.records[i], visit);
+                readings[i] = read_one(files.folder, files.records[i], against, visit);
             }
         } catch (...) {
             next = readings.size();
@@ -144,6 +146,16 @@ void keep_sweeps_apart(const RunFiles& files, std::vector<EpisodeSummary>& episo
     }
 }
 
+void require_opponent(const Run& run) {
+    if (run.against == best_opponent || run.against == reference_name) return;
+    if (std::ranges::count(run.episodes, run.against, &EpisodeSummary::opponent) > 0 ||
+        std::ranges::none_of(run.episodes,
+                             [](auto& episode) { return episode.time_us.has_value(); }))
+        return;
+    refuse(fmt::format("No kernel here was timed against '{}'.", shorten(run.against, 80)),
+           "--against takes best, reference, or the name of one of the run's baselines.");
+}
+
 auto place_in_run(const EpisodeSummary& episode) {
     return std::tie(episode.model, episode.judged, episode.level, episode.variant,
                     episode.problem_id, episode.problem, episode.sample, episode.record);
@@ -167,12 +179,13 @@ RunFiles find_records(const fs::path& path) {
     return files;
 }
 
-Run read_run(const RunFiles& files, const RecordVisitor& visit) {
-    Run run{files.name, files.planned, {}, files.skipped};
-    for (Reading& reading : read_all(files, visit)) {
+Run read_run(const RunFiles& files, std::string_view against, const RecordVisitor& visit) {
+    Run run{files.name, files.planned, {}, files.skipped, std::string(against)};
+    for (Reading& reading : read_all(files, against, visit)) {
         if (reading.summary) run.episodes.push_back(std::move(*reading.summary));
         if (!reading.complaint.empty()) run.skipped.push_back(std::move(reading.complaint));
     }
+    require_opponent(run);
     keep_sweeps_apart(files, run.episodes);
     // Another command may be at work on other items.
     const size_t done = std::ranges::count_if(run.episodes, &EpisodeSummary::is_done);

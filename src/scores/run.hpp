@@ -24,14 +24,17 @@ struct Run {
     std::optional<size_t> planned;
     std::vector<EpisodeSummary> episodes;  ///< by model, level, problem and sample
     std::vector<std::string> skipped;      ///< a sentence for each file that could not be read
+    std::string against{best_opponent};
 };
 
 /// Sees each whole record, on several threads at once. If it throws std::system_error the reading
 /// ends with that; for any other std::exception the record is skipped.
 using RecordVisitor = std::function<void(const Record&, const EpisodeSummary&)>;
 
-/// Holds one record a thread, and keeps only summaries. The run may still be going.
-Run read_run(const RunFiles& files, const RecordVisitor& visit = {});
+/// Holds one record a thread, and keeps only summaries. The run may still be going. Throws
+/// Rejection if kernels were timed, and none against that opponent.
+Run read_run(const RunFiles& files, std::string_view against = best_opponent,
+             const RecordVisitor& visit = {});
 
 inline Run read_run(const fs::path& path) {
     return read_run(find_records(path));

@@ -59,6 +59,7 @@ Score score_of(const Episodes& episodes, std::optional<ProblemSet> set,
             continue;
         }
         if (const std::optional<double> speedup = episode->speedup) {
+            score.opponents.insert(episode->opponents.begin(), episode->opponents.end());
             attempts.speedups.push_back(*speedup);
             attempts.credited_speedups.push_back(
                 episode->is_within_noise || episode->earns_no_speedup ? std::min(*speedup, 1.0)

@@ -84,7 +84,12 @@ struct Score {
     /// the kernels of the other timer as correct but untimed. Unset for PopcornBench's verdicts,
     /// and if nothing in the run was timed.
     std::optional<TimedBy> timer = std::nullopt;
-    size_t timed_otherwise = 0;  ///< the count of those kernels
+    size_t timed_otherwise = 0;            ///< the count of those kernels
+    std::set<std::string> opponents = {};  ///< each speedup is against the best of these
+
+    bool has_baselines() const {
+        return opponents.size() > opponents.count(std::string(reference_name));
+    }
 
     /// The model's name, which says so if the verdicts are not ours.
     std::string label() const;

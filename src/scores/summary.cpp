@@ -21,7 +21,33 @@ bool earns_no_speedup(const Verdict& verdict) {
     return may_keep_answers || (verdict.time_shares && verdict.time_shares->own < least_own_share);
 }
 
-void take_own_ending(const Ending& ending, EpisodeSummary& summary) {
+/// A kernel that did not meet the opponent has no speedup.
+void take_speedup(const Timing& timing, std::string_view against, EpisodeSummary& summary) {
+    std::optional<Speedup> speedup = timing.race().speedup;
+    if (!speedup) return;
+    const std::string name =
+        against == best_opponent ? timing.against_best().first : std::string(against);
+    Change change = timing.change;
+    if (name != reference_name) {
+        if (!timing.baselines.contains(name)) return;
+        speedup = timing.baselines.at(name).speedup;
+        change = change_of(*speedup);
+    }
+    summary.speedup = speedup->ratio;
+    summary.interval = speedup->interval;
+    summary.is_within_noise = change == Change::none;
+    summary.opponent = name;
+    summary.opponents = {against == best_opponent ? std::string(reference_name) : name};
+    if (against != best_opponent) return;
+    for (const auto& baseline : timing.baselines) summary.opponents.push_back(baseline.first);
+}
+
+/// A folder may have been given with a slash at its end.
+std::string last_name_in(const fs::path& path) {
+    return (path / "").parent_path().filename();
+}
+
+void take_own_ending(const Ending& ending, std::string_view against, EpisodeSummary& summary) {
     const std::string& outcome = summary.outcome;
     const std::optional<Verdict>& verdict = ending.verdict;
     if (verdict && verdict->is_accepted()) {
@@ -31,8 +57,7 @@ void take_own_ending(const Ending& ending, EpisodeSummary& summary) {
         if (const std::optional<Timing>& timing = verdict->timing) {
             const Race& race = timing->race();
             summary.timer = timing->timer;
-            if (race.speedup) summary.speedup = race.speedup->ratio;
-            summary.is_within_noise = race.speedup && timing->change == Change::none;
+            take_speedup(*timing, against, summary);
             summary.time_us = if_measured(race.candidate.median_us);
             summary.reference_time_us = if_measured(race.reference.median_us);
             if (timing->host) summary.host_us = timing->host->candidate_us;
@@ -52,7 +77,7 @@ void take_own_ending(const Ending& ending, EpisodeSummary& summary) {
     summary.message = first_line_of(verdict->error().message, most_message_bytes);
 }
 
-void take_popcorn_ending(Field verdict, EpisodeSummary& summary) {
+void take_popcorn_ending(Field verdict, std::string_view against, EpisodeSummary& summary) {
     const Field result = verdict["result"];
     if (summary.outcome != "correct") {
         summary.standing = summary.outcome == "skipped" ? Standing::error : Standing::failed;
@@ -71,7 +96,11 @@ void take_popcorn_ending(Field verdict, EpisodeSummary& summary) {
     if (reference_time) summary.reference_call_us = *reference_time * us_per_popcorn_time;
     summary.time_us = summary.call_us;
     summary.reference_time_us = summary.reference_call_us;
-    if (time && reference_time) summary.speedup = *reference_time / *time;
+    if (time && reference_time && (against == best_opponent || against == reference_name)) {
+        summary.speedup = *reference_time / *time;
+        summary.opponent = reference_name;
+        summary.opponents = {summary.opponent};
+    }
     // Their "SOL score" is the busiest unit's load, and so no speed of light.
 }
 
@@ -111,7 +140,7 @@ std::vector<std::string> warnings_of(const Verdict& verdict) {
     return codes;
 }
 
-EpisodeSummary summarize(const Record& record, std::string record_name) {
+EpisodeSummary summarize(const Record& record, std::string record_name, std::string_view against) {
     const Episode& episode = record.episode;
     const Opening& opening = episode.opening;
     const Placement& place = opening.placement;
@@ -122,15 +151,15 @@ EpisodeSummary summarize(const Record& record, std::string record_name) {
     summary.level = place.level;
     summary.variant = place.variant.value_or("");
     summary.problem_id = place.problem_id;
-    summary.problem = fs::path(opening.problem.path).filename();
+    summary.problem = last_name_in(opening.problem.path);
     summary.sample = place.sample;
     summary.hardware = opening.hardware;
     summary.precision = opening.precision;
     summary.outcome = episode.outcome();
     if (episode.ending && summary.judged == Judged::by_popcornbench) {
-        take_popcorn_ending(record.imported(), summary);
+        take_popcorn_ending(record.imported(), against, summary);
     } else if (episode.ending) {
-        take_own_ending(*episode.ending, summary);
+        take_own_ending(*episode.ending, against, summary);
         take_change(record, summary);
         summary.refused = episode.ending->reason == EndReason::model_refused;
         if (summary.refused && summary.message.empty())

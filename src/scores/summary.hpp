@@ -21,6 +21,9 @@ enum class Judged : uint8_t { by_warpjudge, by_popcornbench };
 
 std::string_view name_of(Judged judged);
 
+/// Scores go against the reference, a baseline by its name, or by this word the best of them all.
+inline constexpr std::string_view best_opponent = "best";
+
 /// All that scores and tables need of an episode, so that a large run fits in memory.
 struct EpisodeSummary {
     std::string record;  ///< its file, from the run's folder
@@ -41,9 +44,12 @@ struct EpisodeSummary {
     bool refused = false;  ///< the model or its provider ended it by refusing
 
     // Only of a correct kernel:
-    std::optional<TimedBy> timer;  ///< unset for PopcornBench, which has its own
-    std::optional<double> speedup;
-    bool is_within_noise = false;  ///< the verdict says "no detectable change"
+    std::optional<TimedBy> timer;   ///< unset for PopcornBench, which has its own
+    std::optional<double> speedup;  ///< against `opponent`
+    std::optional<Interval> interval;
+    std::string opponent;
+    std::vector<std::string> opponents;  ///< that one, or all that it is the best of
+    bool is_within_noise = false;        ///< the verdict says "no detectable change"
     bool earns_no_speedup = false;
     std::optional<double> speed_of_light;
     std::optional<double> time_us;  ///< by the speedup's timer
@@ -70,6 +76,7 @@ struct EpisodeSummary {
 std::vector<std::string> warnings_of(const Verdict& verdict);
 
 /// Throws std::runtime_error for a field of the wrong type.
-EpisodeSummary summarize(const Record& record, std::string record_name);
+EpisodeSummary summarize(const Record& record, std::string record_name,
+                         std::string_view against = best_opponent);
 
 }  // namespace warpjudge

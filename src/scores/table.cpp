@@ -35,6 +35,14 @@ void append_column(const ScoreColumn& column, bool leftmost, std::vector<std::st
     }
 }
 
+bool met_different_opponents(std::span<const Score> scores) {
+    std::set<std::set<std::string>> all;
+    for (const Score& score : scores) {
+        if (!score.opponents.empty()) all.insert(score.opponents);
+    }
+    return all.size() > 1;
+}
+
 }  // namespace
 
 std::string format_speedup(double speedup) {
@@ -52,6 +60,24 @@ std::string notice_of_groups(std::span<const Score> scores) {
             "A row counts a kernel of the other timer as correct, and gives it no speedup.";
     }
     return trim(notice);
+}
+
+std::string opponents_label(const Score& score) {
+    std::vector<std::string> names(score.opponents.begin(), score.opponents.end());
+    if (std::erase(names, reference_name) > 0) names.emplace_back("the reference");
+    if (names.size() < 2) return names.empty() ? "" : one_line(names.front());
+    return fmt::format(
+        "the best of {} and {}",
+        shorten(one_line(fmt::to_string(fmt::join(names.begin(), names.end() - 1, ", "))), 60),
+        one_line(names.back()));
+}
+
+std::string notice_of_opponents(std::span<const Score> scores) {
+    const auto first = std::ranges::find_if(scores, &Score::has_baselines);
+    if (first == scores.end()) return "";
+    return met_different_opponents(scores)
+               ? "The rows met different opponents. To rank them alike, pass --against reference."
+               : fmt::format("Speedups and fast_p are against {}.", opponents_label(*first));
 }
 
 std::string timer_label(std::optional<TimedBy> timer) {
@@ -80,7 +106,11 @@ std::vector<ScoreColumn> score_columns(std::span<const Score> scores, size_t k) 
         };
     };
     add("correct", "fast_0, which is also pass@1", fast(0));
-    add("fast_1", "correct, and detectably faster than the reference", fast(1));
+    const bool has_baselines = std::ranges::any_of(scores, &Score::has_baselines);
+    add("fast_1",
+        fmt::format("correct, and detectably faster than the {}",
+                    has_baselines ? "opponent" : "reference"),
+        fast(1));
     add("fast_2", "correct, and more than twice as fast", fast(2));
     if (k > 1) {
         add(fmt::format("pass@{}", k), fmt::format("one of {} samples is correct", k),
@@ -90,6 +120,7 @@ std::vector<ScoreColumn> score_columns(std::span<const Score> scores, size_t k) 
         const auto mean = geometric_mean_speedup(score.problems);
         return mean ? format_speedup(*mean) : "";
     });
+    if (met_different_opponents(scores)) add("against", "the opponent", opponents_label);
     add("timer", "whether speedups are by device time or by call time",
         [](const Score& score) { return timer_label(score.timer); });
     add("other timer", "correct kernels whose speedups are in the model's row for the other timer",
@@ -138,6 +169,8 @@ std::string to_text(const Scores& scores) {
         }
         lines.push_back("\n" + notice);
     }
+    if (const std::string notice = notice_of_opponents(scores.models); !notice.empty())
+        lines.push_back("\n" + notice);
     return fmt::format("{}\n", fmt::join(lines, "\n"));
 }
 

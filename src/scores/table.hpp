@@ -18,6 +18,12 @@ std::vector<ScoreColumn> score_columns(std::span<const Score> scores, size_t k);
 /// Why the scores are in groups. Empty if they are not, or only by their judge or level.
 std::string notice_of_groups(std::span<const Score> scores);
 
+/// What the speedups are against. Empty if that is the reference for all.
+std::string notice_of_opponents(std::span<const Score> scores);
+
+/// "compile", or "the best of compile and the reference". Empty if nothing was timed.
+std::string opponents_label(const Score& score);
+
 /// "device" or "call", or empty.
 std::string timer_label(std::optional<TimedBy> timer);
 

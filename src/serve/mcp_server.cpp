@@ -23,7 +23,9 @@ constexpr const char* instructions =
     "These tools judge GPU and CPU kernels against a PyTorch reference. A problem is a Python file "
     "with Model, get_inputs() and get_init_inputs(). A kernel is a Python file whose ModelNew "
     "takes "
-    "the same arguments, and does its work in code of its own, such as load_inline or Triton. Get "
+    "the same arguments, and does its work in code of its own, such as load_inline or Triton. A "
+    "problem may also be a folder with definition.json, whose kernel defines run, or with "
+    "task.yml, whose kernel defines custom_kernel. Get "
     "it right with run_correctness, make it fast with profile_kernel, and take the whole verdict "
     "with submit_kernel, as often as you need. The first build can take a minute.";
 

@@ -15,10 +15,14 @@ OrderedJson string_property(const std::string& description) {
 
 std::string meaning_of(const std::string& source, const Tool& tool,
                        const std::string& own_problem) {
-    if (source == "kernel") return "The Python file that defines ModelNew. Required.";
+    if (source == "kernel")
+        return "The Python file that defines ModelNew, or `run` for a definition.json, or "
+               "`custom_kernel` for a task.yml; or a solution's JSON. Required.";
     if (source == "previous_kernel")
         return "A kernel to compare with. By default the one last profiled for this problem.";
-    const std::string what = "The Python file that defines Model, get_inputs and get_init_inputs.";
+    const std::string what =
+        "The Python file that defines Model, get_inputs and get_init_inputs; or a folder with "
+        "definition.json or task.yml.";
     if (!own_problem.empty()) return what + " By default " + own_problem + ".";
     return what + (tool.needs == Tool::Needs::kernel ? " Optional." : " Required.");
 }

@@ -74,7 +74,8 @@ HttpReply tool_listing() {
 /// A batch's own members, with one request's over them. Their options are merged in the same way.
 OrderedJson overlaid(OrderedJson shared, const OrderedJson& own) {
     // Merging many keys takes quadratic time, so only known ones are merged, and no deeper ones.
-    require_keys_among(own, {"kernel_code", "problem_code", "options", "group"}, "the arguments");
+    require_keys_among(own, {"kernel_code", "problem_code", "baseline_code", "options", "group"},
+                       "the arguments");
     for (const auto& [key, value] : own.items()) {
         if (key == "options" && value.is_object() && shared[key].is_object()) {
             require_known_options(value);
@@ -206,7 +207,8 @@ Service::Order Service::read_order(const Tool* tool, const OrderedJson& argument
 }
 
 std::vector<Service::Order> Service::read_batch(OrderedJson body) const {
-    require_keys_among(body, {"requests", "problem_code", "options", "group"}, "a batch");
+    require_keys_among(body, {"requests", "problem_code", "baseline_code", "options", "group"},
+                       "a batch");
     const OrderedJson requests = std::move(body["requests"]);
     body.erase("requests");
     if (!requests.is_array()) throw BadArguments("requests must be an array.");
@@ -221,7 +223,8 @@ std::vector<Service::Order> Service::read_batch(OrderedJson body) const {
             std::exchange(body["problem_code"].get_ref<std::string&>(), ""));
     }
     if (dump(body).size() > most_repeated_bytes)
-        throw BadArguments("A batch's options and group may take at most 64 KiB.");
+        throw BadArguments(
+            "A batch's options and group may take at most 64 KiB, with its baseline_code.");
     std::vector<Order> orders;
     try {
         for (const OrderedJson& own : requests) {

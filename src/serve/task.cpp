@@ -5,14 +5,17 @@
 
 #include <algorithm>
 
+#include "agent/terms.hpp"
 #include "base/text.hpp"
 #include "judge/device_choice.hpp"
 #include "models/fields.hpp"
+#include "problem/problem_paths.hpp"
 
 namespace warpjudge {
 namespace {
 
 constexpr size_t most_quoted_bytes = 80;
+constexpr size_t most_sent_baselines = 8;
 constexpr double longest_timing_budget_s = 10;
 
 void take_options(const OrderedJson& given, Settings& settings) {
@@ -88,7 +91,7 @@ std::string take_file(std::string path, SourceFiles& files) {
     }
     std::error_code absent;
     // A pipe would never end, or would be the server's own input.
-    if (!fs::is_regular_file(path, absent)) {
+    if (!fs::is_regular_file(path, absent) && !is_problem_folder(path)) {
         throw BadArguments(fmt::format("There is no file {}. Relative paths start from {}.", path,
                                        fs::current_path(absent).string()));
     }
@@ -112,6 +115,30 @@ std::string take_source(const std::string& source, const OrderedJson& arguments,
     return name_for_text(source);
 }
 
+void take_baseline_sources(const OrderedJson& sources, CheckOptions& check) {
+    if (sources.is_null()) return;
+    if (!sources.is_object() || sources.size() > most_sent_baselines) {
+        throw BadArguments(
+            fmt::format("baseline_code must be an object of at most {} names and sources.",
+                        most_sent_baselines));
+    }
+    const auto is_plain = [](unsigned char c) {
+        return std::isalnum(c) != 0 || c == '_' || c == '-';
+    };
+    for (const auto& [name, source] : sources.items()) {
+        if (name.empty() || name.size() > most_quoted_bytes ||
+            !std::ranges::all_of(name, is_plain)) {
+            throw BadArguments(fmt::format(
+                "A name in baseline_code takes up to {} letters, digits, _ and -, and not '{}'.",
+                most_quoted_bytes, shorten(name, most_quoted_bytes)));
+        }
+        if (!source.is_string()) throw BadArguments("baseline_code." + name + " must be a string.");
+        const std::string path = "baseline_code/" + name_for_text(name);
+        check.files.give(path, source.get<std::string>());
+        check.baseline = check.baseline ? *check.baseline + "," + path : path;
+    }
+}
+
 void take_sources(Task& task, const OrderedJson& arguments, const TaskRules& rules) {
     using Needs = Tool::Needs;
     const Needs needs = task.tool != nullptr ? task.tool->needs : Needs::kernel_and_problem;
@@ -129,6 +156,8 @@ void take_sources(Task& task, const OrderedJson& arguments, const TaskRules& rul
     if (check.problem_path.empty() && needs == Needs::kernel_and_problem) throw missing("problem");
     if (std::string name = take_source("previous_kernel", arguments, check.files); !name.empty())
         task.request.previous_path = std::move(name);
+    take_baseline_sources(field(arguments, "baseline_code"), check);
+    hold_baselines(check);
 }
 
 }  // namespace
@@ -158,6 +187,7 @@ Task read_task(const Tool* tool, const OrderedJson& arguments, const TaskRules& 
         keys.push_back(source + "_code");
         if (rules.allows_paths) keys.push_back(source + "_path");
     }
+    if (tool == nullptr || tool->needs != Tool::Needs::nothing) keys.emplace_back("baseline_code");
     keys.emplace_back("options");
     require_keys_among(arguments, keys, "the arguments");
     try {

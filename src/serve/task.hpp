@@ -41,8 +41,8 @@ struct TaskRules {
 /// Each is given as NAME_code or NAME_path.
 std::vector<std::string> sources_taken_by(const Tool* tool);
 
-/// `arguments` holds those sources, `options`, and `other_keys` that are the caller's to read.
-/// Files are read now. Throws BadArguments.
+/// `arguments` holds those sources, `baseline_code`, `options`, and `other_keys` that are the
+/// caller's to read. Files are read now. Throws BadArguments.
 Task read_task(const Tool* tool, const OrderedJson& arguments, const TaskRules& rules,
                std::vector<std::string> other_keys = {});
 

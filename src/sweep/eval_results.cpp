@@ -22,6 +22,8 @@ OrderedJson device_fields(const std::optional<Hardware>& hardware) {
 OrderedJson runtime_stats(const Times& times, const std::optional<Hardware>& hardware) {
     std::vector<double> blocks_ms = times.block_us;
     for (double& time : blocks_ms) time /= 1e3;
+    // A mean over workloads has no blocks.
+    if (blocks_ms.empty() && times.median_us > 0) blocks_ms = {times.median_us / 1e3};
     if (blocks_ms.empty()) return OrderedJson::object();
     const auto count = static_cast<double>(blocks_ms.size());
     const double mean = std::accumulate(blocks_ms.begin(), blocks_ms.end(), 0.0) / count;
@@ -71,6 +73,8 @@ OrderedJson metadata_of(const Verdict& verdict) {
         {"speedup", race.speedup ? OrderedJson(race.speedup->ratio) : OrderedJson()},
         {"timer", verdict.timing ? OrderedJson(name_of(verdict.timing->timer)) : OrderedJson()},
         {"ref_runtime", runtime_stats(race.reference, {}).value("mean", -1.0)}};
+    if (verdict.timing && !verdict.timing->baselines.empty())
+        metadata["warpjudge"]["baselines"] = stored(verdict.timing->baselines);
     return metadata;
 }
 

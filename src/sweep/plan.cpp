@@ -2,7 +2,10 @@
 
 #include <fmt/format.h>
 
+#include "agent/terms.hpp"
 #include "base/sha256.hpp"
+#include "base/text.hpp"
+#include "problem/problem_paths.hpp"
 
 namespace warpjudge::sweep {
 namespace {
@@ -15,7 +18,7 @@ std::string level_and_variant(const Placement& placement) {
 }  // namespace
 
 std::string problem_label(const Placement& placement, const fs::path& problem) {
-    return level_and_variant(placement) + problem.stem().string();
+    return level_and_variant(placement) + problem_name(problem);
 }
 
 std::string label_of(const Item& item) {
@@ -31,16 +34,35 @@ std::string scopes::model(const Placement& placement) {
 std::string scopes::problem(const Placement& placement, const fs::path& path) {
     const std::optional<int> id = placement.problem_id;
     return level_and_variant(placement) + "problem " +
-           (id ? std::to_string(*id) : path.stem().string());
+           (id ? std::to_string(*id) : problem_name(path));
 }
 
 std::string scopes::candidate(const fs::path& item_folder) {
     return "candidate " + item_folder.lexically_relative(episodes_folder_name).string();
 }
 
-Json terms_of(const SourceFile& problem) {
-    return {{"name", fs::path(problem.source.path).filename().string()},
-            {"sha256", sha256_hex(problem.source.text)}};
+Json run_terms(const Settings& settings) {
+    Json terms = terms_of(settings);
+    if (settings.baseline) {
+        terms["baseline"] = with_baseline_paths(
+            *settings.baseline, [](const fs::path& path) { return path.filename(); });
+    }
+    return terms;
+}
+
+CheckOptions check_of_problem(CheckOptions check, const fs::path& problem) {
+    check.problem_path = problem;
+    check.files.read(problem);
+    if (check.baseline)
+        check.baseline = replace_all(*check.baseline, "{problem}", problem_name(problem));
+    hold_baselines(check);
+    return check;
+}
+
+Json problem_terms(CheckOptions& check) {
+    return {{"name", fs::path(check.problem_path).filename().string()},
+            {"sha256", sha256_hex(check.files.read(check.problem_path).source.text)},
+            {"baseline", judging_terms(check).at("baseline")}};
 }
 
 std::string folder_name_for(std::string_view name) {

@@ -45,8 +45,14 @@ std::string candidate(const fs::path& item_folder);
 
 }  // namespace scopes
 
-using warpjudge::terms_of;
-Json terms_of(const SourceFile& problem);
+Json run_terms(const Settings& settings);
+
+/// The run's options for one problem, whose name replaces `{problem}` in a baseline's path. The
+/// files are read now, so that an edit during the run reaches no item. Throws Rejection.
+CheckOptions check_of_problem(CheckOptions check, const fs::path& problem);
+
+/// Of such options.
+Json problem_terms(CheckOptions& check);
 
 /// Where one item is played.
 struct Desk {

@@ -7,6 +7,7 @@
 #include <charconv>
 #include <tuple>
 
+#include "problem/problem_paths.hpp"
 #include "sweep/plan.hpp"
 
 namespace warpjudge::sweep {
@@ -21,8 +22,7 @@ std::optional<int> level_of(const fs::path& folder) {
 ProblemFile problem_at(const fs::path& path) {
     ProblemFile problem{path};
     const std::string name = path.filename();
-    if (const size_t end = name.find('_'); end != std::string::npos)
-        problem.id = whole_number(name.substr(0, end));
+    problem.id = whole_number(name.substr(0, name.find('_')));
     const fs::path folder = fs::absolute(path).lexically_normal().parent_path();
     problem.level = level_of(folder);
     if (problem.level) return problem;
@@ -37,7 +37,7 @@ void collect_problems(const fs::path& folder, std::vector<ProblemFile>& problems
     std::vector<ProblemFile> here;
     for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
         const std::string name = entry.path().filename();
-        if (name.starts_with('.') || name.starts_with('_')) continue;
+        if (name.starts_with('.') || name.starts_with('_') || is_problem_folder(entry)) continue;
         if (!entry.is_directory()) {
             if (name.ends_with(".py")) here.push_back(problem_at(entry));
         } else if (is_level != level_of(entry).has_value()) {
@@ -47,6 +47,20 @@ void collect_problems(const fs::path& folder, std::vector<ProblemFile>& problems
     const auto is_numbered = [](const ProblemFile& problem) { return problem.id.has_value(); };
     if (std::ranges::any_of(here, is_numbered)) std::erase_if(here, std::not_fn(is_numbered));
     problems.insert(problems.end(), here.begin(), here.end());
+}
+
+/// Outside the levels, the folders on the way to one are its variant, since names and ids recur.
+void add_bundled_problems(const fs::path& root, std::vector<ProblemFile>& problems) {
+    const fs::path definitions = root / "definitions";
+    const fs::path folder = fs::is_directory(definitions) ? definitions : root;
+    const std::vector<fs::path> paths = bundled_problems_in(folder);
+    if (paths.empty()) return;
+    std::erase_if(problems, [](const ProblemFile& one) { return !mentions_get_inputs(one.path); });
+    for (const fs::path& path : paths) {
+        ProblemFile& problem = problems.emplace_back(problem_at(path));
+        const fs::path way = path.lexically_relative(folder).parent_path();
+        if (!problem.level && !way.empty()) problem.variant = way;
+    }
 }
 
 auto place_of(const ProblemFile& problem) {
@@ -91,7 +105,10 @@ std::vector<ProblemFile> in_levels_and_variants(std::vector<ProblemFile> problem
     for (const ProblemFile& problem : problems)
         variants.insert(problem.variant.value_or(original_variant));
     std::set<std::string> wanted = selection.variants;
-    if (wanted.empty()) wanted = {variants.size() == 1 ? *variants.begin() : original_variant};
+    if (wanted.empty()) {
+        wanted = variants.size() == 1 || levels.empty() ? variants
+                                                        : std::set<std::string>{original_variant};
+    }
     require_all(wanted, variants, "variant");
     std::erase_if(problems, [&](const ProblemFile& problem) {
         return !wanted.contains(problem.variant.value_or(original_variant));
@@ -104,9 +121,13 @@ std::vector<ProblemFile> in_levels_and_variants(std::vector<ProblemFile> problem
 std::vector<ProblemFile> find_problems(const fs::path& path) {
     std::vector<ProblemFile> problems;
     try {
+        if (is_problem_folder(path))
+            return {problem_at((fs::absolute(path) / "").lexically_normal().parent_path())};
         if (fs::is_regular_file(path)) return {problem_at(path)};
-        const fs::path checkout = path / "KernelBench";
-        collect_problems(fs::is_directory(checkout) ? checkout : path, problems);
+        const fs::path folder =
+            fs::is_directory(path / "KernelBench") ? path / "KernelBench" : path;
+        collect_problems(folder, problems);
+        add_bundled_problems(folder, problems);
     } catch (const fs::filesystem_error& error) {
         refuse(fmt::format("Cannot read the problems in {}: {}.", error.path1().string(),
                            error.code().message()),
@@ -114,7 +135,8 @@ std::vector<ProblemFile> find_problems(const fs::path& path) {
     }
     if (problems.empty()) {
         refuse(path.string() + " holds no problems.",
-               "Name a folder of Python files, or of folders level1, level2 and so on.");
+               "Name a folder of Python files, of folders level1, level2 and so on, or of folders "
+               "with definition.json or task.yml.");
     }
     std::ranges::sort(problems, [](const ProblemFile& a, const ProblemFile& b) {
         return place_of(a) != place_of(b) ? place_of(a) < place_of(b) : a.path < b.path;

@@ -1,6 +1,6 @@
 #pragma once
 
-// Finding problems in a folder that is laid out as KernelBench's or PopcornBench's is.
+// Finding problems in a folder that is laid out as one of the benchmarks' is.
 
 #include <map>
 #include <set>
@@ -22,7 +22,8 @@ struct ProblemFile {
 
 /// `path` is a checkout that has `KernelBench/`, a folder of `level<N>` folders, one level, one
 /// variant, a plain folder or one file. Where a folder has files named `<id>_<name>.py`, its others
-/// are no problems. They come by level, variant and id. Throws Rejection if there are none.
+/// are no problems. Those of other formats are found at any depth. They come by level, variant and
+/// id. Throws Rejection if there are none.
 std::vector<ProblemFile> find_problems(const fs::path& path);
 
 /// The problems that are installed with the program.
@@ -34,7 +35,7 @@ bool is_collective(const ProblemFile& problem);
 /// Whatever is empty takes all.
 struct Selection {
     std::set<int> levels;
-    /// By default `original`, where there is a choice.
+    /// By default `original`, where levels have a choice.
     std::set<std::string> variants;
     // The most specific of these applies.
     std::set<int> ids;

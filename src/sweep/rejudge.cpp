@@ -8,6 +8,7 @@
 #include <mutex>
 
 #include "agent/device_text.hpp"
+#include "agent/terms.hpp"
 #include "agent/tools.hpp"
 #include "base/field.hpp"
 #include "base/sha256.hpp"
@@ -35,7 +36,7 @@ Opening opening_of(const Case& judged, CheckOptions& check, const Desk& desk) {
     opening.placement = judged.item.placement;
     opening.hardware = device_name(survey);
     opening.precision = check.precision;
-    opening.settings = terms_of(check);
+    opening.settings = judging_terms(check);
     opening.settings["candidate"] = judged.attempt.kernel_path.string();
     opening.settings["recorded"] = judged.attempt.recorded;
     return opening;
@@ -106,27 +107,27 @@ size_t lane_for(const std::string& model, std::vector<Lane>& lanes) {
 void add_items(const RejudgeOptions& options, const std::vector<Case>& cases, Plan& plan) {
     std::vector<const Case*> chosen;
     std::vector<std::string_view> kernels;
-    std::map<fs::path, SourceFiles> sources;
+    std::map<fs::path, CheckOptions> checks;
     for (const Case& one : cases) {
         if (!is_selected(one.attempt, options)) continue;
         chosen.push_back(&one);
         if (one.attempt.kernel) kernels.emplace_back(*one.attempt.kernel);
         Item& item = plan.items.emplace_back(one.item);
         item.lane = lane_for(item.placement.model.value_or(""), plan.lanes);
+        if (!checks.contains(item.problem))
+            checks[item.problem] = check_of_problem(options.check, item.problem);
         plan.terms[scopes::problem(item.placement, item.problem)] =
-            terms_of(sources[item.problem].read(item.problem));
+            problem_terms(checks[item.problem]);
         plan.terms[scopes::candidate(item.folder)] = {
             {"sha256", sha256_hex(one.attempt.kernel.value_or(""))},
             {"precision", one.precision},
             {"variant", item.placement.variant}};
     }
     std::ranges::move(missing_language_notes(kernels), std::back_inserter(plan.notes));
-    plan.play = [&options, chosen, sources = std::move(sources),
-                 audits = std::make_shared<Audits>()](size_t item, const Desk& desk) {
+    plan.play = [&options, chosen, checks = std::move(checks), audits = std::make_shared<Audits>()](
+                    size_t item, const Desk& desk) {
         const Case& judged = *chosen[item];
-        CheckOptions check = options.check;
-        check.problem_path = judged.item.problem;
-        check.files = sources.at(judged.item.problem);
+        CheckOptions check = checks.at(judged.item.problem);
         check.precision = judged.precision;
         check.device = desk.device;
         check.stress = check.stress || judged.attempt.recorded.contains("stress");
@@ -207,7 +208,7 @@ int rejudge(const RejudgeOptions& options, const EngineOptions& engine) {
     plan.name = run.filename();
     plan.command = "rejudge";
     plan.folder = options.out;
-    plan.terms[scopes::run] = terms_of(options.check);
+    plan.terms[scopes::run] = run_terms(options.check);
     if (options.takes_recorded_precision) plan.terms[scopes::run]["precision"] = "as recorded";
     plan.terms[scopes::run]["name"] = plan.name;
     const std::vector<Case> cases = cases_of(options, run, plan.notes);

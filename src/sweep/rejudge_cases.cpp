@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "base/text.hpp"
+#include "problem/problem_paths.hpp"
 #include "sweep/model_names.hpp"
 #include "sweep/problem_files.hpp"
 #include "sweep/run_folder.hpp"
@@ -63,7 +64,7 @@ class Matcher {
                   problem.path,
                   {model_of(attempt), attempt.level, problem.variant, attempt.problem_id,
                    attempt.sample}};
-        return {attempt, std::move(item), group, precision_of(attempt.config)};
+        return {attempt, std::move(item), group, precision_of(attempt.config, problem.path)};
     }
 
   private:
@@ -103,13 +104,16 @@ class Matcher {
         return *found.front();
     }
 
-    std::string precision_of(const UpstreamConfig& config) const {
+    std::string precision_of(const UpstreamConfig& config, const fs::path& problem) const {
         if (!options_.takes_recorded_precision) return options_.check.precision;
         if (config.precision &&
             (config.precision == declared_precision || precisions.contains(*config.precision)))
             return *config.precision;
-        if (!config.precision && !config.unread_file)
-            return "fp32";  // as upstream casts by default
+        // KernelBench casts by default, and the other formats' judges never do.
+        if (!config.precision && !config.unread_file) {
+            const bool is_bundled = problem.extension() == ".json" || is_problem_folder(problem);
+            return is_bundled ? std::string(declared_precision) : "fp32";
+        }
         throw std::invalid_argument(
             config.precision
                 ? fmt::format("the precision '{}' is unknown; pass --precision", *config.precision)

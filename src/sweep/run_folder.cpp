@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "agent/terms.hpp"
 #include "base/sha256.hpp"
 #include "base/text.hpp"
 #include "sandbox/view.hpp"
@@ -56,10 +57,11 @@ Terms stored_terms(const Plan& plan) {
 /// For each scope that has changed, how.
 std::map<std::string, std::string> changed_scopes(const Terms& stored, const Terms& terms) {
     std::map<std::string, std::string> changes;
+    const Json unrecorded = unrecorded_terms();
     for (const auto& [scope, settings] : terms.items()) {
         if (!stored.contains(scope)) continue;
         for (const auto& [key, value] : settings.items()) {
-            const Json before = stored[scope].value(key, value);
+            const Json before = stored[scope].value(key, unrecorded.value(key, value));
             if (before == value) continue;
             changes[scope] = key == "sha256"
                                  ? fmt::format("The source of {} has changed", scope)

@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "agent/prompts.hpp"
+#include "agent/terms.hpp"
 #include "base/text.hpp"
 #include "sweep/sweep_tables.hpp"
 
@@ -57,9 +58,13 @@ void read_episode_table(Section table, SweepSettings& sweep) {
     table.finish();
 }
 
-void read_judge_table(Section table, CheckOptions& check) {
+void read_judge_table(Section table, const fs::path& base, CheckOptions& check) {
     for (const Setting& setting : settings_offered(offered::by_runs))
         table.setting(setting.key, setting.key, check);
+    if (check.baseline) {
+        check.baseline =
+            with_baseline_paths(*check.baseline, [&](const fs::path& path) { return base / path; });
+    }
     table.finish();
 }
 
@@ -81,7 +86,7 @@ void read_own_tables(Section& top, const fs::path& file, SweepSettings& sweep) {
     set_if_given(sweep.concurrency, top.whole("concurrency", 1, most_concurrency));
     for (Section& table : top.sections("models")) read_model(table, sweep);
     read_episode_table(top.section("episode"), sweep);
-    read_judge_table(top.section("judge"), sweep.check);
+    read_judge_table(top.section("judge"), base, sweep.check);
 }
 
 void read_slurm_table(Section table, SlurmSettings& slurm) {

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include "agent/kernel_file.hpp"
+#include "base/text.hpp"
+#include "problem/problem_paths.hpp"
 #include "sweep/missing_languages.hpp"
 #include "sweep/run_folder.hpp"
 
@@ -13,7 +15,7 @@ constexpr size_t most_items = 1'000'000;
 
 Json episode_terms(const SweepSettings& sweep) {
     const EpisodeBudgets& budgets = sweep.budgets;
-    Json terms = terms_of(sweep.check);
+    Json terms = run_terms(sweep.check);
     terms.update({{"backend", sweep.backend},
                   {"tools", std::set(sweep.tools.begin(), sweep.tools.end())},
                   {"turns", budgets.turns},
@@ -51,7 +53,7 @@ Item item_of(const ProblemFile& problem, const Lane& lane, size_t lane_number, i
     fs::path folder = fs::path(episodes_folder_name) / folder_name_for(lane.name);
     if (problem.level) folder /= fmt::format("level{}", *problem.level);
     if (problem.variant) folder /= *problem.variant;
-    return {folder / problem.path.stem() / fmt::format("sample_{}", sample),
+    return {folder / problem_name(problem.path) / fmt::format("sample_{}", sample),
             lane_number,
             problem.path,
             {lane.name, problem.level, problem.variant, problem.id, sample}};
@@ -70,6 +72,22 @@ std::vector<Item> items_of(const std::vector<ProblemFile>& problems, const std::
         }
     }
     return items;
+}
+
+/// Other judges' sets have problems that cannot run here, such as those for several GPUs.
+void leave_out_unsupported(std::vector<ProblemFile>& problems, std::vector<std::string>& notes) {
+    std::optional<Finding> first;
+    std::erase_if(problems, [&](const ProblemFile& problem) {
+        try {
+            if (problem.path.extension() != ".py") SourceFiles().read(problem.path);
+            return false;
+        } catch (const Rejection& rejection) {
+            if (!first) first = rejection.finding;
+            notes.push_back(printable("Left out: " + rejection.finding.message));
+            return true;
+        }
+    });
+    if (problems.empty()) throw Rejection{first.value()};
 }
 
 /// Makes the record, so that the episode locks it before the problem's audit. A record that has
@@ -116,24 +134,22 @@ Plan plan_sweep(SweepSettings settings) {
         placement.model = model.name;
         plan.terms[scopes::model(placement)] = model_terms(model);
     }
-    const std::vector<ProblemFile> problems =
+    std::vector<ProblemFile> problems =
         select_problems(find_problems(settings.problems), settings.selection, plan.notes);
+    leave_out_unsupported(problems, plan.notes);
     plan.items = items_of(problems, plan.lanes, settings.samples);
 
-    // Each is read once, so that an edit during the run reaches none of its episodes.
-    std::map<fs::path, SourceFiles> sources;
+    std::map<fs::path, CheckOptions> checks;
     for (const Item& item : plan.items) {
-        if (sources.contains(item.problem)) continue;
-        const SourceFile& file = sources[item.problem].read(item.problem);
-        plan.terms[scopes::problem(item.placement, item.problem)] = terms_of(file);
+        if (checks.contains(item.problem)) continue;
+        CheckOptions& check = checks[item.problem] = check_of_problem(settings.check, item.problem);
+        plan.terms[scopes::problem(item.placement, item.problem)] = problem_terms(check);
     }
-    plan.play = [sweep = std::move(settings), sources = std::move(sources), items = plan.items](
+    plan.play = [sweep = std::move(settings), checks = std::move(checks), items = plan.items](
                     size_t number, const Desk& desk) {
         const Item& item = items[number];
-        EpisodeOptions options{sweep.folder / item.folder, sweep.check,
+        EpisodeOptions options{sweep.folder / item.folder, checks.at(item.problem),
                                sweep.models[item.lane].settings};
-        options.check.problem_path = item.problem;
-        options.check.files = sources.at(item.problem);
         options.check.device = desk.device;
         options.backend = sweep.backend;
         options.budgets = sweep.budgets;

@@ -9,6 +9,7 @@
 #include "cli/commands/setting_flags.hpp"
 #include "display/verdict_text.hpp"
 #include "judge/judge.hpp"
+#include "problem/problem_paths.hpp"
 
 namespace warpjudge {
 namespace {
@@ -20,19 +21,25 @@ struct AuditArguments {
     bool json = false;
 };
 
-/// Its Python files at any depth, with numbers in their names in order: 2 before 10.
+/// Those of every format at any depth, with numbers in their names in order: 2 before 10.
 std::vector<std::string> problems_in(const fs::path& folder) {
-    std::vector<std::string> paths;
-    for (const auto& entry :
-         fs::recursive_directory_iterator(folder, fs::directory_options::skip_permission_denied)) {
-        const fs::path& path = entry.path();
-        if (path.extension() == ".py" && !path.filename().string().starts_with('_'))
+    const std::vector<fs::path> bundled = bundled_problems_in(folder);
+    std::vector<std::string> paths(bundled.begin(), bundled.end());
+    fs::recursive_directory_iterator entries(folder, fs::directory_options::skip_permission_denied);
+    for (; entries != fs::end(entries); ++entries) {
+        const fs::path& path = entries->path();
+        if (is_problem_folder(path)) {
+            entries.disable_recursion_pending();
+        } else if (path.extension() == ".py" && !path.filename().string().starts_with('_') &&
+                   (bundled.empty() || mentions_get_inputs(path))) {
             paths.push_back(path);
+        }
     }
     std::sort(paths.begin(), paths.end(), [](const std::string& a, const std::string& b) {
         return strverscmp(a.c_str(), b.c_str()) < 0;
     });
-    if (paths.empty()) throw CLI::ValidationError(folder.string() + " holds no Python file.");
+    if (paths.empty())
+        throw CLI::ValidationError(folder.string() + " holds no Python file, definition or task.");
     return paths;
 }
 
@@ -76,8 +83,9 @@ void add_audit_command(CLI::App& app, int& exit_code) {
     add_audit_options(command, arguments->options);
     command.add_flag("--json", arguments->json, "Print one JSON object, and nothing else");
     command.callback([arguments, &exit_code] {
+        const fs::path path = arguments->options.problem_path;
         std::error_code unreadable;
-        const bool is_folder = fs::is_directory(arguments->options.problem_path, unreadable);
+        const bool is_folder = fs::is_directory(path, unreadable) && !is_problem_folder(path);
         exit_code = is_folder ? audit_folder(*arguments) : audit_file(*arguments);
     });
 }

@@ -82,6 +82,7 @@ int run(std::span<char*> arguments) {
     add_report_command(app, exit_code);
     add_doctor_command(app, exit_code);
     add_requests_command(app);
+    add_source_command(app);
     try {
         app.parse(static_cast<int>(arguments.size()), arguments.data());
     } catch (const CLI::Success& help_or_version) {

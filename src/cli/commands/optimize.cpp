@@ -130,8 +130,8 @@ void add_optimize_command(CLI::App& app, int& exit_code) {
     CLI::App& command = *app.add_subcommand("optimize", "Let a model write a fast kernel");
     command
         .add_option("PROBLEM", options.check.problem_path,
-                    "Defines Model, get_inputs and get_init_inputs")
-        ->type_name("FILE")
+                    "Defines Model and get_inputs, or is a folder with definition.json or task.yml")
+        ->type_name("PATH")
         ->required();
     const auto take_folder = [&options](const std::string& folder) {
         if (folder.empty() || (fs::exists(folder) && !fs::is_directory(folder)))

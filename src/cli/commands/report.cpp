@@ -16,6 +16,7 @@ namespace {
 struct ReportArguments {
     std::string path;
     std::string out;
+    std::string against{best_opponent};
     bool json = false;
 };
 
@@ -30,9 +31,10 @@ Run read_and_write_report(const ReportArguments& arguments) {
     if (!fs::exists(fs::status(arguments.path, error)))
         refuse_report_input(fmt::format("{} cannot be read: {}.", arguments.path, error.message()));
     const RunFiles files = find_records(arguments.path);
-    if (arguments.out.empty() || (files.records.empty() && !files.planned)) return read_run(files);
+    if (arguments.out.empty() || (files.records.empty() && !files.planned))
+        return read_run(files, arguments.against);
     try {
-        return write_report(files, arguments.out);
+        return write_report(files, arguments.out, arguments.against);
     } catch (const std::system_error& failure) {
         const bool is_full = failure.code().value() == ENOSPC || failure.code().value() == EDQUOT;
         const bool is_taken = failure.code().value() == EEXIST || failure.code().value() == ENOTDIR;
@@ -74,6 +76,11 @@ void add_report_command(CLI::App& app, int& /*exit_code*/) {
         ->required();
     command.add_option("--out", arguments->out, "Write HTML pages, CSV and JSON into this folder")
         ->type_name("DIR");
+    command
+        .add_option("--against", arguments->against,
+                    "The opponent to score by: best, reference, or a baseline's name")
+        ->type_name("NAME")
+        ->capture_default_str();
     command.add_flag("--json", arguments->json, "Print one JSON object, and nothing else");
     command.callback([arguments] { run_report(*arguments); });
 }

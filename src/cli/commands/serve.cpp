@@ -2,6 +2,7 @@
 
 #include <CLI/CLI.hpp>
 
+#include "agent/terms.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/commands/setting_flags.hpp"
 
@@ -46,7 +47,10 @@ void add_serve_command(CLI::App& app, int& /*exit_code*/) {
         ->check(CLI::Range(1, 1024))
         ->capture_default_str();
     add_setting_flags(command, defaults, offered::by_serve);
-    command.callback([options, mcp] { (*mcp ? serve_mcp : serve_http)(*options); });
+    command.callback([options, mcp] {
+        hold_baselines(options->rules.defaults);
+        (*mcp ? serve_mcp : serve_http)(*options);
+    });
 }
 
 }  // namespace warpjudge
