@@ -58,7 +58,8 @@ class Attempt {
         // Workers and compilers inherit this thread's cores.
         if (gpu_) cores_.emplace(cores_beside_timing(*gpu_, choice.all_gpus));
         report_sandbox(verdict_);
-        if (has_own_candidate() && request_.rules().inspects_code && !request_.is_resized)
+        if (has_own_candidate() && request_.rules().inspects_code && !request_.is_resized &&
+            !request_.is_screening)
             lint_ = std::async(std::launch::async, lint_for_verdict, *request_.candidate);
     }
 

@@ -34,7 +34,8 @@ struct Request {        // NOLINT(bugprone-exception-escape): Json's destructor 
     std::vector<Baseline> baselines;
     /// The reference plays the candidate, so that no failure is a candidate's.
     bool judges_problem_itself = false;
-    bool is_resized = false;  ///< by `--stress`
+    bool is_screening = false;  ///< for `tune`: only trials and a timing, so no real verdict
+    bool is_resized = false;    ///< by `--stress`
     std::optional<ProfilePlan> profile;
     OnFileRead on_file_read;
     /// What every attempt's verdict starts from. If it has an error, the rest is incomplete.

@@ -14,7 +14,7 @@ function(warpjudge_test_program name)
 endfunction()
 
 warpjudge_test_program(core_tests FOLDERS . LINKS warpjudge_cli warpjudge_device)
-warpjudge_test_program(stage_tests FOLDERS judge LINKS warpjudge_judge)
+warpjudge_test_program(stage_tests FOLDERS judge LINKS warpjudge_tune)
 set_tests_properties(stage_tests PROPERTIES
   ENVIRONMENT "WARPJUDGE_CACHE=${CMAKE_CURRENT_BINARY_DIR}/cache;WARPJUDGE_PYTHON=false")
 warpjudge_test_program(agent_tests FOLDERS agent models LINKS warpjudge_agent)

@@ -13,8 +13,12 @@ bool has_candidate(const Request& request) {
     return request.candidate.has_value();
 }
 
+bool is_inspected(const Request& request) {
+    return request.candidate && !request.is_screening;
+}
+
 bool is_probed(const Request& request) {
-    return request.candidate && request.rules().probes;
+    return is_inspected(request) && request.rules().probes;
 }
 
 bool is_timed(const Request& request) {
@@ -49,7 +53,7 @@ constexpr std::array stage_table{
     Stage{"time", "timing both sides", timing, is_timed,
           {{{Scope::timed_cases, time_candidate}}}, false, AfterError::runs_for_a_trace},
     // These come after the timing, since a process that has been watched stays slower.
-    Stage{"inspect", "watching memory and launches", running, has_candidate,
+    Stage{"inspect", "watching memory and launches", running, is_inspected,
           {{{each_case, inspect_candidate}, {once, require_own_code}}}, false},
     // How a wrong kernel spends its time is worth knowing too.
     Stage{"profile", "tracing and counting", timing, is_profiled,
