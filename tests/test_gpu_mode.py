@@ -100,6 +100,8 @@ def test_our_bound_holds_where_the_checker_is_laxer(hear, task, submission):
     verdict = hear(task(), submission("return data[0] * 3.03"))
     verdict.assert_is("wrong", "wrong_values")
     assert "checker" not in verdict.error["message"]
+    assert hear(task(), submission("return data[0] * 3.03"), policy="gpumode").accepted
+    assert not hear(task(), submission("return data[0] * 4"), policy="gpumode").accepted
 
 
 def test_the_checker_holds_where_it_is_stricter(hear, task, submission):

@@ -39,6 +39,7 @@ std::optional<Delta> compare_with_earlier(Judge& judge, CheckOptions rematch, co
                                           Verdict& verdict, Progress& progress) {
     rematch.seed = first.settings.seed;
     rematch.stress = false;
+    rematch.baseline.reset();
     rematch.save_failure.reset();
     Request request = read_request(rematch);
     request.profile = {wanted_metrics()};

@@ -22,6 +22,8 @@ constexpr Code output_mismatch = error(
 constexpr Code wrong_values =
     error("wrong_values", Status::wrong,
           "Work the worst element out by hand, step by step beside the reference.");
+constexpr Code checker_rejects =
+    error("checker_rejects", Status::wrong, "Read the task's check_implementation.");
 constexpr Code wrong_when_timed = error(
     "wrong_when_timed", Status::wrong,
     "Compute every result from that call's inputs. Look for a race, or state kept between calls.");
@@ -256,6 +258,7 @@ constexpr Code undeclared_function = warning(
 
 constexpr Code weights_rescaled = note("weights_rescaled");
 constexpr Code judged_by_distribution = note("judged_by_distribution");
+constexpr Code checker_decided = note("checker_decided");
 constexpr Code timing_skipped = note("timing_skipped");
 constexpr Code host_bound =
     note("host_bound",

@@ -94,7 +94,7 @@ def _log_softmax_backward(gradient: Any, logs: Any, dim: int, dtype: torch.dtype
 
 
 # Their elements differ in size by many powers of ten, so one level of noise would hide most.
-IN_STEPS = {
+IN_STEPS: dict[str, Any] = {
     "_softmax_backward_data": _softmax_backward,
     "_log_softmax_backward_data": _log_softmax_backward,
 }

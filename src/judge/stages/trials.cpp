@@ -22,6 +22,8 @@ Finding finding_for(const Trial& trial, const Session& session, const Code& code
     const Comparison& comparison = trial.comparison;
     const std::string message = setting + ", " + comparison.describe_failure();
     if (comparison.mismatch) return {codes::output_mismatch, message};
+    if (comparison.objection && !comparison.has_wrong_values())
+        return {codes::checker_rejects, message};
     const bool has_output = trial.result.parcel.values.front().kind != Kind::none;
     if (comparison.worst.value().path.starts_with(inputs_root) && has_output) {
         return {codes::input_mutated,
@@ -135,6 +137,13 @@ void run_plain_trial(Session& session, Verdict& verdict, Call call) {
             {codes::beyond_upstream_tolerance,
              fmt::format("It is within the bound, but {} of {} would fail KernelBench's allclose.",
                          count, count_of(trial.comparison.elements, "element"))});
+    }
+    if (trial.passed() && trial.comparison.excused_elements > 0 && number == 1) {
+        verdict.add({codes::checker_decided,
+                     fmt::format("The problem's own checker accepts it, though {} of {} differ "
+                                 "from the reference's.",
+                                 trial.comparison.excused_elements,
+                                 count_of(trial.comparison.elements, "element"))});
     }
     check_earlier_outputs(session, verdict, was_right && !trial.passed() ? late_work_wait_s : 0);
     session.notes.mirrors_trials = session.notes.mirrors_trials && verdict.is_accepted();
