@@ -85,9 +85,10 @@ class Caller(nn.Module):
 
     def _parameter(self, reference_name: str) -> Any:
         name = self._own_names.get(reference_name, reference_name)
-        return functools.reduce(
-            lambda owner, part: getattr(owner, part, None), name.split("."), self
-        )
+        owner: Any = self
+        for part in name.split("."):
+            owner = getattr(owner, part, None)
+        return owner
 
 
 def _gradients(pairs: list[tuple[Any, Any]], sources: list[Any]) -> list[torch.Tensor | None]:

@@ -21,6 +21,8 @@ _FIRST_WITH_FLOAT4 = 10  # Blackwell's compute capability
 
 
 class Files:
+    model_class: Any
+
     def __init__(self, problem: Source) -> None:
         self._path = problem["path"]
         bundle: Any = formats.bundle_in(problem)
@@ -78,7 +80,7 @@ class Files:
     ) -> None:
         outputs = self._outputs
         model = outputs.written_by(run, zeros) if takes_destinations else outputs.returned_by(run)
-        self.model_class: Any = lambda: model
+        self.model_class = lambda: model
 
     def _explaining_float4(self, function: Callable[..., Any]) -> Callable[..., Any]:
         """PyTorch's own errors do not say that it is the device that is at fault."""

@@ -70,7 +70,7 @@ def _stored(blob: dict[str, Any], shape: list[int], dtype: torch.dtype) -> torch
     try:
         with open(blob["path"], "rb") as file:
             file.seek(blob["start"])
-            count = file.readinto(memoryview(data.numpy()))
+            count = file.readinto(data.numpy().data)
     except OSError as error:
         raise failures.Unsupported(
             f"Cannot read the blob {blob['path']}: {error.strerror}. A problem that came as text "

@@ -39,7 +39,7 @@ class Outputs:
 
         def call(*inputs: object) -> object:
             # The guards move only what is made while they watch.
-            is_guarded = isinstance(_get_current_dispatch_mode(), Guarded)  # type: ignore[no-untyped-call]
+            is_guarded = isinstance(_get_current_dispatch_mode(), Guarded)
             destinations = self._new_destinations() if is_guarded else self._destinations
             run(*inputs, *destinations)
             return self._named(destinations)

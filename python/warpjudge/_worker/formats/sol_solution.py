@@ -61,7 +61,7 @@ def unpack(bundle: dict[str, Any]) -> Path:
     return folder
 
 
-def _imported(folder: Path, main: Path) -> types.ModuleType:
+def _imported(folder: Path, main: Path) -> object:
     """Its files may import each other relatively, or by their own names."""
     sys.path.insert(0, str(folder))
     package = sys.modules[_PACKAGE] = types.ModuleType(_PACKAGE)
@@ -73,7 +73,7 @@ def _with_torch(sources: list[str], folder: Path, details: dict[str, Any]) -> ob
     has_cuda = _has_cuda(sources, details)
     cutlass = os.environ.get("CUTLASS_PATH")
     headers = [f"{cutlass}/include", f"{cutlass}/tools/util/include"] if cutlass else []
-    return cpp_extension.load(  # type: ignore[no-untyped-call]
+    return cpp_extension.load(
         _EXTENSION,
         sources,
         extra_cflags=details["cflags"],
@@ -91,7 +91,7 @@ def _with_tvm_ffi(sources: list[str], folder: Path, details: dict[str, Any]) -> 
     for headers in (places.find_include_path(), places.find_dlpack_include_path()):
         flags += ["-isystem", shlex.quote(headers)]
     has_cuda = _has_cuda(sources, details)
-    library = cpp_extension.load(  # type: ignore[no-untyped-call]
+    library = cpp_extension.load(
         _EXTENSION,
         sources,
         extra_cflags=flags,
