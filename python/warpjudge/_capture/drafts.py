@@ -1,0 +1,122 @@
+"""Writes a group's problem, and makes sure that it computes what the real module does."""
+
+import dataclasses
+import linecache
+import sys
+import types
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import nn
+from torch.utils._pytree import tree_leaves, tree_map_only
+
+from warpjudge._capture import CaptureError
+from warpjudge._capture.calls import PLAIN
+from warpjudge._capture.definitions import CannotCopyError
+from warpjudge._capture.example import Arguments, Example
+from warpjudge._capture.groups import Group, Workload, copies_of
+from warpjudge._capture.source import ProblemWriter, Style
+from warpjudge._worker.operators import tensors_in
+
+_PASSABLE = (torch.Tensor, bool, int, float, str, type(None))
+
+
+def obstacle_of(workload: Workload) -> str | None:
+    """Why the judge could not make this call."""
+    if workload.first.uses_autocast:
+        return "it runs under autocast, so cast the model instead"
+    args, kwargs = workload.arguments
+    for name, value in (*enumerate(args), *kwargs.items()):
+        for leaf in tree_leaves(value):
+            if not isinstance(leaf, _PASSABLE):
+                kind = type(leaf).__name__
+                hint = ". Pass use_cache=False if the model takes it" * kind.endswith("Cache")
+                return f"its argument {name} holds a {kind}, which cannot be stored{hint}"
+    return None
+
+
+def draft(
+    example: Example, group: Group, workloads: list[Workload], folder: Path, name: str
+) -> str | None:
+    """Leaves NAME.py in the folder, and gives the name of its data file if it has one."""
+    style = Style()
+    while True:
+        writer = ProblemWriter(example.folders, style)
+        try:
+            data = writer.write(group, workloads, folder, name)
+        except CannotCopyError:
+            style = dataclasses.replace(style, copies_code=False)
+            continue
+        try:
+            problem = _run_file(folder / f"{name}.py")
+            rebuilt = problem.Model().to(example.device)
+            for workload in workloads:
+                _compare(group.module, rebuilt, workload.arguments)
+        except Exception as error:
+            if writer.left_out and not style.has_objects:
+                style = dataclasses.replace(style, has_objects=True)
+                continue
+            if writer.has_copied_code():
+                style = dataclasses.replace(style, copies_code=False)
+                continue
+            raise CaptureError(_why_unlike(group.module, writer.left_out, error)) from None
+        if style.varies_inputs or _varies(problem, rebuilt, example.device):
+            return data
+        style = dataclasses.replace(style, varies_inputs=True)
+
+
+def _run_file(path: Path) -> Any:
+    linecache.checkcache(str(path))  # Triton reads a kernel's source back
+    module = sys.modules["warpjudge_problem"] = types.ModuleType("warpjudge_problem")
+    module.__file__ = str(path)
+    exec(compile(path.read_text("utf-8"), path, "exec", dont_inherit=True), vars(module))
+    return module
+
+
+def _result(module: nn.Module, arguments: Arguments) -> list[Any]:
+    """Its output, and its arguments as it leaves them."""
+    args, kwargs = copies_of(arguments)
+    torch.manual_seed(0)
+    leaves = tree_leaves((module(*args, **kwargs), args, kwargs))
+    for leaf in leaves:
+        if not isinstance(leaf, (torch.Tensor, *PLAIN)):
+            raise CaptureError(f"it returns a {type(leaf).__name__}, which cannot be compared")
+    return leaves
+
+
+def _compare(real: nn.Module, rebuilt: nn.Module, arguments: Arguments) -> None:
+    rebuilt.load_state_dict(real.state_dict())
+    expected, actual = (tensors_in(_result(module, arguments)) for module in (real, rebuilt))
+    torch.testing.assert_close(actual, expected, equal_nan=True)
+
+
+def _why_unlike(module: nn.Module, left_out: list[str], error: Exception) -> str:
+    if isinstance(error, CaptureError):
+        return str(error)
+    if left_out:
+        return f"it does not work when rebuilt, and {left_out[0]}"
+    if any(part._forward_hooks or part._forward_pre_hooks for part in module.modules()):
+        return "it does not work when rebuilt, and it has hooks, which cannot be stored"
+    said = str(error).partition("\n")[0]
+    return f"it does not work when rebuilt: {type(error).__name__}: {said}"
+
+
+def _varies(problem: Any, model: nn.Module, device: torch.device) -> bool:
+    """Whether new inputs give a new output. If all are recorded, a stored answer would pass."""
+
+    def draw(seed: int) -> list[torch.Tensor]:
+        torch.manual_seed(seed)
+        given = problem.get_inputs(**problem.get_workloads()[0])
+        given = tree_map_only(torch.Tensor, lambda tensor: tensor.to(device), given)
+        named = given if isinstance(given, dict) else dict(enumerate(given))
+        args = [value for key, value in named.items() if isinstance(key, int)]
+        kwargs = {key: value for key, value in named.items() if isinstance(key, str)}
+        output = model(*args, **kwargs)
+        return tensors_in(output) or tensors_in(given)
+
+    try:
+        return not all(map(torch.equal, draw(1), draw(2)))
+    except Exception as error:
+        said = str(error).partition("\n")[0]
+        raise CaptureError(f"it fails on drawn inputs: {type(error).__name__}: {said}") from None
