@@ -9,7 +9,7 @@ export PATH := $(abspath $(BIN)):$(PATH)
 BUILD_PACKAGES := g++ cmake git python3-dev python3-venv libssl-dev libcli11-dev libdlpack-dev \
                   libfmt-dev libhwy-dev nlohmann-json3-dev libgtest-dev libseccomp-dev \
                   libcurl4-openssl-dev libtomlplusplus-dev libkainjow-mustache-dev libevent-dev \
-                  libdtl-dev libyaml-cpp-dev libutfcpp-dev libspdlog-dev
+                  libdtl-dev libyaml-cpp-dev libutfcpp-dev libspdlog-dev libsqlite3-dev
 # Earlier versions serve too, but search the system's headers as well, and take over twice as long.
 CLANG_TIDY ?= clang-tidy-22
 # Tests that share a GPU would disturb each other.

@@ -55,4 +55,5 @@ endfunction()
 warpjudge_system_library(seccomp libseccomp-dev seccomp.h seccomp)
 # Linked statically, so that an installed warpjudge does not need them.
 warpjudge_system_library(libevent libevent-dev event2/http.h libevent_extra.a libevent_core.a)
+warpjudge_system_library(sqlite libsqlite3-dev sqlite3.h libsqlite3.a)
 warpjudge_system_library(yaml libyaml-cpp-dev yaml-cpp/yaml.h libyaml-cpp.a)

@@ -68,7 +68,7 @@ warpjudge_layer(tune FOLDERS tune LINKS warpjudge_display warpjudge_judge)
 
 warpjudge_layer(export FOLDERS export LINKS warpjudge_display warpjudge_judge)
 
-warpjudge_layer(store FOLDERS store LINKS warpjudge_sandbox warpjudge_verdict)
+warpjudge_layer(store FOLDERS store LINKS warpjudge_sandbox warpjudge_verdict system::sqlite)
 
 warpjudge_layer(imports FOLDERS imports LINKS warpjudge_store system::yaml)
 

@@ -131,6 +131,7 @@ def cache(tmp_path_factory):
 def judge(tmp_path, cache, monkeypatch):
     assert COMMAND, "warpjudge is not installed: run `make test`"
     monkeypatch.setenv("WARPJUDGE_CACHE", str(cache))
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
     return Judge(tmp_path)
 
 

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 _CANCEL_PATIENCE_S = 2
+_OUTAGE_S = 300
 
 
 class ClientOptions(RequestOptions, total=False):
@@ -49,12 +50,13 @@ class _Connection:
         token: str | None = None,
         patience: float | None = None,
         serve: Mapping[str, object] | None = None,
+        outage: float = _OUTAGE_S,
     ) -> None:
         """Talks to the service at `url`, with `token` or else $WARPJUDGE_TOKEN.
 
         Without a URL it starts a service of its own, with the options in `serve`, such as
         `{"jobs": 4, "device": "cpu"}`. A call that takes more than `patience` seconds, queueing
-        included, raises TimeoutError.
+        included, raises TimeoutError. Calls wait `outage` seconds for a service to come back.
         """
         if url is not None and serve:
             raise ValueError("serve is for a client without a URL")
@@ -65,7 +67,7 @@ class _Connection:
             self._local = LocalService(serve or {})
             self._endpoint = self._local.endpoint
         else:
-            self._endpoint = Endpoint(url, token or os.environ.get("WARPJUDGE_TOKEN"))
+            self._endpoint = Endpoint(url, token or os.environ.get("WARPJUDGE_TOKEN"), outage)
         self.url = self._endpoint.url
 
     @staticmethod
@@ -133,7 +135,7 @@ class _Connection:
         """Queues a check, and gives its job's id."""
         body = body_of(options, problem_code=problem_code, kernel_code=kernel_code, group=group)
         with self._call() as service:
-            return str((await service.ask("POST", "/v1/verdicts?wait=0", body))["id"])
+            return str((await service.ask("POST", "/v1/verdicts?wait=0", body, _fresh_key()))["id"])
 
     async def _result(self, job_id: str) -> Verdict:
         """Waits for a submitted check. The job goes on if the wait is given up."""
@@ -169,15 +171,16 @@ class _Connection:
             return list((await service.ask("GET", "/v1/tools"))["tools"])
 
     async def _health(self) -> Json:
+        """Unlike the other calls, it does not wait for a service that is away."""
         with self._call() as service:
-            return await service.ask("GET", "/health")
+            return await service.ask_once("GET", "/health")
 
 
 class Client(_Connection):
     """Any thread may use it, and so may a forked process.
 
-    It waits and tries again while the service is busy. A call that is interrupted, or that runs
-    out of patience, cancels the jobs that it started.
+    It waits and tries again while the service is busy or away. A call that is interrupted, or that
+    runs out of patience, cancels the jobs that it started.
     """
 
     check = blocking(_Connection._check)
@@ -250,16 +253,18 @@ def _as_option(value: object) -> object:
 
 async def run_job(service: Endpoint, path: str, body: Json) -> Json:
     """Gives the job's result, and cancels the job if the wait is given up."""
-    # Until the id comes, it is the closed connection that cancels the job.
-    job = await service.ask("POST", f"{path}?wait={LONGEST_WAIT_S}", body)
+    key = _fresh_key()  # It becomes the job's id, so the job can be cancelled before any answer.
     try:
+        job = await service.ask("POST", f"{path}?wait={LONGEST_WAIT_S}", body, key)
         return await _result_of(service, job)
+    except ServiceError:
+        raise  # There is no job, or no way to reach it.
     except BaseException:
         with (
             anyio.move_on_after(_CANCEL_PATIENCE_S, shield=True),
             contextlib.suppress(ServiceError),
         ):
-            await service.ask("DELETE", _job_path(job["id"]))
+            await service.ask("DELETE", _job_path(key))
         raise
 
 
@@ -269,6 +274,10 @@ async def _result_of(service: Endpoint, job: Json) -> Json:
     if job["state"] != "done":
         raise ServiceError(f"job {job['id']} was cancelled", "cancelled")
     return dict(job["result"])
+
+
+def _fresh_key() -> str:
+    return secrets.token_hex(16)
 
 
 def _job_path(job_id: str) -> str:

@@ -1,34 +1,40 @@
 #pragma once
 
-#include <deque>
-
-#include "base/clock.hpp"
 #include "serve/job_queue.hpp"
 #include "serve/metrics.hpp"
 #include "serve/task.hpp"
+#include "store/job_store.hpp"
 
 namespace warpjudge {
 
-/// Past any of these, the oldest finished jobs are forgotten.
-struct Retention {
-    size_t jobs = 10'000;
-    size_t result_bytes = size_t{256} << 20;
-    double age_s = 3600;
-};
-
-/// The service's jobs, from their arrival until they are forgotten. Any thread may use it.
+/// The service's jobs. Those that have ended are in the store alone. Any thread may use it.
 class JobBook {
   public:
     struct Job;
     /// Stays good after the book has forgotten the job.
     using Handle = std::shared_ptr<Job>;
 
+    /// Gives a request's tasks, and throws BadArguments if it has none.
+    using RequestReader = std::function<std::vector<Task>(const StoredRequest&)>;
+
     /// Beyond `jobs`, another `early_jobs` are performed, but count as queued until the judge
     /// admits them. `on_result` is called from the thread that ran the job.
-    JobBook(size_t jobs, size_t early_jobs, Retention retention, Performer perform,
+    JobBook(size_t jobs, size_t early_jobs, JobStore store, Performer perform,
             ServiceMetrics& metrics, std::function<void()> on_result);
 
-    Handle add(Task task);
+    /// Queues the jobs that an earlier service left undone.
+    void resume(const RequestReader& read);
+
+    /// Stores the request before any job starts. A batch's jobs are named ID.0, ID.1 and so on,
+    /// and any other job has the request's own id.
+    std::vector<Handle> add(const StoredRequest& request, std::vector<Task> tasks, bool is_batch);
+
+    struct Earlier {
+        bool is_the_same = false;
+        std::vector<Handle> jobs;
+    };
+    /// The request that was accepted under this one's id, if any.
+    std::optional<Earlier> find_earlier(const StoredRequest& request);
 
     /// Null if there never was such a job, or it is forgotten.
     Handle find(const std::string& id);
@@ -44,8 +50,8 @@ class JobBook {
     /// Sets `queued` and `running`.
     ServiceLoad load() const;
 
-    /// Whether a result that is younger than that has not been handed out.
-    bool has_uncollected_result(double younger_than_s) const;
+    /// Whether a result of the last few seconds has not been handed out.
+    bool has_uncollected_result() const;
 
   private:
     class JobProgress;
@@ -53,19 +59,23 @@ class JobBook {
     void run(const Handle& job, const Task& task);
 
     // These need `mutex_`.
+    Handle handle_for(StoredJob stored) const;
+    Handle admit(StoredJob stored);
+    void enqueue(const Handle& job, Task task);
     void count_as_running(Job& job);
+    void give_up(const Handle& job, const std::string& reason);
     void end(const Handle& job, std::string_view status, std::optional<std::string> result);
-    void forget_old_jobs();
+    void store_ended_jobs();
 
     const size_t most_running_;
-    const Retention retention_;
     const Performer perform_;
     ServiceMetrics& metrics_;
     const std::function<void()> on_result_;
-    mutable std::mutex mutex_;  ///< for the jobs' members too
-    std::map<std::string, Handle> jobs_;
-    std::deque<Handle> ended_;  ///< the oldest first
-    size_t result_bytes_ = 0;
+    mutable std::mutex mutex_;  ///< for the store and the jobs' members too
+    JobStore store_;
+    std::map<std::string, Handle> jobs_;  ///< until the store has their end
+    std::vector<Handle> to_store_;        ///< empty unless the disk is failing
+    std::map<std::string, Stopwatch> uncollected_;
     ServiceLoad load_;
     JobQueue queue_;  ///< last, since its jobs use the rest
 };

@@ -16,6 +16,7 @@
 #include "serve/gpu_rota.hpp"
 #include "serve/http_server.hpp"
 #include "serve/mcp_server.hpp"
+#include "serve/state_folder.hpp"
 
 namespace warpjudge {
 namespace {
@@ -99,16 +100,16 @@ void serve_http(const ServeOptions& options) {
     std::signal(SIGTERM, [](int) { ++terminations; });
 
     HttpServer server(access.address(), options.port, options.most_body_mib << 20);
+    JobStore store(state_folder(options.state, options.host, options.port),
+                   {.group_lifetime_s = options.group_lifetime_s});
     const std::vector<int> gpus = gpus_to_share(rules.defaults.device);
     const size_t jobs = options.jobs.value_or(jobs_for(gpus.size()));
     Judge judge({.jobs = jobs});
     GpuRota rota(gpus, performer_on(judge));
-    Service service(access, rules,
-                    {.jobs = jobs,
-                     .queue = options.queue,
-                     .group_lifetime_s = options.group_lifetime_s,
-                     .early_jobs = jobs * (requests_per_job - 1)},
-                    std::bind_front(&GpuRota::perform, &rota), [&server] { server.wake(); });
+    Service service(
+        access, rules,
+        {.jobs = jobs, .queue = options.queue, .early_jobs = jobs * (requests_per_job - 1)},
+        std::move(store), std::bind_front(&GpuRota::perform, &rota), [&server] { server.wake(); });
     std::string device = rules.defaults.device;
     if (device == "auto") device = gpus.empty() ? "cpu" : "cuda";
     print(fmt::format("Listening on {}\nJudging on {}.\n", server.url(), device));

@@ -15,8 +15,9 @@ struct ServeOptions {
     std::string host = "127.0.0.1";
     uint16_t port = 8642;
     size_t queue = ServiceLimits{}.queue;
-    double group_lifetime_s = ServiceLimits{}.group_lifetime_s;
-    bool ends_with_input = false;  ///< at the first byte on stdin, or at its end
+    double group_lifetime_s = Retention{}.group_lifetime_s;
+    std::optional<std::string> state;  ///< the job store's folder
+    bool ends_with_input = false;      ///< at the first byte on stdin, or at its end
 };
 
 /// Serves on stdin and stdout, until the input ends.

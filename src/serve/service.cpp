@@ -7,15 +7,15 @@
 #include <cmath>
 
 #include "base/text.hpp"
-#include "models/fields.hpp"
+#include "problem/seeds.hpp"
+#include "serve/request_tasks.hpp"
 
 namespace warpjudge {
 namespace {
 
 constexpr double until_it_ends = std::numeric_limits<double>::infinity();
 constexpr double longest_retry_after_s = 30;
-constexpr size_t most_repeated_bytes = 65536;
-constexpr double collection_grace_s = 5;  // for clients that poll, while the service drains
+constexpr size_t most_key_bytes = 128;
 
 HttpReply error_reply(const HttpError& error) {
     HttpReply reply{
@@ -48,12 +48,28 @@ double patience_of(const ServedRequest& request, double default_s) {
     return patience_s;
 }
 
-OrderedJson body_of(const ServedRequest& request) {
-    std::string why_not;
-    std::optional<OrderedJson> body =
-        parse_shallow_json(request.body.empty() ? "{}" : std::string_view(request.body), &why_not);
-    if (!body) throw BadArguments("The body is not JSON: " + shorten(why_not, 300));
-    return std::move(*body);
+/// The client's own id for the request, which makes it safe to send again.
+std::optional<std::string> key_of(const ServedRequest& request) {
+    const auto header = request.headers.find("idempotency-key");
+    if (header == request.headers.end()) return std::nullopt;
+    std::string key = header->second;
+    if (key.size() >= 2 && key.front() == '"' && key.back() == '"')  // as the IETF's draft has it
+        key = key.substr(1, key.size() - 2);
+    const auto is_plain = [](unsigned char c) {
+        return std::isalnum(c) != 0 || c == '_' || c == '-';
+    };
+    if (key.empty() || key.size() > most_key_bytes || !std::ranges::all_of(key, is_plain)) {
+        throw BadArguments(
+            fmt::format("Idempotency-Key takes up to {} letters, digits, _ and -, such as a UUID, "
+                        "and not '{}'.",
+                        most_key_bytes, shorten(key, 80)));
+    }
+    return key;
+}
+
+/// Not to be guessed, and not to be met again after a restart.
+std::string fresh_request_id() {
+    return fmt::format("{:014x}{:014x}", fresh_verdict_seed(), fresh_verdict_seed());
 }
 
 std::optional<std::string> after_prefix(const std::string& path, std::string_view prefix) {
@@ -71,22 +87,6 @@ HttpReply tool_listing() {
     return {200, dump(OrderedJson{{"schema", 1}, {"tools", tools}})};
 }
 
-/// A batch's own members, with one request's over them. Their options are merged in the same way.
-OrderedJson overlaid(OrderedJson shared, const OrderedJson& own) {
-    // Merging many keys takes quadratic time, so only known ones are merged, and no deeper ones.
-    require_keys_among(own, {"kernel_code", "problem_code", "baseline_code", "options", "group"},
-                       "the arguments");
-    for (const auto& [key, value] : own.items()) {
-        if (key == "options" && value.is_object() && shared[key].is_object()) {
-            require_known_options(value);
-            shared[key].update(value);
-        } else {
-            shared[key] = value;
-        }
-    }
-    return shared;
-}
-
 Performer giving_shared_problem(Performer perform) {
     return [perform = std::move(perform)](Task task, Progress& progress) {
         CheckOptions& check = task.request.check;
@@ -97,14 +97,16 @@ Performer giving_shared_problem(Performer perform) {
 
 }  // namespace
 
-Service::Service(Access access, TaskRules rules, const ServiceLimits& limits, Performer perform,
-                 std::function<void()> wake)
+Service::Service(Access access, TaskRules rules, const ServiceLimits& limits, JobStore store,
+                 Performer perform, std::function<void()> wake)
     : access_(std::move(access)),
       rules_(std::move(rules)),
       limits_(limits),
-      group_seeds_(limits.group_lifetime_s),
-      book_(limits.jobs, limits.early_jobs, limits.retention,
-            giving_shared_problem(std::move(perform)), metrics_, std::move(wake)) {}
+      book_(limits.jobs, limits.early_jobs, std::move(store),
+            giving_shared_problem(std::move(perform)), metrics_, std::move(wake)) {
+    book_.resume(
+        [this](const StoredRequest& request) { return read_tasks(request, rules_, SIZE_MAX); });
+}
 
 void Service::take(HttpTicket ticket, const ServedRequest& request) {
     try {
@@ -114,6 +116,9 @@ void Service::take(HttpTicket ticket, const ServedRequest& request) {
         answers_.push_back({ticket, error_reply(error)});
     } catch (const BadArguments& error) {
         answers_.push_back({ticket, error_reply({400, "bad_request", error.what()})});
+    } catch (const DatabaseError& error) {
+        const std::string message = fmt::format("The job store failed: {}.", error.what());
+        answers_.push_back({ticket, error_reply({503, "store_failed", message})});
     } catch (const std::exception& error) {
         answers_.push_back({ticket, error_reply({500, "internal", error.what()})});
     }
@@ -121,7 +126,7 @@ void Service::take(HttpTicket ticket, const ServedRequest& request) {
 
 void Service::hang_up(HttpTicket ticket) {
     const auto waiter = waiters_.extract(ticket);
-    if (!waiter || !waiter.mapped().started_them) return;
+    if (!waiter || !waiter.mapped().owns_them) return;
     const std::vector<JobBook::Handle>& jobs = waiter.mapped().jobs;
     // The last first, or each would start in the place of the one before.
     std::for_each(jobs.rbegin(), jobs.rend(), [this](const auto& job) { book_.cancel(job); });
@@ -142,7 +147,7 @@ std::vector<Service::Answer> Service::due_answers() {
 bool Service::has_drained() const {
     const ServiceLoad now = load();
     return draining_ && now.queued + now.running == 0 && waiters_.empty() &&
-           !book_.has_uncollected_result(collection_grace_s);
+           !book_.has_uncollected_result();
 }
 
 void Service::route(HttpTicket ticket, const ServedRequest& request) {
@@ -158,31 +163,28 @@ void Service::route(HttpTicket ticket, const ServedRequest& request) {
                      {{"Content-Type", "text/plain; version=0.0.4; charset=utf-8"}}});
     }
     if (path == "/v1/tools") return show(tool_listing());
-    if (path == "/v1/verdicts" || path == "/v1/batches")
-        return start(ticket, request, nullptr, path == "/v1/batches");
+    if (starts_jobs(path)) return start(ticket, request);
     if (const auto id = after_prefix(path, "/v1/jobs/")) return visit_job(ticket, request, *id);
-    if (const Tool* tool = find_tool(after_prefix(path, "/v1/tools/").value_or("")))
-        return start(ticket, request, tool, false);
     throw HttpError{404, "no_route",
                     shorten(path, 80) +
                         " is not one of /v1/verdicts, /v1/batches, /v1/tools, /v1/tools/NAME, "
                         "/v1/jobs/ID, /health and /metrics."};
 }
 
-void Service::start(HttpTicket ticket, const ServedRequest& request, const Tool* tool,
-                    bool is_batch) {
+void Service::start(HttpTicket ticket, const ServedRequest& request) {
     require_method(request, {"POST"});
-    Waiter waiter{{}, patience_of(request, until_it_ends), is_batch, /*started_them=*/true};
-    std::vector<Order> orders;
-    if (is_batch) {
-        orders = read_batch(body_of(request));
+    const std::optional<std::string> key = key_of(request);
+    const bool is_batch = request.path == batch_route;
+    Waiter waiter{{}, patience_of(request, until_it_ends), is_batch, /*owns_them=*/!key};
+    const StoredRequest stored{key.value_or(fresh_request_id()), request.path, request.body};
+    if (std::optional<JobBook::Earlier> earlier = book_.find_earlier(stored)) {
+        if (!earlier->is_the_same)
+            throw HttpError{422, "key_reused", "Another request has had this Idempotency-Key."};
+        waiter.jobs = std::move(earlier->jobs);
     } else {
-        orders.push_back(read_order(tool, body_of(request)));
-    }
-    require_room_for(orders.size());
-    for (auto& [task, group] : orders) {
-        if (group) task.request.check.seed = group_seeds_.seed_for(*group, uptime_.elapsed_s());
-        waiter.jobs.push_back(book_.add(std::move(task)));
+        std::vector<Task> tasks = read_tasks(stored, rules_, load().capacity);
+        require_room_for(tasks.size());
+        waiter.jobs = book_.add(stored, std::move(tasks), is_batch);
     }
     waiters_[ticket] = std::move(waiter);
 }
@@ -194,47 +196,6 @@ void Service::visit_job(HttpTicket ticket, const ServedRequest& request, const s
     if (!job) throw HttpError{404, "no_job", "There is no such job, or it has been forgotten."};
     if (request.method == "DELETE") book_.cancel(job);
     waiters_[ticket] = {{job}, patience_s};
-}
-
-Service::Order Service::read_order(const Tool* tool, const OrderedJson& arguments) const {
-    Order order{read_task(tool, arguments, rules_, {"group"}), std::nullopt};
-    const OrderedJson& group = field(arguments, "group");
-    if (group.is_null()) return order;
-    if (!group.is_string()) throw BadArguments("group must be a string.");
-    if (order.task.request.check.seed) throw BadArguments("Give a group or a seed, not both.");
-    order.group = group.get<std::string>();
-    return order;
-}
-
-std::vector<Service::Order> Service::read_batch(OrderedJson body) const {
-    require_keys_among(body, {"requests", "problem_code", "baseline_code", "options", "group"},
-                       "a batch");
-    const OrderedJson requests = std::move(body["requests"]);
-    body.erase("requests");
-    if (!requests.is_array()) throw BadArguments("requests must be an array.");
-    if (const size_t capacity = load().capacity; requests.size() > capacity) {
-        throw HttpError{413, "batch_too_large",
-                        fmt::format("A batch may have at most {} requests here.", capacity)};
-    }
-    // What stays in the body is copied for each request, so it must be small.
-    std::shared_ptr<const std::string> problem;
-    if (field(body, "problem_code").is_string()) {
-        problem = std::make_shared<std::string>(
-            std::exchange(body["problem_code"].get_ref<std::string&>(), ""));
-    }
-    if (dump(body).size() > most_repeated_bytes)
-        throw BadArguments(
-            "A batch's options and group may take at most 64 KiB, with its baseline_code.");
-    std::vector<Order> orders;
-    try {
-        for (const OrderedJson& own : requests) {
-            orders.push_back(read_order(nullptr, overlaid(body, own)));
-            if (!own.contains("problem_code")) orders.back().task.shared_problem = problem;
-        }
-    } catch (const BadArguments& error) {
-        throw BadArguments(fmt::format("requests[{}]: {}", orders.size(), error.what()));
-    }
-    return orders;
 }
 
 void Service::require_room_for(size_t count) const {

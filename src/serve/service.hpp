@@ -3,7 +3,6 @@
 // The HTTP service's routes, apart from its sockets. docs/service.md describes them.
 
 #include "serve/access.hpp"
-#include "serve/group_seeds.hpp"
 #include "serve/job_book.hpp"
 
 namespace warpjudge {
@@ -11,9 +10,7 @@ namespace warpjudge {
 struct ServiceLimits {
     size_t jobs = default_jobs();  ///< that run at once
     size_t queue = 256;            ///< how many more may wait
-    double group_lifetime_s = 600;
-    Retention retention = {};
-    size_t early_jobs = 0;  ///< how many of those that wait may build meanwhile
+    size_t early_jobs = 0;         ///< how many of those that wait may build meanwhile
 };
 
 /// For one thread, which it never keeps waiting.
@@ -24,13 +21,14 @@ class Service {
         HttpReply reply;
     };
 
-    /// `wake` is called, from other threads, when an answer may have become due.
-    Service(Access access, TaskRules rules, const ServiceLimits& limits, Performer perform,
-            std::function<void()> wake);
+    /// Goes on with the jobs in `store`. `wake` is called, from other threads, when an answer may
+    /// have become due.
+    Service(Access access, TaskRules rules, const ServiceLimits& limits, JobStore store,
+            Performer perform, std::function<void()> wake);
 
     void take(HttpTicket ticket, const ServedRequest& request);
 
-    /// Cancels the jobs that this request started, since nobody else knows their ids.
+    /// Cancels the jobs that this request started, unless it had a key by which to find them again.
     void hang_up(HttpTicket ticket);
 
     /// Each is given once.
@@ -47,20 +45,13 @@ class Service {
         std::vector<JobBook::Handle> jobs;
         double patience_s = 0;
         bool is_batch = false;
-        bool started_them = false;
+        bool owns_them = false;
         Stopwatch waited = {};
-    };
-    /// A task, and the group whose seed it is to get.
-    struct Order {
-        Task task;
-        std::optional<std::string> group;
     };
 
     void route(HttpTicket ticket, const ServedRequest& request);
-    void start(HttpTicket ticket, const ServedRequest& request, const Tool* tool, bool is_batch);
+    void start(HttpTicket ticket, const ServedRequest& request);
     void visit_job(HttpTicket ticket, const ServedRequest& request, const std::string& id);
-    Order read_order(const Tool* tool, const OrderedJson& arguments) const;
-    std::vector<Order> read_batch(OrderedJson body) const;
     void require_room_for(size_t count) const;
     HttpReply reply_to(const Waiter& waiter, bool has_ended);
     HttpReply health() const;
@@ -69,9 +60,7 @@ class Service {
     const Access access_;
     const TaskRules rules_;
     const ServiceLimits limits_;
-    const Stopwatch uptime_;
     bool draining_ = false;
-    GroupSeeds group_seeds_;
     std::map<HttpTicket, Waiter> waiters_;
     std::vector<Answer> answers_;
     ServiceMetrics metrics_;

@@ -14,6 +14,8 @@ struct Task {
     ToolRequest request;
     /// A batch's problem, held once for all its tasks. It enters `request` when the task starts.
     std::shared_ptr<const std::string> shared_problem = nullptr;
+    /// Tasks of one group get one seed.
+    std::optional<std::string> group = std::nullopt;
 
     /// The tool's name, or "verdict".
     std::string_view kind() const { return tool != nullptr ? tool->name : "verdict"; }

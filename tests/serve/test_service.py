@@ -5,6 +5,7 @@ import signal
 from pathlib import Path
 
 from serve.load import PROBLEM, RIGHT, WRONG, Service, mixed_cases, request_for, send_all
+from serve.survival import judge_through_kills
 
 TOKEN = "a-token-for-this-test"
 # It takes no turn on the device, as a hanging call would, so other tests can go on beside it.
@@ -13,6 +14,22 @@ SLEEPING = "import time\ntime.sleep(600)\n" + RIGHT
 
 def test_every_request_of_a_mixed_load_gets_its_own_answer(service):
     assert len(send_all(service, mixed_cases(25, seed=1), clients=5)) == 23
+
+
+def test_jobs_and_seeds_outlive_the_service_and_clients_find_it_again(judge, tmp_path):
+    judge_through_kills(judge.command, tmp_path / "state", jobs=12, kills=1, clients=4)
+
+
+def test_the_same_command_finds_its_jobs_and_two_services_share_none(judge, tmp_path):
+    with Service(judge.command) as passing:
+        port = passing.url.rsplit(":", 1)[1]
+    with Service(judge.command, port=port) as first:
+        job = first.ask("POST", "/v1/tools/static_check", {"kernel_code": RIGHT}).json
+    with Service(judge.command, port=port) as second:
+        assert second.ask("GET", f"/v1/jobs/{job['id']}").json == job
+        (state,) = (tmp_path / "state/warpjudge").iterdir()
+        done = judge.run("serve", "--port=0", "--state", state)
+    assert done.returncode == 2 and "another service is using it" in done.stderr
 
 
 def test_a_full_queue_refuses_and_cancelling_frees_it(service, wait_until):

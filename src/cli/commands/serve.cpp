@@ -23,6 +23,7 @@ void add_http_options(CLI::App& command, ServeOptions& options, CLI::Option* mcp
     add("--group-lifetime", options.group_lifetime_s, "SECONDS",
         "How long an idle group keeps its seed")
         ->check(CLI::PositiveNumber);
+    add("--state", options.state, "DIR", "Where jobs are kept, so that they outlive the process");
     // For Python's client, whose own service must not outlive it.
     command.add_flag("--end-with-input", options.ends_with_input)->group("");
 }

@@ -1,7 +1,6 @@
 #include <unistd.h>
 
 #include "serve/gpu_rota.hpp"
-#include "serve/group_seeds.hpp"
 #include "serve/job_queue.hpp"
 #include "serve/line_reader.hpp"
 #include "stand_in_judge.hpp"
@@ -60,27 +59,6 @@ TEST(LineReader, JoinsPiecesAndDropsWhatIsTooLong) {
     EXPECT_EQ(reader.next().value().text, "last");
     EXPECT_FALSE(reader.next());
     EXPECT_TRUE(reader.has_ended());
-}
-
-TEST(GroupSeeds, AreSharedUntilTheyExpire) {
-    GroupSeeds seeds(/*lifetime_s=*/10);
-    const uint64_t first = seeds.seed_for("a", 0);
-    const uint64_t other = seeds.seed_for("b", 5);
-    EXPECT_NE(other, first);
-    EXPECT_EQ(seeds.seed_for("a", 9.9), first);
-    EXPECT_EQ(seeds.seed_for("a", 15), first);
-    EXPECT_NE(seeds.seed_for("b", 15), other);
-    EXPECT_NE(seeds.seed_for("a", 25), first);
-    EXPECT_NE(GroupSeeds(10).seed_for("a", 0), first);
-}
-
-TEST(GroupSeeds, KeepOnlySoManyGroups) {
-    GroupSeeds seeds(10, /*most_groups=*/2);
-    const uint64_t oldest = seeds.seed_for("a", 0);
-    const uint64_t kept = seeds.seed_for("b", 0);
-    seeds.seed_for("c", 0);
-    EXPECT_EQ(seeds.seed_for("b", 0), kept);
-    EXPECT_NE(seeds.seed_for("a", 0), oldest);
 }
 
 TEST(GpuRota, SharesOnlyGpusOfOneModel) {

@@ -1,5 +1,8 @@
 #include "serve/service.hpp"
 
+#include <sys/resource.h>
+
+#include <csignal>
 #include <random>
 
 #include "base/text.hpp"
@@ -7,6 +10,22 @@
 
 namespace warpjudge {
 namespace {
+
+/// While it lives, this process can write to no file.
+class FullDisk {
+  public:
+    FullDisk() {
+        std::signal(SIGXFSZ, SIG_IGN);
+        getrlimit(RLIMIT_FSIZE, &usual_);
+        const rlimit nothing{0, usual_.rlim_max};
+        setrlimit(RLIMIT_FSIZE, &nothing);
+    }
+    FullDisk(const FullDisk&) = delete;
+    ~FullDisk() { setrlimit(RLIMIT_FSIZE, &usual_); }
+
+  private:
+    rlimit usual_{};
+};
 
 class ServiceTest : public testing::Test {
   protected:
@@ -19,14 +38,17 @@ class ServiceTest : public testing::Test {
 
     void SetUp() override { open({.jobs = 1, .queue = 2}); }
 
-    void open(const ServiceLimits& limits, TaskRules rules = TaskRules()) {
+    void open(const ServiceLimits& limits, const Retention& retention = {},
+              TaskRules rules = TaskRules()) {
+        service.reset();  // which leaves in the store what a killed one would
         service.emplace(Access("localhost", std::nullopt), std::move(rules), limits,
-                        judge.performer(), [] {});
+                        JobStore(state.path(), retention), judge.performer(), [] {});
     }
 
     HttpTicket send(const std::string& method, const std::string& path, const Json& body = {},
                     const HttpFields& query = {}) {
-        const HttpFields headers{{"host", "localhost"}, {"content-type", "application/json"}};
+        HttpFields headers{{"host", "localhost"}, {"content-type", "application/json"}};
+        if (key) headers["idempotency-key"] = *key;
         service->take(++last_ticket, {method, path, query, headers,
                                       body.is_string() ? body.get<std::string>() : dump(body)});
         return last_ticket;
@@ -58,6 +80,8 @@ class ServiceTest : public testing::Test {
         return ask("POST", "/v1/verdicts", order(kernel), {{"wait", "0"}});
     }
 
+    const ScratchFolder state{fs::temp_directory_path() / "warpjudge-service-tests"};
+    std::optional<std::string> key;
     StandInJudge judge;
     std::optional<Service> service;
     HttpTicket last_ticket = 0;
@@ -237,9 +261,9 @@ TEST(TaskRules, AServerKeepsToItsDevice) {
 
 TEST_F(ServiceTest, ForgetsTheOldestResults) {
     const auto kept_of_three = [&](const Retention& retention) {
-        open({.jobs = 1, .retention = retention});
+        open({.jobs = 1}, retention);
         std::vector<Got> jobs(3);
-        for (Got& job : jobs) job = ask("POST", "/v1/verdicts", order(std::string(1000, 'k')));
+        for (Got& job : jobs) job = ask("POST", "/v1/verdicts", order(std::string(10'000, 'k')));
         std::string kept;
         for (const Got& job : jobs) {
             EXPECT_EQ(job.json["result"]["status"], "accepted");  // whoever waits, gets it
@@ -249,8 +273,92 @@ TEST_F(ServiceTest, ForgetsTheOldestResults) {
     };
     EXPECT_EQ(kept_of_three({}), "yyy");
     EXPECT_EQ(kept_of_three({.jobs = 2}), "nyy");
-    EXPECT_EQ(kept_of_three({.result_bytes = 1500}), "nny");
+    EXPECT_EQ(kept_of_three({.result_bytes = 15'000}), "nny");
     EXPECT_EQ(kept_of_three({.age_s = 0}), "nnn");
+}
+
+TEST_F(ServiceTest, GoesOnAfterARestartWithTheSameIdsResultsAndSeeds) {
+    const Json requests{{{"kernel_code", "a"}}, {{"kernel_code", "hang"}}, {{"kernel_code", "c"}}};
+    const Json batch{{"problem_code", "p"}, {"group", "g"}, {"requests", requests}};
+    const Json jobs = ask("POST", "/v1/batches", batch, {{"wait", "0"}}).json["jobs"];
+    const auto fetch = [&](size_t i, const char* wait) {
+        return ask("GET", "/v1/jobs/" + jobs[i]["id"].get<std::string>(), {}, {{"wait", wait}})
+            .json;
+    };
+    const Json first = fetch(0, "inf");
+    await([&] { return judge.hanging == 1; });
+
+    open({.jobs = 1});
+    EXPECT_EQ(fetch(0, "0"), first);
+    EXPECT_EQ(fetch(2, "0")["state"], "queued");
+    judge.released = true;
+    EXPECT_EQ(fetch(2, "inf")["result"]["candidate"]["path"], "c");
+    EXPECT_EQ(fetch(1, "0")["result"]["problem"]["path"], "p");
+    EXPECT_EQ(fetch(1, "0")["result"]["seed"], first["result"]["seed"]);
+    EXPECT_EQ(ask("POST", "/v1/verdicts", order("k", {{"group", "g"}})).json["result"]["seed"],
+              first["result"]["seed"]);
+}
+
+TEST_F(ServiceTest, ACancelledJobStaysSoAfterARestart) {
+    const Got job = submit("hang");
+    ask("DELETE", job.job_path());
+    open({.jobs = 1});
+    EXPECT_EQ(ask("GET", job.job_path()).json["state"], "cancelled");
+}
+
+TEST_F(ServiceTest, JudgesARequestWithAKeyOnce) {
+    key = "step-7";
+    service->hang_up(send("POST", "/v1/verdicts", order("hang")));
+    await([&] { return judge.hanging == 1; });
+    key = "\"step-7\"";
+    EXPECT_EQ(submit("hang").json["id"], "step-7");
+    EXPECT_EQ(submit("other").json["error"]["code"], "key_reused");
+    judge.released = true;
+    const Json done = ask("POST", "/v1/verdicts", order("hang")).json;
+    EXPECT_EQ(done["state"], "done");
+
+    open({.jobs = 1});
+    service->drain();
+    EXPECT_EQ(submit("hang").json, done);
+    EXPECT_EQ(judge.hanging, 1);
+    for (const std::string& unfit : {std::string(), std::string("a.0"), std::string(129, 'k')}) {
+        key = unfit;
+        EXPECT_TRUE(contains(submit("k").error(), "Idempotency-Key takes"));
+    }
+}
+
+TEST_F(ServiceTest, BlamesItselfForJobsThatItCannotGoOnWith) {
+    const Got stopping = submit("hang");
+    const Got slow =
+        ask("POST", "/v1/verdicts", order("k", {{"options", {{"timeout", 60}}}}), {{"wait", "0"}});
+    TaskRules hasty;
+    hasty.defaults.timeout_s = 30;
+    for (int starts = 1; starts <= 5; ++starts) {
+        await([&] { return judge.hanging == starts; });
+        open({.jobs = 1}, {}, hasty);
+    }
+    for (const auto& [job, words] :
+         {std::pair{stopping, "stopped 5 times"}, {slow, "at most 30"}}) {
+        const Json verdict = ask("GET", job.job_path()).json["result"];
+        EXPECT_EQ(verdict["status"], "judge_error");
+        EXPECT_TRUE(contains(dump(verdict["findings"]), words)) << verdict;
+    }
+}
+
+TEST_F(ServiceTest, RefusesJobsButKeepsResultsWhileTheDiskIsFull) {
+    const Got job = submit("hang");
+    await([&] { return judge.hanging == 1; });
+    {
+        const FullDisk full;
+        EXPECT_EQ(submit("k").json["error"]["code"], "store_failed");
+        judge.released = true;
+        EXPECT_EQ(ask("GET", job.job_path(), {}, {{"wait", "inf"}}).json["state"], "done");
+        EXPECT_EQ(ask("GET", job.job_path()).json["state"], "done");
+    }
+    EXPECT_EQ(ask("POST", "/v1/verdicts", order("k")).status, 200);
+    open({.jobs = 1});
+    EXPECT_EQ(ask("GET", job.job_path()).json["state"], "done");
+    EXPECT_EQ(judge.hanging, 1);
 }
 
 TEST_F(ServiceTest, DrainsOnceResultsAreCollected) {
