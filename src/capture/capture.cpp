@@ -58,6 +58,7 @@ class Capturer {
         study_model();
         audit_problems();
         add_warnings();
+        publish_file(options_.folder / "capture.json", dump(stored(capture_)) + "\n");
         return capture_;
     }
 

@@ -18,6 +18,7 @@ warpjudge_test_program(stage_tests FOLDERS judge LINKS warpjudge_tune)
 set_tests_properties(stage_tests PROPERTIES
   ENVIRONMENT "WARPJUDGE_CACHE=${CMAKE_CURRENT_BINARY_DIR}/cache;WARPJUDGE_PYTHON=false")
 warpjudge_test_program(agent_tests FOLDERS agent models LINKS warpjudge_agent)
+warpjudge_test_program(capture_tests FOLDERS capture LINKS warpjudge_capture)
 warpjudge_test_program(serve_tests FOLDERS serve LINKS warpjudge_serve)
 warpjudge_test_program(sweep_tests FOLDERS report sweep LINKS warpjudge_report warpjudge_sweep)
 

@@ -4,10 +4,11 @@ import ast
 import functools
 import importlib
 import inspect
+import os
+import symtable
 import sys
 import textwrap
 from collections.abc import Iterator
-from importlib.machinery import PathFinder
 from types import ModuleType
 from typing import Any
 
@@ -15,7 +16,8 @@ from torch import nn
 
 from warpjudge._capture import CaptureError
 
-_TAKEN = ("Model", "ModelNew", "TARGET", "DATA", "get_inputs", "get_init_inputs", "get_workloads")
+_TAKEN = {"Model", "ModelNew", "TARGET", "DATA", "get_inputs", "get_init_inputs", "get_workloads"}
+_TAKEN |= {"_normal", "_strided", "_recorded", "_blank", "_restored"}
 _MOST_QUOTED = 12  # functions
 
 
@@ -33,24 +35,28 @@ class Definitions:
         self._meanings: dict[str, object] = {"torch": sys.modules["torch"], "nn": nn}
         self._visited: set[tuple[str, str]] = set()
 
-    def name_of(self, thing: Any) -> str:
-        module, path = _home_of(thing)
+    def name_of(self, thing: Any, own_name: str = "") -> str:
+        """`own_name` is for an object that is neither a class nor a function."""
+        module, path = _home_of(thing, own_name)
         first, dot, rest = path.partition(".")
+        if module.__name__ == "builtins":
+            return path
         for short in ("torch.nn", "torch", "torch.nn.functional"):
             if not dot and getattr(sys.modules[short], first, None) is thing:
                 return f"{short}.{first}".removeprefix("torch." if "nn" in short else "")
         if self._copies and self._is_users(module):
             self._copy(module, first)
             return path
+        if not module.__name__.replace(".", "").isidentifier():
+            raise CaptureError(f"needs {module.__file__}, whose name cannot be imported")
         if self._is_users(module):
             folders = f"sys.path[:0] = {list(dict.fromkeys(self._folders))!r}"
             self.imports[f"import sys\n\n{folders}  # where the model's own code lies\n"] = None
         meaning, name = getattr(module, first), first
         while name in _TAKEN or self._meanings.setdefault(name, meaning) is not meaning:
             name += "_"
-        self.imports[f"from {module.__name__} import {first}{f' as {name}' * (name != first)}"] = (
-            None
-        )
+        alias = "" if name == first else f" as {name}"
+        self.imports[f"from {module.__name__} import {first}{alias}"] = None
         return name + dot + rest
 
     def quoted_source(self, model: nn.Module) -> str:
@@ -82,13 +88,13 @@ class Definitions:
 
     def _is_users(self, module: ModuleType) -> bool:
         top = sys.modules[module.__name__.partition(".")[0]]
-        found = PathFinder.find_spec(top.__name__, self._folders)
-        return found is not None and found.origin == getattr(top.__spec__, "origin", "")
+        places = getattr(top, "__path__", None) or [getattr(top, "__file__", None) or ""]
+        return any(os.path.dirname(place) in self._folders for place in places)
 
     def _copy(self, module: ModuleType, name: str) -> None:
         """The statements that give the name its value, after those that they need."""
         if name not in vars(module) or (module.__name__, name) in self._visited:
-            return  # a builtin or a local name
+            return  # a builtin, or one that is being copied
         self._visited.add((module.__name__, name))
         meaning = vars(module)[name]
         # A class that is called Model can be the base of the problem's.
@@ -104,11 +110,10 @@ class Definitions:
             if isinstance(statement, ast.Import | ast.ImportFrom):
                 self._copy_import(module, statement, name)
                 continue
-            for node in ast.walk(statement):
-                if isinstance(node, ast.ImportFrom) and node.level:
-                    raise CannotCopyError
-                if isinstance(node, ast.Name):
-                    self._copy(module, node.id)
+            if any(isinstance(node, ast.ImportFrom) and node.level for node in ast.walk(statement)):
+                raise CannotCopyError
+            for needed in _globals_in(symtable.symtable(ast.unparse(statement), "", "exec")):
+                self._copy(module, needed)
             decorators = getattr(statement, "decorator_list", [])
             first = min(node.lineno for node in (statement, *decorators))
             self.copied[module.__name__, first] = "\n".join(lines[first - 1 : statement.end_lineno])
@@ -134,10 +139,10 @@ class Definitions:
             self.imports[line] = None
 
 
-def _home_of(thing: Any) -> tuple[ModuleType, str]:
+def _home_of(thing: Any, own_name: str) -> tuple[ModuleType, str]:
     module = sys.modules.get(getattr(thing, "__module__", None) or "")
     # PyTorch's native functions have qualified names that lead nowhere.
-    for path in (getattr(thing, "__qualname__", ""), getattr(thing, "__name__", "")):
+    for path in (getattr(thing, "__qualname__", own_name), getattr(thing, "__name__", "")):
         found = functools.reduce(
             lambda owner, part: getattr(owner, part, None), path.split("."), module
         )
@@ -159,6 +164,13 @@ def _parsed(module: ModuleType) -> tuple[list[str], list[ast.stmt]]:
 
 def _runs_only_as_script(statement: ast.stmt) -> bool:
     return isinstance(statement, ast.If) and "__main__" in ast.unparse(statement.test)
+
+
+def _globals_in(scope: symtable.SymbolTable) -> Iterator[str]:
+    """Not a local name, whose namesake at the top level may load a model or hold a secret."""
+    yield from (s.get_name() for s in scope.get_symbols() if s.is_global() and s.is_referenced())
+    for inner in scope.get_children():
+        yield from _globals_in(inner)
 
 
 def _name_from(alias: ast.alias) -> str:

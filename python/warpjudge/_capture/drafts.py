@@ -19,22 +19,6 @@ from warpjudge._capture.groups import Group, Workload, copies_of
 from warpjudge._capture.source import ProblemWriter, Style
 from warpjudge._worker.operators import tensors_in
 
-_PASSABLE = (torch.Tensor, bool, int, float, str, type(None))
-
-
-def obstacle_of(workload: Workload) -> str | None:
-    """Why the judge could not make this call."""
-    if workload.first.uses_autocast:
-        return "it runs under autocast, so cast the model instead"
-    args, kwargs = workload.arguments
-    for name, value in (*enumerate(args), *kwargs.items()):
-        for leaf in tree_leaves(value):
-            if not isinstance(leaf, _PASSABLE):
-                kind = type(leaf).__name__
-                hint = ". Pass use_cache=False if the model takes it" * kind.endswith("Cache")
-                return f"its argument {name} holds a {kind}, which cannot be stored{hint}"
-    return None
-
 
 def draft(
     example: Example, group: Group, workloads: list[Workload], folder: Path, name: str
@@ -61,9 +45,11 @@ def draft(
                 style = dataclasses.replace(style, copies_code=False)
                 continue
             raise CaptureError(_why_unlike(group.module, writer.left_out, error)) from None
-        if style.varies_inputs or _varies(problem, rebuilt, example.device):
+        if _varies(problem, rebuilt, example.device):
             return data
-        style = dataclasses.replace(style, varies_inputs=True)
+        if style.varied == len(tensors_in(workloads[0].arguments)):
+            raise CaptureError("its output is the same whatever values are drawn for its arguments")
+        style = dataclasses.replace(style, varied=style.varied + 1)
 
 
 def _run_file(path: Path) -> Any:
@@ -91,11 +77,11 @@ def _compare(real: nn.Module, rebuilt: nn.Module, arguments: Arguments) -> None:
     torch.testing.assert_close(actual, expected, equal_nan=True)
 
 
-def _why_unlike(module: nn.Module, left_out: list[str], error: Exception) -> str:
+def _why_unlike(module: nn.Module, left_out: dict[str, str], error: Exception) -> str:
     if isinstance(error, CaptureError):
         return str(error)
-    if left_out:
-        return f"it does not work when rebuilt, and {left_out[0]}"
+    if isinstance(error, AttributeError) and error.name in left_out:
+        return left_out[error.name]
     if any(part._forward_hooks or part._forward_pre_hooks for part in module.modules()):
         return "it does not work when rebuilt, and it has hooks, which cannot be stored"
     said = str(error).partition("\n")[0]

@@ -83,7 +83,7 @@ def _split(given: object) -> Arguments:
 
 def _import_file(path: Path) -> tuple[ModuleType, Path]:
     """Under the name by which the user's program would import it. Also gives the root folder."""
-    root, parts = path.parent, [path.stem]
+    root, parts = path.parent, [path.stem.replace(".", "-")]
     while (root / "__init__.py").exists() and root != root.parent:
         root, parts = root.parent, [root.name, *parts]
     sys.path.insert(0, str(root))

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import nn
 from torch.utils._python_dispatch import _disable_current_modes
-from torch.utils._pytree import tree_map_only
+from torch.utils._pytree import tree_leaves, tree_map_only
 
 from warpjudge._capture.calls import PLAIN, Call, Forward, form_of, wrapping
 from warpjudge._capture.example import Arguments, Example
@@ -17,6 +17,7 @@ from warpjudge._worker.flops import UncountedError
 from warpjudge._worker.operators import tensors_in
 
 _BOOKKEEPING = frozenset(vars(nn.Module())) - {"training"}
+_PASSABLE = (torch.Tensor, bool, int, float, str, type(None))
 
 
 @dataclasses.dataclass
@@ -27,6 +28,8 @@ class Workload:
     arguments: Arguments = dataclasses.field(default_factory=lambda: ((), {}))
     work: dict[str, Any] | None = None
     why_uncounted: str | None = None
+    # Why the judge could not make this call. This one holds unless `sample` meets the call again.
+    obstacle: str | None = "its arguments change from one run of the model to the next"
 
 
 @dataclasses.dataclass
@@ -109,6 +112,7 @@ def sample(example: Example, groups: list[Group]) -> None:
             workload = wanted.pop((id(module), form_of((args, kwargs))), None)
             if workload is None:
                 return forward(*args, **kwargs)
+            workload.obstacle = _obstacle_of(workload.first, (args, kwargs))
             with _disable_current_modes():  # the copies are no work of the module around it
                 workload.arguments = copies_of((args, kwargs))
             return _count_work(workload, _Counted(module, forward), (args, kwargs))
@@ -124,6 +128,18 @@ def sample(example: Example, groups: list[Group]) -> None:
             shape = next(("x".join(map(str, t.shape)) for t in dense if t.dim()), "scalar")
             seen[shape] += 1
             workload.label = shape if seen[shape] == 1 else f"{shape}/{seen[shape]}"
+
+
+def _obstacle_of(call: Call, arguments: Arguments) -> str | None:
+    if call.uses_autocast:
+        return "it runs under autocast, so cast the model instead"
+    for name, value in (*enumerate(arguments[0]), *arguments[1].items()):
+        for leaf in tree_leaves(value):
+            if not isinstance(leaf, _PASSABLE):
+                kind = type(leaf).__name__
+                hint = ". Pass use_cache=False if the model takes it" * kind.endswith("Cache")
+                return f"its argument {name} holds a {kind}, which cannot be stored{hint}"
+    return None
 
 
 def copies_of(arguments: Arguments) -> Arguments:

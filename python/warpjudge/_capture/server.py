@@ -24,7 +24,7 @@ _LIBRARIES = (
 )
 
 
-class _Requests:
+class Requests:
     """In the order in which they come."""
 
     def load(self, path: str, function: str, on_gpu: bool, keeps_modes: bool) -> object:
@@ -53,7 +53,7 @@ class _Requests:
                 "own_us": sum(times.own_us[place] for place in workload.places),
                 "work": workload.work,
                 "why_uncounted": workload.why_uncounted,
-                "obstacle": drafts.obstacle_of(workload),
+                "obstacle": workload.obstacle,
             }
 
         modules = [
@@ -85,7 +85,7 @@ def _describe(error: BaseException) -> str:
     return f"{type(error).__name__}: {str(error).strip():.600}{place}"
 
 
-def _answer(requests: _Requests, op: str, body: dict[str, Any]) -> tuple[str, object]:
+def _answer(requests: Requests, op: str, body: dict[str, Any]) -> tuple[str, object]:
     try:
         # The user's function may train, or compile. The model itself is watched without either.
         with contextlib.ExitStack() as modes:
@@ -99,7 +99,7 @@ def _answer(requests: _Requests, op: str, body: dict[str, Any]) -> tuple[str, ob
 
 def main() -> None:
     os.set_inheritable(_CHANNEL, False)
-    requests = _Requests()
+    requests = Requests()
     with open(_CHANNEL, "rb") as incoming, open(_CHANNEL, "wb", closefd=False) as outgoing:
         while header := incoming.read(_LENGTH.size):
             op, body = json.loads(incoming.read(_LENGTH.unpack(header)[0]))

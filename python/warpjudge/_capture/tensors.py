@@ -1,10 +1,7 @@
 """Writes a tensor as an expression that draws one like it, or that gives its very values."""
 
-import base64
 import hashlib
-import textwrap
 import zipfile
-import zlib
 from pathlib import Path
 
 import torch
@@ -12,7 +9,6 @@ import torch
 from warpjudge._capture import CaptureError
 
 _MOST_LISTED = 16  # elements that are written out
-_MOST_INLINE_BYTES = 600  # a model that is shown the problem has to read them
 _MOST_RECORDED_BYTES = 256 << 20
 _SAMPLE = 1 << 20  # elements that give the mean and the spread
 _MOST_MASK_VALUES = 3
@@ -22,14 +18,10 @@ HELPERS = {
 def _normal(shape, dtype, mean=0.0, std=1.0):
     return (torch.randn(shape) * std + mean).to(dtype)
 """,
-    "_unpacked": '''
-def _unpacked(shape, dtype, text):
-    """Values that were recorded from the model."""
-    import base64
-    import zlib
-
-    data = zlib.decompress(base64.b64decode(text))
-    return torch.frombuffer(bytearray(data), dtype=dtype).reshape(shape)
+    "_strided": '''
+def _strided(memory, shape, strides):
+    """Moving a tensor to the GPU would close its gaps, so its memory goes there first."""
+    return (memory.cuda() if torch.cuda.is_initialized() else memory).as_strided(shape, strides)
 ''',
     "_recorded": '''
 def _recorded(shape, dtype, entry):
@@ -61,10 +53,9 @@ def copy_of(tensor: torch.Tensor) -> torch.Tensor:
 
 
 class TensorWriter:
-    """Collects what the expressions of one problem need."""
+    """Collects the values that one problem records."""
 
     def __init__(self) -> None:
-        self.helpers: set[str] = set()
         self._entries: dict[str, bytes] = {}
 
     def write(self, tensor: torch.Tensor, is_fixed: bool, varies: bool = False) -> str:
@@ -78,7 +69,7 @@ class TensorWriter:
         if tensor.is_contiguous():
             return self._values(tensor, tensor, is_fixed, varies)
         values = self._values(memory_of(tensor), tensor, is_fixed, varies)
-        return f"{values}.as_strided({tuple(tensor.shape)}, {tensor.stride()})"
+        return f"_strided({values}, {tuple(tensor.shape)}, {tensor.stride()})"
 
     def save(self, folder: Path, name: str) -> str | None:
         """The file is named by its contents, so that an edited problem keeps the one it had."""
@@ -120,7 +111,6 @@ class TensorWriter:
         std = sample.std().item() if len(sample) > 1 else abs(mean) / 10
         if memory.is_complex():
             return f"(torch.randn({shape}, dtype={memory.dtype}) * {std:.3g})"
-        self.helpers.add("_normal")
         centre = f", mean={mean:.3g}" if abs(mean) > std / 10 else ""
         drawn = f"_normal({shape}, {memory.dtype}{centre}, std={std:.3g})"
         least = sample.min().item()
@@ -132,20 +122,11 @@ class TensorWriter:
         if dtype in (torch.int32, torch.int64) and len(flat) > 2 and bool((flat.diff() == 1).all()):
             ends = f"{int(flat[0])}, {int(flat[-1]) + 1}"
             return f"torch.arange({ends}, dtype={dtype}).reshape({shape})"
-        if (
-            len(flat) <= _MOST_LISTED
-            and not dtype.is_complex
-            and bool(flat.double().isfinite().all())
-        ):
+        if len(flat) <= _MOST_LISTED and not dtype.is_complex and flat.double().isfinite().all():
             return f"torch.tensor({memory.tolist()}, dtype={dtype})"
         if memory.nbytes > _MOST_RECORDED_BYTES:
             raise CaptureError(f"must be recorded, and has over {_MOST_RECORDED_BYTES >> 20} MiB")
         data = flat.resolve_conj().view(torch.uint8).numpy().tobytes()
-        if len(packed := zlib.compress(data)) <= _MOST_INLINE_BYTES:
-            self.helpers.add("_unpacked")
-            lines = textwrap.wrap(base64.b64encode(packed).decode(), 80)
-            return f"_unpacked({shape}, {dtype},\n" + "\n".join(f'    "{x}"' for x in lines) + ")"
-        self.helpers.add("_recorded")
         entry = hashlib.sha256(data).hexdigest()[:8]
         self._entries[entry] = data
         return f'_recorded({shape}, {dtype}, "{entry}")'
