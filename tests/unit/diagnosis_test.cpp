@@ -47,7 +47,7 @@ Profile profile_of(const Evidence& evidence) {
     timing.device = race(evidence.time_us);
     timing.host = {10, 10};
     timing.speed_of_light = 0.5;
-    profile.observation = {timing, evidence.floor, evidence.breakdown, evidence.breakdown};
+    profile.observation = {timing, evidence.floor, 0, evidence.breakdown, evidence.breakdown};
     profile.diagnosis = diagnose(evidence);
     profile.delta = {{"earlier.py", ""}, Status::accepted, timing, std::nullopt};
     return profile;

@@ -11,8 +11,18 @@ Verdict accepted_on_a_gpu() {
     const Race call{
         {10.3, 0.206, std::vector(30, 10.3)}, {14.5, 0.58, {}}, Speedup{1.41, {1.38, 1.44}}};
     const Race device{{1.3, 0, {}}, {2000, 0, {}}, std::nullopt};
-    verdict.timing = {TimedBy::call,          call, device, std::nullopt, Change::faster,
-                      {"float32[4, 16, 48]"}, 8,    true,   {},           {}};
+    verdict.timing = {TimedBy::call,
+                      call,
+                      device,
+                      std::nullopt,
+                      Change::faster,
+                      {"float32[4, 16, 48]"},
+                      8,
+                      true,
+                      {},
+                      {},
+                      {},
+                      {}};
     verdict.memory = {{768}, {64 << 20}};
     return verdict;
 }

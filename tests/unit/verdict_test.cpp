@@ -69,6 +69,10 @@ TEST(Settings, EachRowReadsBackItsOwnValueAndNoStructure) {
     given.tolerance = 0.25;
     given.seed = UINT64_MAX;
     given.save_failure = "case";
+    given.trace = "results.jsonl";
+    given.workloads = "1-4";
+    given.baseline = "compile";
+    given.min_speedup = 1.5;
     given.stress = true;
     Settings taken;
     for (const Setting& row : settings_offered(~0U)) {
