@@ -86,8 +86,9 @@ def measure(name: str, folder: Path, options: argparse.Namespace) -> bool:
     )
     for module in capture["modules"][:3]:
         print(f"  {module['name']} saves at most {module['saving_us'] / capture['parts_us']:.0%}")
-    for module, note in notes:
-        print(f"  {module}: {note}", flush=True)
+    for remark in [*map(": ".join, notes), *capture["warnings"]]:
+        print(f"  {remark}")
+    sys.stdout.flush()
     return passed == written and abs(gap) <= MOST_GAP
 
 

@@ -14,6 +14,7 @@ namespace {
 
 constexpr double most_share_unexplained = 0.15;
 constexpr double most_share_idle = 0.2;
+constexpr double most_share_waiting = 0.1;
 
 struct NamedFunction {
     std::string path;
@@ -117,6 +118,7 @@ class Capturer {
         const auto modules = times.at("modules").get<std::vector<TimedModule>>();
         times.at("model_us").get_to(capture_.model_us);
         times.at("call_us").get_to(capture_.call_us);
+        times.at("waiting_share").get_to(waiting_share_);
         capture_.modules = rank_modules(modules, ceilings);
         capture_.left = time_left_by(modules);
         for (const RankedModule& module : capture_.modules) capture_.parts_us += module.own_us;
@@ -179,7 +181,12 @@ class Capturer {
     void add_warnings() {
         std::vector<std::string>& warnings = capture_.warnings;
         for (const Finding& finding : record_.findings) warnings.push_back(finding.message);
-        if (std::abs(capture_.parts_us / capture_.model_us - 1) > most_share_unexplained) {
+        if (waiting_share_ > most_share_waiting) {
+            warnings.push_back(fmt::format(
+                "The model waited for a core during {} of its timing, so the ranking is unsure. "
+                "Try again when the machine is quiet.",
+                format_percent(waiting_share_)));
+        } else if (std::abs(capture_.parts_us / capture_.model_us - 1) > most_share_unexplained) {
             warnings.emplace_back(
                 "The modules' times do not add up to the model's, so the ranking is unsure. Try "
                 "again when the machine is quiet, or raise --timing-budget.");
@@ -202,6 +209,7 @@ class Capturer {
     Verdict record_;  ///< of the machine, the stages and their findings, as `Progress` takes them
     std::string stage_;
     Stopwatch stage_time_;
+    double waiting_share_ = 0;
     std::map<std::string, std::vector<fs::path>> written_;  ///< new files, by the module's name
     Capture capture_;
 };

@@ -5,7 +5,6 @@ import shutil
 from pathlib import Path
 
 import pytest
-
 from conftest import Judge
 
 MODELS = Path(__file__).with_name("models.py")

@@ -1,6 +1,8 @@
 """Grouping, timing and writing modules of many kinds, in this process, which saves its start."""
 
+import os
 import runpy
+import subprocess
 import sys
 import types
 from pathlib import Path
@@ -160,6 +162,21 @@ def test_a_call_that_the_judge_cannot_make_names_the_cause(study, function, caus
 def test_a_function_that_returns_something_else_is_refused(study, function, message):
     with pytest.raises(UsageError, match=message):
         study(function)
+
+
+@pytest.mark.skipif(not os.path.exists("/proc/self/schedstat"), reason="needs the kernel's count")
+def test_a_core_that_other_work_holds_is_noticed():
+    model = torch.nn.Linear(128, 128)
+    given = example.Example(model, ((torch.ones(512, 128),), {}), torch.device("cpu"), [])
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(cores)})
+    with subprocess.Popen(["yes"], stdout=subprocess.DEVNULL) as other:
+        try:
+            times = timing.measure(given, calls.follow(given), budget_s=0.2)
+        finally:
+            other.kill()
+            os.sched_setaffinity(0, cores)
+    assert 0.2 < times.waiting_share < 1
 
 
 def test_a_kernel_goes_to_the_call_whose_operator_launched_it():

@@ -82,13 +82,11 @@ def _build_of(module: nn.Module, exactly: bool) -> str:
             return repr(value)
         return str(id(getattr(value, "__func__", value))) if exactly else type(value).__name__
 
-    return repr(
-        [
-            (path, id(type(part)), form_of((part._parameters, part._buffers)))
-            + tuple((name, describe(value)) for name, value in attributes_of(part).items())
-            for path, part in module.named_modules()
-        ]
-    )
+    def build(part: nn.Module) -> object:
+        settings = {name: describe(value) for name, value in attributes_of(part).items()}
+        return id(type(part)), form_of((part._parameters, part._buffers)), settings
+
+    return repr({path: build(part) for path, part in module.named_modules()})
 
 
 def _does_the_same(group: Group, workloads: dict[str, Workload]) -> bool:

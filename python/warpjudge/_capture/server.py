@@ -66,7 +66,12 @@ class Requests:
             }
             for group in self._groups
         ]
-        return {"model_us": times.model_us, "call_us": times.call_us, "modules": modules}
+        return {
+            "model_us": times.model_us,
+            "call_us": times.call_us,
+            "waiting_share": times.waiting_share,
+            "modules": modules,
+        }
 
     def draft(self, module: int, workloads: list[int], folder: str, name: str) -> object:
         group = self._groups[module]

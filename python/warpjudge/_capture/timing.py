@@ -3,9 +3,11 @@
 import bisect
 import dataclasses
 import gc
+import itertools
 import statistics
 import time
 from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -31,6 +33,7 @@ class Times:
     model_us: float  # from runs in which no module is watched
     call_us: float  # from the call until the device is done
     own_us: list[float]  # for each call
+    waiting_share: float = 0  # of the time, for a core that other work held
 
 
 def measure(example: Example, calls: list[Call], budget_s: float) -> Times:
@@ -75,6 +78,7 @@ def _time_on_cpu(example: Example, calls: list[Call], budget_s: float) -> Times:
     wrap = _marking(marks)
     mark_ns = _cost_of_a_mark_ns(example.model)
     plain, watched = [], []
+    began_ns, waited_ns = time.perf_counter_ns(), _wait_for_a_core_ns()
     for _ in _rounds(budget_s, _MOST_RUNS):
         plain.append(_call_us(example))
         marks.clear()
@@ -86,8 +90,17 @@ def _time_on_cpu(example: Example, calls: list[Call], budget_s: float) -> Times:
             if owner is not None:
                 own_us[owner] += (end - start - mark_ns) / 1e3
         watched.append((called, own_us))
+    waiting_share = (_wait_for_a_core_ns() - waited_ns) / (time.perf_counter_ns() - began_ns)
     model_us = statistics.median(plain)
-    return Times(model_us, model_us, _medians(watched, calls))
+    return Times(model_us, model_us, _medians(watched, calls), waiting_share)
+
+
+def _wait_for_a_core_ns() -> int:
+    """0 where the kernel does not say."""
+    try:
+        return int(Path("/proc/thread-self/schedstat").read_text().split()[1])
+    except OSError:
+        return 0
 
 
 def _marking(marks: list[Mark]) -> Callable[[nn.Module, Forward], Forward]:
@@ -114,7 +127,7 @@ def _cost_of_a_mark_ns(module: nn.Module) -> float:
     for _ in range(500):
         marked(None)
     starts = [when for _, when in marks[::2]]
-    return statistics.median(b - a for a, b in zip(starts, starts[1:], strict=False)) / 2
+    return statistics.median(b - a for a, b in itertools.pairwise(starts)) / 2
 
 
 def owners_after(marks: list[Mark]) -> tuple[list[int], list[int | None]]:
