@@ -40,6 +40,10 @@ class Example:
     def run(self, arguments: Arguments) -> object:
         return self.model(*arguments[0], **arguments[1])
 
+    def wait(self) -> None:
+        if self.device.type == "cuda":
+            torch.cuda.synchronize()
+
 
 def load(path: str, function: str, on_gpu: bool, keeps_modes: bool) -> Example:
     module, root = _import_file(Path(path).absolute())

@@ -116,7 +116,8 @@ class ProblemWriter:
 
     def _inputs(self, workload: Workload) -> list[str]:
         args, kwargs = workload.arguments
-        given, named, lines = tensors_in(args, kwargs), self._values.named, []
+        given, named = tensors_in(args, kwargs), self._values.named
+        lines: list[str] = []
         varied = sorted(given, key=lambda tensor: -tensor.numel())[: self._style.varied][-1:]
         named.clear()
         for tensor, is_fixed in zip(given, workload.first.fixed, strict=True):

@@ -55,12 +55,11 @@ def _rounds(budget_s: float, most: int) -> Iterator[None]:
 
 
 def _call_us(example: Example) -> float:
-    wait = torch.cuda.synchronize if example.device.type == "cuda" else lambda: None
     arguments = example.fresh_arguments()
-    wait()
+    example.wait()
     start = time.perf_counter_ns()
     _output = example.run(arguments)  # it is freed after the clock is read
-    wait()
+    example.wait()
     return (time.perf_counter_ns() - start) / 1e3
 
 
@@ -172,12 +171,11 @@ def with_span(module: nn.Module, forward: Forward) -> Forward:
 def profile(example: Example) -> list[Any]:
     arguments = example.fresh_arguments()
     on_gpu = example.device.type == "cuda"
-    wait = torch.cuda.synchronize if on_gpu else lambda: None
     profiler: Any = torch.autograd.profiler.profile
-    wait()
+    example.wait()
     with profiler(use_device="cuda" if on_gpu else None, use_kineto=True) as recording:
         example.run(arguments)
-        wait()
+        example.wait()
     return list(recording.kineto_results.events())
 
 

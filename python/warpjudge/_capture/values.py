@@ -115,7 +115,8 @@ class ValueWriter:
             raise _unstorable(value) from None
         if isinstance(recipe, str):
             return self._definitions.name_of(value, recipe)
-        make, args, state, items, pairs = (*recipe, None, None, None)[:5]
+        make, args, *more = recipe
+        state, items, pairs = (*more, None, None, None)[:3]
         rest = [state, list(items or ()) or None, list(pairs or ()) or None]
         if make is not vars(copyreg)["__newobj__"]:
             made = call(self.write(make), map(self.write, args))
