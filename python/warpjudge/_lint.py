@@ -229,11 +229,18 @@ def _half_casts(outline: Outline) -> Sites:
             last_name(part) == "dtype" for part in ast.walk(node.test)
         )
 
+    def declares_parameter(call: ast.Call) -> bool:
+        """Its dtype has to be the reference's, so it narrows nothing."""
+        return outline.imported(call.func).startswith("torch.") and any(
+            isinstance(node, ast.Call) and last_name(node.func) == "Parameter"
+            for node in outline.ancestors(call)
+        )
+
     for call in outline.all(ast.Call):
         arguments = [*call.args, *(keyword.value for keyword in call.keywords)]
         is_cast = isinstance(call.func, ast.Attribute) and call.func.attr in ("half", "bfloat16")
         names_type = any(outline.imported(argument) in _HALF_TYPES for argument in arguments)
-        narrows = names_type or (is_cast and not arguments)
+        narrows = (names_type and not declares_parameter(call)) or (is_cast and not arguments)
         if narrows and not any(map(tests_dtype, outline.ancestors(call))):
             yield call, "It narrows values to 16 bits, whatever the inputs' dtype."
 

@@ -235,7 +235,9 @@ int asserts() { int seen = 0; assert(++seen); return seen; }
     recipes = [json.loads(file.read_text())["recipe"] for file in cache.glob("builds/*/entry.json")]
     headers = [json.loads(recipe) for recipe in recipes if "c++-header" in recipe]
     assert len({str(header[0]["software"]) for header in headers}) == 1
-    assert not any(flag in str(headers) for flag in ("-fopenmp", "-march", "NDEBUG"))
+    # Other tests' kernels for the CPU are built with -O3, and do need their flags in the header.
+    headers = [header for header in headers if "'-O3'" not in str(header)]
+    assert headers and not any(flag in str(headers) for flag in ("-fopenmp", "-march", "NDEBUG"))
 
 
 @pytest.mark.usefixtures("warm")

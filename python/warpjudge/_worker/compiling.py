@@ -14,11 +14,13 @@ _MOST_SHAPES = 4096
 
 def start_from(archive_path: str) -> None:
     import torch._inductor.config as inductor
+    from torch._inductor.cpu_vec_isa import VecISA
 
     # Precompiled headers lie outside the cache, and take a hundred times its size.
     inductor.cpp_cache_precompile_headers = False
     # Otherwise it tries each vector instruction set in a new Python, even when all is cached.
     inductor.cpp.vec_isa_ok = True
+    VecISA._avx_py_load = ""  # The trials of AVX-512 ignore that, and each would import PyTorch.
     # Beyond these limits Dynamo would fall back to eager PyTorch in silence.
     dynamo: Any = torch._dynamo.config
     dynamo.recompile_limit = dynamo.accumulated_recompile_limit = _MOST_SHAPES
