@@ -92,6 +92,8 @@ foreach(problem IN LISTS suite_problems)
   install(FILES ${source} DESTINATION warpjudge/suite/${level} RENAME ${name} COMPONENT wheel)
 endforeach()
 
+warpjudge_layer(dataset FOLDERS dataset LINKS warpjudge_sweep)
+
 warpjudge_layer(report FOLDERS report LINKS warpjudge_scores headers::dtl headers::mustache)
 # The program carries report/assets as entries of a table: {"name", R"asset(contents)asset"},
 file(GLOB assets CONFIGURE_DEPENDS report/assets/*)
@@ -110,7 +112,7 @@ file(GLOB commands CONFIGURE_DEPENDS cli/commands/*.cpp)
 add_executable(warpjudge ${commands})
 target_link_libraries(warpjudge PRIVATE
   warpjudge_capture warpjudge_cli warpjudge_export warpjudge_init warpjudge_report warpjudge_serve
-  warpjudge_sweep headers::cli11)
+  warpjudge_dataset warpjudge_sweep headers::cli11)
 install(TARGETS warpjudge RUNTIME DESTINATION warpjudge/bin COMPONENT wheel)
 
 # The native core that workers load: first the part that needs no Python, then the module.

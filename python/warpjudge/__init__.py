@@ -9,6 +9,7 @@ __all__ = [
     "Verdict",
     "check",
     "profile",
+    "prompt",
 ]
 
 # The `warpjudge` command and its scripts import this package too, and need none of these names.
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
     from warpjudge._client import AsyncClient, Client, ToolResult
     from warpjudge._http import ServiceError
     from warpjudge._judge import Judge
+    from warpjudge._prompt import prompt
 else:
     _HOMES = {
         "AsyncClient": "_client",
@@ -26,6 +28,7 @@ else:
         "Judge": "_judge",
         "ServiceError": "_http",
         "ToolResult": "_client",
+        "prompt": "_prompt",
     }
 
     def __getattr__(name: str) -> object:

@@ -1,4 +1,4 @@
-"""Rewards for reinforcement learning, with the signatures that verl calls.
+"""Rewards for reinforcement learning, with the signatures that verl and TRL call.
 
 `ground_truth` is the problem's source, and `solution_str` the model's whole reply.
 docs/training.md gives the formula and the settings.
@@ -16,14 +16,15 @@ import statistics
 import threading
 import time
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple, TypedDict, cast
+from typing import Any, cast
 
 import anyio
 
-from warpjudge._check import timer_of
+from warpjudge import _trl
 from warpjudge._client import ClientOptions, body_of, checked_patience, fresh_seed, run_job
 from warpjudge._http import Endpoint, Json, ServiceError
 from warpjudge._local_service import LocalService
+from warpjudge._reward_formula import Reward, Scale, checked_backend, reward_of, unearned
 from warpjudge._tasks import blocking, run_all
 
 __all__ = [
@@ -33,6 +34,7 @@ __all__ = [
     "compute_score_async",
     "compute_score_batch",
     "reward_of",
+    "trl_reward",
 ]
 
 _MOST_KERNEL_BYTES = 2 << 20  # as in the judge
@@ -42,92 +44,11 @@ _DEFINES_MODEL = re.compile(r"\b(class|def|as|import)\s+ModelNew\b|\bModelNew\s*
 _DEFINES_FUNCTION = re.compile(
     r"\b(def|as|import)\s+(run|custom_kernel)\b|\b(run|custom_kernel)\s*=|\"entry_point\""
 )
-_FAULTS = {
-    "accepted": "none",
-    "bad_input": "problem",  # its file, since the kernel's has been checked by then
-    "bad_problem": "problem",
-}
-# Each backend that a task may name, with the words by which the judge reports what it needs.
-_BUILD_TOOLS = "compiler|nvcc|ninja|headers"
-_BACKEND_NEEDS = {
-    "cuda": _BUILD_TOOLS,
-    "cpu": _BUILD_TOOLS,
-    "triton": "Triton",
-    "tilelang": "TileLang",
-    "cute": f"CuTe|CUTLASS|{_BUILD_TOOLS}",
-    "cutlass": f"CuTe|CUTLASS|{_BUILD_TOOLS}",
-    "thunderkittens": f"ThunderKittens|{_BUILD_TOOLS}",
-    "helion": "Helion|Triton",
-    "cutile": "cuTile",
-    "numba": "Numba",
-    "cupy": "CuPy",
-    "pallas": "Pallas",
-}
-_SETUP_FAULTS = ("no_gpu", "no_device_time", "sandbox_too_weak")  # whatever the kernel's language
 _GROUP_KEYS = ("group", "uid", "index", "step")
 _LIMITS = ("timeout", "build_timeout", "timing_budget")  # a request may not raise the service's
 _VERLS_OWN_KEYWORDS = ("reward_router_address", "reward_model_tokenizer")
 
 _log = logging.getLogger("warpjudge.reward")
-
-
-class Reward(TypedDict):
-    """verl stacks each key over a batch and averages what is no string. So every sample has
-    every key, always of one type, and none is None or NaN."""
-
-    score: float
-    acc: float  # 1 if it earned a score
-    masked: float  # 1 if the problem is unfit, so that the score says nothing of the reply
-    speedup: float  # the lower end of its interval; 0 unless it was accepted and timed
-    timer: str  # "device" or "call", which gave the speedup; empty if there is none
-    fault: str  # "none", "candidate" or "problem"
-    status: str
-    finding: str  # the code of what decided against it, or against its speedup
-    seed: str
-
-
-class Scale(NamedTuple):
-    """An accepted kernel scores `correct_score + min(speedup, max_speedup)`."""
-
-    correct_score: float = 0.3
-    max_speedup: float = 10.0
-    min_own_share: float = 0.1
-    masked_score: float = 0.0
-
-
-_DEFAULT_SCALE = Scale()
-
-
-def reward_of(
-    verdict: Mapping[str, Any],
-    scale: Scale = _DEFAULT_SCALE,
-    backend: str | None = None,
-    against: str = "best",
-) -> Reward:
-    """The reward for a verdict, from whichever judge, on a task that asked for `backend`.
-
-    Its speedup is `against` "reference", a baseline by its name, or the "best" of them all.
-    A `judge_error` raises ServiceError, unless the kernel left its backend to bring it about.
-    """
-    status, findings = verdict["status"], verdict["findings"]
-    if status == "judge_error":
-        _raise_unless_off_backend(findings[0], _checked_backend(backend))
-        reward = _unearned("build_failed", "wrong_backend", scale)
-    elif status != "accepted":
-        reward = _unearned(status, findings[0]["code"], scale)
-    elif shortfall := _own_code_shortfall(verdict, scale.min_own_share):
-        reward = _unearned("unsound", shortfall, scale)
-    else:
-        reward = _unearned(status, "", scale)
-        if timing := verdict.get("timing"):
-            reward["timer"] = timer_of(timing)
-            reward["speedup"] = _least_speedup(timing, against)
-        if reward["speedup"] > 1 and (doubt := _doubt_of_speedup(findings)):
-            reward["speedup"], reward["finding"] = 1.0, doubt
-        reward["score"] = float(scale.correct_score + min(reward["speedup"], scale.max_speedup))
-        reward["acc"] = 1.0
-    reward["seed"] = "" if verdict.get("seed") is None else str(verdict["seed"])
-    return reward
 
 
 def compute_score(
@@ -185,6 +106,33 @@ def compute_score_batch(
     return rewards
 
 
+def trl_reward(completions: Sequence[_trl.Completion], **keywords: Any) -> list[float | None]:
+    """A reward function for TRL's trainers, on the rows of `warpjudge dataset problems`.
+
+    Give it the settings of `compute_score` with `functools.partial`. A completion gets None if its
+    problem is unfit, or if the judge keeps failing on it and not on all the others.
+    """
+    samples = _trl.samples_in(completions, keywords)
+    settings = _trl.settings_in(keywords)
+    errors: list[ServiceError] = []
+
+    async def score(sample: _trl.Sample) -> Reward | None:
+        try:
+            return await compute_score_async(*sample, **settings)
+        except ServiceError as error:
+            if error.code != "judge_error":
+                raise
+            _log.warning("%s; this completion gets no reward", error)
+            errors.append(error)
+            return None
+
+    rewards = blocking(run_all)([functools.partial(score, sample) for sample in samples])
+    if errors and len(errors) == len(samples):
+        raise errors[0]
+    _trl.log(rewards, keywords)
+    return [None if not reward or reward["masked"] else reward["score"] for reward in rewards]
+
+
 class _Scorer:
     def __init__(
         self,
@@ -195,10 +143,11 @@ class _Scorer:
         given = {
             k: v for k, v in settings.items() if v is not None and k not in _VERLS_OWN_KEYWORDS
         }
+        _add_stated_options(given, extra_info)
         self._url = given.pop("url", None) or os.environ.get("WARPJUDGE_URL")
         self._patience_s = checked_patience(given.pop("patience", _DEFAULT_PATIENCE_S))
         backend = given.pop("backend", None)
-        self._backend = _checked_backend((extra_info or {}).get("backend") or backend)
+        self._backend = checked_backend((extra_info or {}).get("backend") or backend)
         if self._backend == "cpu":
             given.setdefault("device", "cpu")  # Then a call for a GPU is the kernel's fault.
         self._thinking = given.pop("thinking", None)
@@ -220,16 +169,16 @@ class _Scorer:
         body = body_of(self._options, problem_code=problem, kernel_code=kernel, group=shared)
         # These are decided here, so that an unfit problem cannot excuse them.
         if flaw := _flaw_of(kernel, problem):
-            return _unearned("build_failed", flaw, self._scale)
+            return unearned("build_failed", flaw, self._scale)
         if _ends_while_thinking(reply, self._thinking):
-            return _unearned("build_failed", "unfinished_thinking", self._scale)
+            return unearned("build_failed", "unfinished_thinking", self._scale)
         try:
             return await self._judge_through_outages(body)
         except ServiceError as error:
             if error.status != 413:
                 raise
             status = "build_failed" if len(kernel) > len(problem) else "bad_problem"
-            return _unearned(status, "too_large", self._scale)
+            return unearned(status, "too_large", self._scale)
 
     async def _judge_through_outages(self, body: Json) -> Reward:
         """A trainer would learn from any score that stood in for a verdict, so none does."""
@@ -238,7 +187,7 @@ class _Scorer:
             try:
                 service = _endpoint_for(self._url, self._options)
                 verdict = await run_job(service, "/v1/verdicts", body)
-                return reward_of(verdict, self._scale, self._backend, self._against)
+                return self._reward_of(verdict, body["kernel_code"])
             except ServiceError as error:
                 deadline = deadline or time.monotonic() + self._patience_s
                 left_s = deadline - time.monotonic()
@@ -248,34 +197,32 @@ class _Scorer:
             await anyio.sleep(min(pause_s, left_s))
             pause_s = min(2 * pause_s, _LONGEST_PAUSE_S)
 
+    def _reward_of(self, verdict: Json, kernel: str) -> Reward:
+        # The judge takes a malformed solution for its user's mistake. Here the model wrote it.
+        if verdict["status"] == "bad_input" and _is_json(kernel):
+            return unearned("build_failed", "bad_solution", self._scale)
+        return reward_of(verdict, self._scale, self._backend, self._against)
+
+
+def _add_stated_options(settings: dict[str, Any], extra_info: Mapping[str, Any] | None) -> None:
+    """A row of `dataset problems` has the rules that its prompt states, and is judged by them."""
+    stated = json.loads((extra_info or {}).get("judge_options") or "{}")
+    if sources := stated.pop("baseline_code", None):
+        settings["baseline_code"] = {**settings.get("baseline_code", {}), **sources}
+    for name, value in stated.items():
+        given = settings.setdefault(name, value)
+        if (",".join(map(str, given)) if isinstance(given, list | tuple) else given) != value:
+            raise ValueError(
+                f"{name} is {given!r}, but the prompt was written for {value!r}. Give it to "
+                "`warpjudge dataset problems` instead."
+            )
+
 
 def _may_pass(error: ServiceError) -> bool:
     """Whether waiting can help. A service that was started again has forgotten its jobs."""
     if error.status is None:
         return error.code != "judge_setup"
     return error.status >= 500 or error.code == "no_job"
-
-
-def _checked_backend(backend: str | None) -> str | None:
-    """A misspelt one would have every kernel blamed for what the judge lacks."""
-    if backend is not None and backend not in _BACKEND_NEEDS:
-        raise ValueError(f"backend must be one of {', '.join(_BACKEND_NEEDS)}, not {backend!r}")
-    return backend
-
-
-def _raise_unless_off_backend(finding: Mapping[str, Any], backend: str | None) -> None:
-    """Returns only if the judge lacks something that the task's backend does not need."""
-    code, message = finding["code"], finding["message"]
-    text = f"{code}: {message} {finding.get('fix') or ''}".rstrip()
-    # A full disk is a missing_tool too, and may pass.
-    if code == "missing_language" or (code == "missing_tool" and re.search(_BUILD_TOOLS, message)):
-        if backend is None:
-            text += ' If the task asked for another language, name it, as in backend="cuda".'
-        elif not re.search(_BACKEND_NEEDS[backend], message):
-            return
-    elif code not in _SETUP_FAULTS:
-        raise ServiceError(text, "judge_error")
-    raise ServiceError(text, "judge_setup")
 
 
 def _ends_while_thinking(reply: str, thinking: bool | None) -> bool:
@@ -292,20 +239,8 @@ def _ends_while_thinking(reply: str, thinking: bool | None) -> bool:
     return bool(before) and re.fullmatch(r"\s*[^\W\d].*[\w,:]", last_line) is not None
 
 
-def _unearned(status: str, finding: str, scale: Scale) -> Reward:
-    fault = _FAULTS.get(status, "candidate")
-    masked = fault == "problem"
-    return Reward(
-        score=float(scale.masked_score) if masked else 0.0,
-        acc=0.0,
-        masked=float(masked),
-        speedup=0.0,
-        timer="",
-        fault=fault,
-        status=status,
-        finding=finding,
-        seed="",
-    )
+def _is_json(source: str) -> bool:
+    return source.lstrip("\ufeff \t\r\n").startswith("{")
 
 
 def _flaw_of(kernel: str, problem: str) -> str | None:
@@ -313,39 +248,10 @@ def _flaw_of(kernel: str, problem: str) -> str | None:
         return "too_large"
     if "\0" in kernel:
         return "syntax_error"
-    takes_function = problem.lstrip("\ufeff \t\r\n").startswith("{")  # The other formats are JSON.
+    takes_function = _is_json(problem)  # as the other formats are
     if _DEFINES_MODEL.search(kernel) or (takes_function and _DEFINES_FUNCTION.search(kernel)):
         return None
     return "no_model_new"
-
-
-def _least_speedup(timing: Mapping[str, Any], against: str) -> float:
-    races = {"reference": timing, **(timing.get("baselines") or {})}
-    least = {name: float(race["speedup_interval"][0]) for name, race in races.items()}
-    if against == "best":
-        return min(least.values())
-    if against not in least:
-        raise ValueError(f"against must be best or one of {', '.join(least)}, not {against!r}")
-    return least[against]
-
-
-def _doubt_of_speedup(findings: Sequence[Mapping[str, Any]]) -> str | None:
-    """The code of a finding for which the kernel earns no more than the reference would."""
-    codes = {finding["code"] for finding in findings}
-    # A kernel that will not take varied values may have been timed on answers that it kept.
-    if {"relies_on_input_structure", "timed_inputs_repeat"} <= codes:
-        return "timed_inputs_repeat"
-    # Other work may have slowed the reference by any factor, and that work may be the kernel's.
-    return "timing_disturbed" if "timing_disturbed" in codes else None
-
-
-def _own_code_shortfall(verdict: Mapping[str, Any], least_share: float) -> str | None:
-    if least_share <= 0:
-        return None
-    if any(finding["code"] == "own_code_unverified" for finding in verdict["findings"]):
-        return "own_code_unverified"  # or hiding from the watch would pay
-    shares = verdict.get("time_shares")
-    return "low_own_share" if shares and shares["own"] < least_share else None
 
 
 def _group_of(data_source: object, problem: str, extra_info: Mapping[str, Any] | None) -> str:

@@ -9,6 +9,7 @@
 
 #include "problem/problem_paths.hpp"
 #include "sweep/plan.hpp"
+#include "sweep/problem_table.hpp"
 
 namespace warpjudge::sweep {
 namespace {
@@ -118,7 +119,8 @@ std::vector<ProblemFile> in_levels_and_variants(std::vector<ProblemFile> problem
 
 }  // namespace
 
-std::vector<ProblemFile> find_problems(const fs::path& path) {
+std::vector<ProblemFile> find_problems(const fs::path& source) {
+    const fs::path path = with_tables_unpacked(source);
     std::vector<ProblemFile> problems;
     try {
         if (is_problem_folder(path))
@@ -136,7 +138,7 @@ std::vector<ProblemFile> find_problems(const fs::path& path) {
     if (problems.empty()) {
         refuse(path.string() + " holds no problems.",
                "Name a folder of Python files, of folders level1, level2 and so on, or of folders "
-               "with definition.json or task.yml.");
+               "with definition.json or task.yml; or a Parquet or JSON-lines file.");
     }
     std::ranges::sort(problems, [](const ProblemFile& a, const ProblemFile& b) {
         return place_of(a) != place_of(b) ? place_of(a) < place_of(b) : a.path < b.path;

@@ -20,11 +20,11 @@ struct ProblemFile {
     std::optional<int> id = std::nullopt;
 };
 
-/// `path` is a checkout that has `KernelBench/`, a folder of `level<N>` folders, one level, one
-/// variant, a plain folder or one file. Where a folder has files named `<id>_<name>.py`, its others
-/// are no problems. Those of other formats are found at any depth. They come by level, variant and
-/// id. Throws Rejection if there are none.
-std::vector<ProblemFile> find_problems(const fs::path& path);
+/// `source` is a checkout that has `KernelBench/`, a folder of `level<N>` folders, one level, one
+/// variant, a plain folder, one file or a table (problem_table.hpp). Where a folder has files named
+/// `<id>_<name>.py`, its others are no problems. Those of other formats are found at any depth.
+/// They come by level, variant and id. Throws Rejection if there are none.
+std::vector<ProblemFile> find_problems(const fs::path& source);
 
 /// The problems that are installed with the program.
 fs::path suite_folder();

@@ -10,6 +10,7 @@
 #include "display/verdict_text.hpp"
 #include "judge/judge.hpp"
 #include "problem/problem_paths.hpp"
+#include "sweep/problem_table.hpp"
 
 namespace warpjudge {
 namespace {
@@ -83,7 +84,8 @@ void add_audit_command(CLI::App& app, int& exit_code) {
     add_audit_options(command, arguments->options);
     command.add_flag("--json", arguments->json, "Print one JSON object, and nothing else");
     command.callback([arguments, &exit_code] {
-        const fs::path path = arguments->options.problem_path;
+        const fs::path path = sweep::with_tables_unpacked(arguments->options.problem_path);
+        arguments->options.problem_path = path;
         std::error_code unreadable;
         const bool is_folder = fs::is_directory(path, unreadable) && !is_problem_folder(path);
         exit_code = is_folder ? audit_folder(*arguments) : audit_file(*arguments);

@@ -80,6 +80,7 @@ int run(std::span<char*> arguments) {
     add_sweep_command(app, exit_code);
     add_rejudge_command(app, exit_code);
     add_report_command(app, exit_code);
+    add_dataset_command(app);
     add_doctor_command(app, exit_code);
     add_requests_command(app);
     add_source_command(app);

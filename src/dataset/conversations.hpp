@@ -1,0 +1,34 @@
+#pragma once
+
+// A run's episodes as conversations for fine-tuning. docs/datasets.md lists the columns.
+
+#include <set>
+
+#include "scores/summary.hpp"
+
+namespace warpjudge::dataset {
+
+constexpr const char* any_outcome = "all";
+
+/// What `EpisodeFilter::outcomes` may hold.
+std::vector<std::string> outcome_names();
+
+struct EpisodeFilter {
+    std::set<std::string> outcomes{"accepted"};
+    /// For the low end of the speedup's interval, against the best opponent.
+    std::optional<double> min_speedup = std::nullopt;
+};
+
+/// Words that follow "3 episodes", if the filter does not take this one.
+std::optional<std::string> reason_to_leave_out(const Record& record, const EpisodeSummary& summary,
+                                               const EpisodeFilter& filter);
+
+/// In the form that chat templates take, whichever API the episode went through.
+OrderedJson messages_in(const Episode& episode);
+
+/// A row for each episode under `source`, in the order of their paths, and how many there are.
+/// Throws Rejection if there would be none.
+size_t write_conversations(const fs::path& source, const EpisodeFilter& filter, const fs::path& out,
+                           std::vector<std::string>& notes);
+
+}  // namespace warpjudge::dataset
