@@ -35,13 +35,13 @@ std::vector<fs::path> tables_at(const fs::path& path) {
     std::vector<fs::path> tables;
     for (const fs::path& folder : {path, path / "data"}) {
         if (!fs::is_directory(folder)) continue;
-        for (const fs::path file : fs::directory_iterator(folder)) {
+        for (const fs::path& file : fs::directory_iterator(folder)) {
             if (file.filename().string().starts_with("level_") && is_table(file))
                 tables.push_back(file);
         }
     }
     if (tables.empty() || is_problem_folder(path) || !bundled_problems_in(path).empty()) return {};
-    for (const fs::path file : fs::recursive_directory_iterator(path)) {
+    for (const fs::path& file : fs::recursive_directory_iterator(path)) {
         if (file.extension() == ".py" && mentions_get_inputs(file)) return {};
     }
     std::ranges::sort(tables);
