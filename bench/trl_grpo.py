@@ -54,7 +54,9 @@ def rollouts(prompts, trainer):
     prompt_ids = inputs["input_ids"][0].tolist()
     trainer.model.eval()
     with torch.no_grad():
-        sampled = trainer.model.generate(**inputs, do_sample=True, max_new_tokens=16, use_cache=True)
+        sampled = trainer.model.generate(
+            **inputs, do_sample=True, max_new_tokens=16, use_cache=True
+        )
     trainer.model.train()
     scripted = [[*tokenizer.encode(text), tokenizer.eos_token_id] for text in SCRIPTED]
     completions = [*scripted, sampled[0, len(prompt_ids) :].tolist()]

@@ -126,7 +126,7 @@ def test_a_bad_source_is_refused_by_its_place(refusal, judge, name, text, words)
     assert words in refusal("problems", name, ELSEWHERE)
 
 
-def test_bad_options_are_refused_and_nothing_is_lost(refusal):
+def test_bad_options_are_refused_and_nothing_is_lost(refusal, judge):
     assert "must end in .parquet or .jsonl" in refusal("problems", "suite", out="p.csv")
     assert "Cannot write" in refusal("problems", "suite", out="kept.jsonl/p.jsonl")
     assert "is the source" in refusal("problems", "./kept.jsonl")
@@ -136,12 +136,15 @@ def test_bad_options_are_refused_and_nothing_is_lost(refusal):
     assert "no level 3" in refusal("problems", "suite", "--levels=3")
     assert "--seed" in refusal("problems", "suite", "--seed=3")
     assert "gone.py" in refusal("problems", "suite", ELSEWHERE, "--baseline=gone.py")
+    assert "problems or episodes" in judge.run("dataset").stderr
     assert "acepted" in refusal("episodes", STORED, "--outcome=acepted")
 
 
 def test_runs_and_audits_take_a_table_too(judge, tmp_path):
     source = table(tmp_path / "t.jsonl", KERNELBENCH)
-    planned = judge.run("sweep", STORED / "sweep.toml", "--problems", source, "--out=run", "--dry-run")
+    planned = judge.run(
+        "sweep", STORED / "sweep.toml", "--problems", source, "--out=run", "--dry-run"
+    )
     assert "3 items" in planned.stdout, planned.stderr
     flat = {"code": MEAN.replace("x.mean(dim=0)", "x * 0"), "level": 3}
     done = judge.run("audit", table(source, [KERNELBENCH[1], flat]), "--device=cpu", "--json")
@@ -151,7 +154,7 @@ def test_runs_and_audits_take_a_table_too(judge, tmp_path):
     ]
 
 
-def test_a_prompt_has_the_problem_the_rules_and_no_word_of_tools(dataset, judge):
+def test_a_prompt_has_the_problem_the_rules_and_no_turns(dataset, judge):
     options = ("--backend=triton", "--precision=bf16", "--baseline=compile")
     (row,) = dataset("problems", judge.fixed, ELSEWHERE, *options)
     assert [message["role"] for message in row["prompt"]] == ["system", "user"]
@@ -159,7 +162,7 @@ def test_a_prompt_has_the_problem_the_rules_and_no_word_of_tools(dataset, judge)
     for words in ("Triton", "NVIDIA H100\n\n# The kernel", "bfloat16", "torch.compile", "the GPU"):
         assert words in system
     assert MEAN.strip() in task
-    assert not any(word in system + task for word in ("tool", "submit", "multiprocessors,"))
+    assert not any(word in system + task for word in ("tool call", "submit", " turn", "DONE"))
     stated = json.loads(row["extra_info"]["judge_options"])
     assert (stated["precision"], stated["baseline"], stated["stress"]) == ("bf16", "compile", False)
 
@@ -180,7 +183,7 @@ def test_a_prompt_describes_this_machine_by_default(judge, checkup, device):
 
 @pytest.fixture
 def run(tmp_path):
-    """Three stored episodes of which one was accepted, and what else a folder of runs may hold."""
+    """An accepted episode, a wrong one, and what else a folder of runs may hold."""
     folder = tmp_path / "run"
     shutil.copytree(STORED / "rejudged", folder / "rejudged")
     lines = [json.loads(line) for line in (STORED / "episode/episode.jsonl").open()]
@@ -196,6 +199,7 @@ def run(tmp_path):
     put("b", [lines[0], reply, lines[2], lines[-1] | failed])
     put("c", lines[:-1])
     put("d", [lines[0], "damaged", *lines[1:]])
+    (folder / "trajectory.json").write_text('{"outcome": "correct", "model_name": "theirs"}')
     return folder
 
 
@@ -214,6 +218,7 @@ def test_accepted_episodes_become_conversations(dataset, run):
     assert json.loads(row["verdict"])["status"] == row["outcome"] == "accepted"
     assert "d/episode.jsonl" in dataset.notes[0]
     assert dataset.notes[1:] == [
+        "Left out: 1 episode with another judge's verdict.",
         "Left out: 1 episode with the outcome wrong.",
         "Left out: 2 episodes without a conversation.",
         "Left out: 1 episode without an ending.",
@@ -230,7 +235,9 @@ def test_episodes_are_chosen_by_outcome_and_by_the_low_end_of_their_speedup(data
     assert (row["speedup"], reply["reasoning_content"]) == (None, "Hm.")
     assert [call["function"]["arguments"] for call in reply["tool_calls"]] == [{}]
     assert len(dataset("episodes", run, "--outcome=all", "--min-speedup=2.3")) == 1
-    assert "1 episode without a sure speedup of 2.4" in refusal("episodes", run, "--min-speedup=2.4")
+    assert "1 episode without a sure speedup of 2.4" in refusal(
+        "episodes", run, "--min-speedup=2.4"
+    )
 
 
 def test_parquet_holds_the_same_conversations(dataset, run):

@@ -40,9 +40,7 @@ def samples_in(completions: Sequence[Completion], keywords: Mapping[str, Any]) -
     step = secrets.token_hex(8) if state is None else state.global_step
     columns = (column("data_source"), column("extra_info"), column("backend"))
     return [
-        Sample(
-            source, _text_of(reply), problem, {"backend": backend, **(info or {}), "step": step}
-        )
+        Sample(source, _text_of(reply), problem, {"backend": backend, **(info or {}), "step": step})
         for reply, problem, source, info, backend in zip(
             completions, _problems_in(keywords), *columns, strict=True
         )

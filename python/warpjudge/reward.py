@@ -198,8 +198,9 @@ class _Scorer:
             pause_s = min(2 * pause_s, _LONGEST_PAUSE_S)
 
     def _reward_of(self, verdict: Json, kernel: str) -> Reward:
-        # The judge takes a malformed solution for its user's mistake. Here the model wrote it.
-        if verdict["status"] == "bad_input" and _is_json(kernel):
+        # The judge takes malformed JSON for its user's mistake, or for a broken problem. Here the
+        # model wrote it, and must not get itself masked that way.
+        if verdict["status"] in ("bad_input", "bad_problem") and _is_json(kernel):
             return unearned("build_failed", "bad_solution", self._scale)
         return reward_of(verdict, self._scale, self._backend, self._against)
 

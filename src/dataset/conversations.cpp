@@ -58,28 +58,69 @@ std::optional<double> least_speedup_of(const EpisodeSummary& summary) {
     return summary.interval->low;
 }
 
+/// Words that follow "3 episodes", if the filter does not take this one.
+std::optional<std::string> reason_to_leave_out(const Record& record, const EpisodeSummary& summary,
+                                               const EpisodeFilter& filter) {
+    if (record.kind == Record::Kind::trajectory) return "with another judge's verdict";
+    if (!summary.is_done()) return "without an ending";
+    if (summary.standing == Standing::unfit) return "on an unfit problem";
+    if (record.episode.turns.empty()) return "without a conversation";
+    if (!filter.outcomes.contains(any_outcome) && !filter.outcomes.contains(summary.outcome))
+        return "with the outcome " + summary.outcome;
+    if (filter.min_speedup && least_speedup_of(summary) < filter.min_speedup)
+        return fmt::format("without a sure speedup of {:g}", *filter.min_speedup);
+    return std::nullopt;
+}
+
+/// In the form that chat templates take, whichever API the episode went through.
+OrderedJson messages_in(const Episode& episode) {
+    OrderedJson messages = OrderedJson::array();
+    const auto say = [&](const char* role, const std::string& text) {
+        if (!text.empty()) messages.push_back({{"role", role}, {"content", text}});
+    };
+    say("system", episode.opening.system_prompt);
+    for (const EpisodeTurn& turn : episode.turns) {
+        say("user", turn.prompt);
+        const Reply& reply = turn.reply;
+        OrderedJson message{{"role", "assistant"}, {"content", reply.text}};
+        if (!reply.reasoning.empty()) message["reasoning_content"] = reply.reasoning;
+        // A call after the submission has no result, and is left out.
+        for (size_t i = 0; i < turn.results.size(); ++i)
+            message["tool_calls"].push_back(call_message(reply.calls.at(i)));
+        messages.push_back(std::move(message));
+        for (size_t i = 0; i < turn.results.size(); ++i) {
+            messages.push_back({{"role", "tool"},
+                                {"tool_call_id", reply.calls[i].id},
+                                {"name", reply.calls[i].name},
+                                {"content", turn.results[i].output}});
+        }
+    }
+    return messages;
+}
+
 OrderedJson conversation_row(const Episode& episode, const EpisodeSummary& summary) {
     const Opening& opening = episode.opening;
     const Ending& ending = episode.ending.value();
     // The verdict is text, since a loader would make a column of each field and fail on the next.
-    return {{"messages", messages_in(episode)},
-            {"tools", offered_tools(opening)},
-            {"kernel", ending.kernel},
-            {"outcome", summary.outcome},
-            {"reason", name_of(ending.reason)},
-            {"speedup", summary.speedup},
-            {"least_speedup", least_speedup_of(summary)},
-            {"verdict", ending.verdict ? OrderedJson(to_json_text(*ending.verdict)) : OrderedJson()},
-            {"model", summary.model},
-            {"problem", summary.problem},
-            {"level", summary.level},
-            {"variant", summary.variant},
-            {"problem_id", summary.problem_id},
-            {"sample", summary.sample},
-            {"backend", opening.backend},
-            {"hardware", opening.hardware},
-            {"record", summary.record},
-            {"format", row_format}};
+    return {
+        {"messages", messages_in(episode)},
+        {"tools", offered_tools(opening)},
+        {"kernel", ending.kernel},
+        {"outcome", summary.outcome},
+        {"reason", name_of(ending.reason)},
+        {"speedup", summary.speedup},
+        {"least_speedup", least_speedup_of(summary)},
+        {"verdict", ending.verdict ? OrderedJson(to_json_text(*ending.verdict)) : OrderedJson()},
+        {"model", summary.model},
+        {"problem", summary.problem},
+        {"level", summary.level},
+        {"variant", summary.variant},
+        {"problem_id", summary.problem_id},
+        {"sample", summary.sample},
+        {"backend", opening.backend},
+        {"hardware", opening.hardware},
+        {"record", summary.record},
+        {"format", row_format}};
 }
 
 /// Empty, with a note, if it cannot be read; and without one if nothing is written in it yet.
@@ -105,44 +146,6 @@ std::vector<std::string> outcome_names() {
     }
     names.insert(names.end(), {"no_kernel", any_outcome});
     return names;
-}
-
-std::optional<std::string> reason_to_leave_out(const Record& record, const EpisodeSummary& summary,
-                                               const EpisodeFilter& filter) {
-    if (record.kind == Record::Kind::trajectory) return "with another judge's verdict";
-    if (!summary.is_done()) return "without an ending";
-    if (summary.standing == Standing::unfit) return "on an unfit problem";
-    if (record.episode.turns.empty()) return "without a conversation";
-    if (!filter.outcomes.contains(any_outcome) && !filter.outcomes.contains(summary.outcome))
-        return "with the outcome " + summary.outcome;
-    if (filter.min_speedup && least_speedup_of(summary) < filter.min_speedup)
-        return fmt::format("without a sure speedup of {:g}", *filter.min_speedup);
-    return std::nullopt;
-}
-
-OrderedJson messages_in(const Episode& episode) {
-    OrderedJson messages = OrderedJson::array();
-    const auto say = [&](const char* role, const std::string& text) {
-        if (!text.empty()) messages.push_back({{"role", role}, {"content", text}});
-    };
-    say("system", episode.opening.system_prompt);
-    for (const EpisodeTurn& turn : episode.turns) {
-        say("user", turn.prompt);
-        const Reply& reply = turn.reply;
-        OrderedJson message{{"role", "assistant"}, {"content", reply.text}};
-        if (!reply.reasoning.empty()) message["reasoning_content"] = reply.reasoning;
-        // A call after the submission has no result, and is left out.
-        for (size_t i = 0; i < turn.results.size(); ++i)
-            message["tool_calls"].push_back(call_message(reply.calls.at(i)));
-        messages.push_back(std::move(message));
-        for (size_t i = 0; i < turn.results.size(); ++i) {
-            messages.push_back({{"role", "tool"},
-                                {"tool_call_id", reply.calls[i].id},
-                                {"name", reply.calls[i].name},
-                                {"content", turn.results[i].output}});
-        }
-    }
-    return messages;
 }
 
 size_t write_conversations(const fs::path& source, const EpisodeFilter& filter, const fs::path& out,

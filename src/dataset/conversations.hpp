@@ -3,8 +3,9 @@
 // A run's episodes as conversations for fine-tuning. docs/datasets.md lists the columns.
 
 #include <set>
+#include <vector>
 
-#include "scores/summary.hpp"
+#include "base/files.hpp"
 
 namespace warpjudge::dataset {
 
@@ -18,13 +19,6 @@ struct EpisodeFilter {
     /// For the low end of the speedup's interval, against the best opponent.
     std::optional<double> min_speedup = std::nullopt;
 };
-
-/// Words that follow "3 episodes", if the filter does not take this one.
-std::optional<std::string> reason_to_leave_out(const Record& record, const EpisodeSummary& summary,
-                                               const EpisodeFilter& filter);
-
-/// In the form that chat templates take, whichever API the episode went through.
-OrderedJson messages_in(const Episode& episode);
 
 /// A row for each episode under `source`, in the order of their paths, and how many there are.
 /// Throws Rejection if there would be none.

@@ -8,9 +8,9 @@
 namespace warpjudge::dataset {
 
 /// The keys of the settings that a prompt tells the model. Its row hands them on to the reward.
-constexpr std::array<std::string_view, 8> stated_settings{
-    "precision", "tolerance", "allow_pytorch", "policy",
-    "stress",    "backward",  "workloads",     "baseline"};
+constexpr std::array<std::string_view, 8> stated_settings{"precision", "tolerance", "allow_pytorch",
+                                                          "policy",    "stress",    "backward",
+                                                          "workloads", "baseline"};
 
 struct PromptOptions {
     fs::path source;

@@ -124,8 +124,8 @@ class TableProblems {
         if (name.ends_with(".py")) name.resize(name.size() - 3);
         const std::optional<int> id_in_name = whole_number(name.substr(0, name.find('_')));
         ++count_;
-        const int id =
-            number_in_row(row["problem_id"]).value_or(id_in_name.value_or(static_cast<int>(count_)));
+        const int id = number_in_row(row["problem_id"])
+                           .value_or(id_in_name.value_or(static_cast<int>(count_)));
         if (const auto [first, is_new] = places_.try_emplace({level, id}, place); !is_new)
             throw std::runtime_error("it has the level and the id of " + first->second);
 

@@ -161,7 +161,11 @@ def test_a_definition_is_rewarded_from_its_row(service, tmp_path):
     solution = {
         "name": "mine",
         "definition": "scale_and_sum",
-        "spec": {"languages": ["pytorch"], "entry_point": "main.py::run"},
+        "spec": {
+            "languages": ["pytorch"],
+            "entry_point": "main.py::run",
+            "destination_passing_style": False,
+        },
         "sources": [{"path": "main.py", "content": own}],
     }
     replies = {

@@ -1,11 +1,13 @@
 #include <CLI/CLI.hpp>
 
+#include "base/text.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/commands/setting_flags.hpp"
 #include "dataset/conversations.hpp"
 #include "dataset/prompt_rows.hpp"
 #include "display/terminal.hpp"
 #include "language/language.hpp"
+#include "scores/record.hpp"
 #include "sweep/sweep_file.hpp"
 
 namespace warpjudge {
@@ -49,9 +51,10 @@ void add_prompt_options(CLI::App& command, dataset::PromptOptions& options) {
             selection.levels.insert(*level);
         }
     });
-    add_dataset_list(
-        command, "--variants", "Only these; original by default",
-        [&selection](const auto& names) { selection.variants = {names.begin(), names.end()}; });
+    add_dataset_list(command, "--variants", "Only these; original by default",
+                     [&selection](const auto& names) {
+                         selection.variants = {names.begin(), names.end()};
+                     });
     command.add_option("--backend", options.backend, "cuda on a GPU by default, and else cpu")
         ->check(CLI::IsMember(backend_names()));
     command
@@ -64,21 +67,24 @@ void add_prompt_options(CLI::App& command, dataset::PromptOptions& options) {
     add_setting_flags(command, options.check, offered::by_optimize);
     // The others change no prompt, so they are for the reward to set.
     for (const Setting& setting : settings_offered(offered::by_optimize)) {
-        if (setting.key != "device" && std::ranges::count(dataset::stated_settings, setting.key) == 0)
+        if (setting.key != "device" &&
+            std::ranges::count(dataset::stated_settings, setting.key) == 0)
             command.remove_option(command.get_option(setting.flag()));
     }
     command.get_option("--hardware")->excludes("--device");
 }
 
 void add_episode_filter(CLI::App& command, dataset::EpisodeFilter& filter) {
-    add_dataset_list(
-        command, "--outcome", "Only episodes that ended so; accepted by default",
-        [&filter](const auto& names) { filter.outcomes = {names.begin(), names.end()}; })
+    add_dataset_list(command, "--outcome", "Only episodes that ended so; accepted by default",
+                     [&filter](const auto& names) {
+                         filter.outcomes = {names.begin(), names.end()};
+                     })
         ->check(CLI::IsMember(dataset::outcome_names()));
     const auto take_speedup = [&filter](const std::string& text) {
         filter.min_speedup = parse_number<double>(text);
         if (!if_measured(filter.min_speedup))
-            throw CLI::ValidationError("--min-speedup", "must be a positive number, not '" + text + "'");
+            throw CLI::ValidationError("--min-speedup",
+                                       "must be a positive number, not '" + text + "'");
     };
     command
         .add_option_function<std::string>("--min-speedup", take_speedup,
@@ -111,7 +117,10 @@ void run_dataset_command(const DatasetArguments& arguments, const char* noun, Wr
 void add_dataset_command(CLI::App& app) {
     const auto arguments = std::make_shared<DatasetArguments>();
     CLI::App& parent = *app.add_subcommand("dataset", "Write prompts or episodes for a trainer");
-    parent.require_subcommand(1);
+    parent.require_subcommand(0, 1);
+    parent.callback([&parent] {
+        if (parent.get_subcommands().empty()) refuse("Name a kind: problems or episodes.");
+    });
 
     CLI::App& problems =
         add_dataset_kind(parent, "problems", "Prompts that verl and TRL load",
@@ -124,8 +133,9 @@ void add_dataset_command(CLI::App& app) {
         });
     });
 
-    CLI::App& episodes = add_dataset_kind(parent, "episodes", "Conversations with their verdicts",
-                                          "A folder of runs or episodes, or one record", *arguments);
+    CLI::App& episodes =
+        add_dataset_kind(parent, "episodes", "Conversations with their verdicts",
+                         "A folder of runs or episodes, or one record", *arguments);
     add_episode_filter(episodes, arguments->filter);
     episodes.callback([arguments] {
         run_dataset_command(*arguments, "conversation", [&](std::vector<std::string>& notes) {
