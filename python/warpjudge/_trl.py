@@ -48,7 +48,7 @@ def samples_in(completions: Sequence[Completion], keywords: Mapping[str, Any]) -
 
 
 def settings_in(keywords: Mapping[str, Any]) -> dict[str, Any]:
-    """Every column is a list, so any other plain value is meant as a setting, even a misspelt one."""
+    """Every column is a list, so any other plain value is a setting, even a misspelt one."""
     for name in keywords.keys() & _SETTINGS - {"backend"}:
         if isinstance(keywords[name], list):
             raise TypeError(
@@ -96,6 +96,6 @@ def _text_of(completion: Completion) -> str:
     content = message.get("content") or ""
     if not isinstance(content, str):
         content = "".join(part.get("text") or "" for part in content)
-    # A tokenizer that parses replies has taken the thinking out, and with it the sign that it ended.
+    # A tokenizer that parses replies has taken out the thinking, and the tag that ended it.
     has_thought = any(message.get(key) is not None for key in _REASONING_KEYS)
     return "</think>" + content if has_thought else content
