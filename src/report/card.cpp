@@ -80,12 +80,6 @@ std::string format_scaled(double value, std::string_view unit) {
     return trim(fmt::format("{:.3g} {}{}", value, prefixes.at(prefix), unit));
 }
 
-std::string format_count(double count) {
-    std::string digits = fmt::format("{:.0f}", std::abs(count));
-    for (size_t end = digits.size(); end > 3; end -= 3) digits.insert(end - 3, ",");
-    return count < 0 ? "-" + digits : digits;
-}
-
 std::string format_figure(double value) {
     return std::abs(value) >= 999.5 && std::abs(value) < 1e6 ? format_count(value)
                                                              : fmt::format("{:.3g}", value);

@@ -4,6 +4,7 @@
 
 #include "base/json.hpp"
 #include "report/plot.hpp"
+#include "scores/table.hpp"
 
 namespace warpjudge {
 
@@ -48,9 +49,6 @@ std::string within(std::string_view pattern, const std::string& text);
 
 /// "3.2 TB/s", "500 k".
 std::string format_scaled(double value, std::string_view unit);
-
-/// "12,480".
-std::string format_count(double count);
 
 /// "0", "0.25", "1.19e-07".
 std::string format_figure(double value);

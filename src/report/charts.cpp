@@ -12,7 +12,6 @@
 namespace warpjudge {
 namespace {
 
-constexpr size_t most_curve_steps = 200;
 constexpr size_t histogram_bins = 48;
 constexpr int roof_steps = 40;
 
@@ -25,68 +24,6 @@ std::string duration_label(double time_us) {
 
 Formatter scaled_label(std::string unit) {
     return [unit = std::move(unit)](double value) { return format_scaled(value, unit); };
-}
-
-// ---- fast_p ----
-
-std::vector<double> sorted_speedups(std::span<const Score> models) {
-    std::vector<double> all;
-    for (const Score& model : models) {
-        for (const Attempts& problem : model.problems)
-            all.insert(all.end(), problem.credited_speedups.begin(),
-                       problem.credited_speedups.end());
-    }
-    std::ranges::sort(all);
-    return all;
-}
-
-/// It steps down at each speedup, or at so many as the eye can tell apart.
-std::vector<Point> fast_p_curve(const Score& model, const Axis& x) {
-    const std::optional<double> first = fast_p(model.problems, x.low);
-    if (!first) return {};
-    const std::vector<double> speedups = sorted_speedups({&model, 1});
-    std::vector<double> steps;
-    if (speedups.size() <= most_curve_steps) {
-        std::ranges::copy_if(speedups, std::back_inserter(steps),
-                             [&](double speedup) { return speedup > x.low && speedup < x.high; });
-    } else {
-        for (size_t i = 1; i < most_curve_steps; ++i)
-            steps.push_back(x.value_at(static_cast<double>(i) / most_curve_steps));
-    }
-    std::vector<Point> curve{{x.low, *first}};
-    for (const double p : steps) {
-        curve.push_back({p, curve.back().y});
-        curve.push_back({p, fast_p(model.problems, p).value_or(0)});
-    }
-    curve.push_back({x.high, curve.back().y});
-    return curve;
-}
-
-std::string fast_p_chart(std::span<const Score> models) {
-    models = models.first(std::min(models.size(), 2 * curve_colours));
-    const std::vector<double> speedups = sorted_speedups(models);
-    if (speedups.empty()) return "";
-    const size_t outliers = speedups.size() / 100;  // at each end, which would squeeze the rest
-    Extent thresholds{0.5, 2};
-    thresholds.add(speedups[outliers]);
-    thresholds.add(speedups[speedups.size() - 1 - outliers]);
-    Plot plot{
-        "For each speedup p, the share of attempts that are correct and faster than that",
-        Axis::logarithmic(
-            std::string("p, the speedup over the ") +
-                (std::ranges::any_of(models, &Score::has_baselines) ? "opponent" : "reference") +
-                within(" in {} time", timer_label(models.front().timer)),
-            thresholds, times_label),
-        {"correct, and faster than p", 0, 1.02, false, {0, 0.25, 0.5, 0.75, 1}, format_percent},
-        {{"", "guide dashed", {{1, 0}, {1, 2}}}}};
-    for (size_t i = 0; i < models.size(); ++i) {
-        const std::string style =
-            fmt::format("c{}{}", i % curve_colours, i < curve_colours ? "" : " dashed");
-        std::string label = models[i].label();
-        if (ran_different_problems(models)) label += ", " + group_label(models[i]);
-        plot.series.push_back({label, style, fast_p_curve(models[i], plot.x)});
-    }
-    return plot_html(plot);
 }
 
 // ---- Speed by turn ----
@@ -210,17 +147,6 @@ Plot roofline_plot(double x, double knee, double amount, const std::string& unit
 
 std::string times_label(double ratio) {
     return fmt::format("{:g}x", ratio);
-}
-
-std::string fast_p_charts(std::span<const Score> models) {
-    std::string html;
-    while (!models.empty()) {  // The scores of one timer are adjacent.
-        const auto other = std::ranges::find_if(
-            models, [&](const Score& score) { return score.timer != models.front().timer; });
-        html += fast_p_chart({models.begin(), other});
-        models = {other, models.end()};
-    }
-    return html;
 }
 
 std::string speed_by_turn_charts(const Episode& episode) {

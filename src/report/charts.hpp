@@ -1,6 +1,6 @@
 #pragma once
 
-// The report's plots. Each is empty if there is nothing to draw.
+// The plots of an episode. Each is empty if there is nothing to draw.
 
 #include "report/plot.hpp"
 #include "scores/scores.hpp"
@@ -11,9 +11,6 @@ inline constexpr size_t curve_colours = 8;  // c0 to c7 in style.css
 
 /// Of an axis: "2x".
 std::string times_label(double ratio);
-
-/// One for each timer.
-std::string fast_p_charts(std::span<const Score> models);
 
 /// Each verdict that a tool gave on a kernel, and the final one, in a chart for each timer.
 std::string speed_by_turn_charts(const Episode& episode);

@@ -7,10 +7,9 @@
 
 #include "base/text.hpp"
 #include "report/card.hpp"
-#include "report/charts.hpp"
 #include "report/html.hpp"
 #include "report/pages.hpp"
-#include "scores/table.hpp"
+#include "scores/details.hpp"
 
 namespace warpjudge {
 namespace {
@@ -48,32 +47,60 @@ Json run_tiles(const Scores& scores) {
     return tiles;
 }
 
-Json board_view(std::span<const Score> scores, size_t k) {
-    const std::vector<ScoreColumn> columns = score_columns(scores, k);
-    Json view = {{"columns", Json::array()}, {"rows", Json::array()}};
+/// The first column names the rows.
+Json table_view(std::span<const ScoreColumn> all) {
+    const std::span<const ScoreColumn> columns = all.subspan(1);
+    Json view = {{"first", all.front().heading}, {"width", all.size()}, {"explains", true}};
     for (const ScoreColumn& column : columns)
         view["columns"].push_back({{"heading", column.heading}, {"meaning", column.meaning}});
-    const std::string notice = notice_of_groups(scores);
-    const bool has_groups = !notice.empty();
-    view["notice"] = joined({notice, notice_of_opponents(scores)}, "\n");
-    std::string last_heading;
-    for (size_t row = 0; row < scores.size(); ++row) {
+    for (size_t row = 0; row < all.front().cells.size(); ++row) {
         Json cells = Json::array();
         for (const ScoreColumn& column : columns) {
-            const std::string& cell = column.cells[row];
-            cells.push_back(
-                {{"text", cell.empty() ? "–" : cell}, {"ranks", column.heading == "fast_1"}});
+            const bool is_strong =
+                column.stands_out.empty() ? column.heading == "fast_1" : column.stands_out[row];
+            cells.push_back({{"text", column.cells[row].empty() ? "–" : column.cells[row]},
+                             {"interval", column.intervals.empty() ? "" : column.intervals[row]},
+                             {"is_strong", is_strong}});
         }
+        view["rows"].push_back({{"name", all.front().cells[row]}, {"cells", std::move(cells)}});
+    }
+    return view;
+}
+
+std::string table_html(std::span<const ScoreColumn> columns) {
+    return columns.empty() ? "" : render("board.html", table_view(columns));
+}
+
+std::string board_html(std::span<const Score> scores, size_t k) {
+    if (scores.empty()) return "";
+    std::vector<ScoreColumn> columns{{"model", "", {}}};
+    for (const Score& score : scores) columns[0].cells.push_back(score.label());
+    std::ranges::move(score_columns(scores, k), std::back_inserter(columns));
+    Json view = table_view(columns);
+    const std::string notice = notice_of_groups(scores);
+    view["notice"] = joined({notice, notice_of_opponents(scores)}, "\n");
+    view["explains"] = !scores.front().set;  // the leaderboard above has the same columns
+    std::string last_heading;
+    for (size_t row = 0; row < scores.size(); ++row) {
         const Score& score = scores[row];
         const std::string heading = joined(
-            {score.set ? score.set->label() : "", has_groups ? group_label(score) : ""}, ": ");
-        view["rows"].push_back(
-            {{"model", score.label()},
-             {"set", std::exchange(last_heading, heading) != heading ? heading : ""},
-             {"cells", std::move(cells)}});
+            {score.set ? score.set->label() : "", notice.empty() ? "" : group_label(score)}, ": ");
+        if (std::exchange(last_heading, heading) != heading) view["rows"][row]["set"] = heading;
     }
-    view["width"] = columns.size() + 1;
-    return view;
+    return render("board.html", view);
+}
+
+/// Of the fast_p curves, or of all the others.
+std::string figures_html(std::span<const RunFigure> figures, bool of_curves) {
+    std::string html;
+    for (const RunFigure& figure : figures) {
+        if (figure.name.starts_with("fast_p") != of_curves) continue;
+        html += render("figure.html", {{"name", figure.name},
+                                       {"title", figure.title},
+                                       {"path", fmt::format("{}/{}", figures_folder, figure.name)},
+                                       {"plot_html", plot_html(figure.plot)}});
+    }
+    return html;
 }
 
 /// The episodes of some standings by outcome and cause, the commonest first.
@@ -193,27 +220,29 @@ Json progress_view(const Run& run, const Tally& tally) {
 
 }  // namespace
 
-std::string overview_page(const Run& run, const Scores& scores) {
+std::string overview_page(const Run& run, const Scores& scores,
+                          std::span<const HeadToHead> comparisons,
+                          std::span<const RunFigure> figures) {
     const std::span<const EpisodeSummary> episodes = run.episodes;
     const size_t k = scores.ks.back();
-    const Json leaderboard = board_view(scores.models, k);
     const Json columns = table_columns(episodes);
     Json view = {{"name", run.name},
                  {"hardware", hardware_of(episodes)},
                  {"progress", progress_view(run, scores.tally)},
                  {"has_episodes", !episodes.empty()},
                  {"tiles", run_tiles(scores)},
-                 {"leaderboard_html", render("board.html", leaderboard)},
-                 {"meanings", leaderboard.at("columns")},
-                 {"curves_html", fast_p_charts(scores.models)},
+                 {"leaderboard_html", board_html(scores.models, k)},
+                 {"comparisons_html", table_html(comparison_columns(comparisons, scores.models))},
+                 {"expenses_html", table_html(expenses_columns(scores.models))},
+                 {"curves_html", figures_html(figures, true)},
+                 {"figures_html", figures_html(figures, false)},
                  {"changes", changes_view(episodes)},
                  {"failures_html", causes_view(episodes, {Standing::failed})},
                  {"unscored_html", causes_view(episodes, {Standing::unfit, Standing::error})},
                  {"has", columns},
                  {"skipped_count", run.skipped.empty() ? "" : count_of(run.skipped.size(), "file")},
                  {"skipped", run.skipped}};
-    if (scores.has_several_levels())
-        view["levels_html"] = render("board.html", board_view(scores.levels, k));
+    if (scores.has_several_levels()) view["levels_html"] = board_html(scores.levels, k);
     // The rows go in last, as the template would hold several copies of them.
     constexpr std::string_view rows_place = "<!-- rows -->";
     const std::string frame = render("overview.html", view);

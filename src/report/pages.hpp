@@ -1,7 +1,8 @@
 #pragma once
 
+#include "report/figures.hpp"
+#include "scores/comparison.hpp"
 #include "scores/run.hpp"
-#include "scores/scores.hpp"
 
 namespace warpjudge {
 
@@ -21,6 +22,11 @@ std::string_view tone_of(Standing standing);
 std::string episode_page(const Record& record, const EpisodeSummary& summary,
                          const std::optional<std::string>& run_name);
 
-std::string overview_page(const Run& run, const Scores& scores);
+std::string overview_page(const Run& run, const Scores& scores,
+                          std::span<const HeadToHead> comparisons,
+                          std::span<const RunFigure> figures);
+
+/// The table of problems by models.
+std::string problems_page(const Run& run, const Scores& scores);
 
 }  // namespace warpjudge

@@ -54,22 +54,22 @@ std::vector<double> logarithmic_ticks(double low, double high) {
     return ticks;
 }
 
-std::string across(const Axis& x, double value) {
+std::string percent_across(const Axis& x, double value) {
     return fmt::format("{:.2f}", 100 * x.share_of(value));
 }
 
-std::string down(const Axis& y, double value) {
+std::string percent_down(const Axis& y, double value) {
     return fmt::format("{:.2f}", 100 - 100 * y.share_of(value));
 }
 
-Json ticks_view(const Axis& axis, std::string (*place)(const Axis&, double)) {
+Json ticks_view(const Axis& axis, Placer place) {
     Json ticks = Json::array();
     for (const double tick : axis.ticks)
         ticks.push_back({{"at", place(axis, tick)}, {"label", axis.label(tick)}});
     return ticks;
 }
 
-Json series_view(const Plot& plot, const Series& series) {
+Json series_view(const Plot& plot, const Series& series, Placer across, Placer down) {
     std::string points;
     for (const Point& point : series.line)
         points += across(plot.x, point.x) + "," + down(plot.y, point.y) + " ";
@@ -130,17 +130,22 @@ double Axis::value_at(double share) const {
     return is_logarithmic ? low * std::pow(high / low, share) : std::lerp(low, high, share);
 }
 
-std::string plot_html(const Plot& plot) {
+Json plot_view(const Plot& plot, Placer across, Placer down) {
     Json series = Json::array();
     for (const Series& one : plot.series) {
-        if (!one.line.empty() || !one.marks.empty()) series.push_back(series_view(plot, one));
+        if (!one.line.empty() || !one.marks.empty())
+            series.push_back(series_view(plot, one, across, down));
     }
-    return render("plot.html", {{"description", plot.description},
-                                {"x_title", plot.x.title},
-                                {"y_title", plot.y.title},
-                                {"x_ticks", ticks_view(plot.x, across)},
-                                {"y_ticks", ticks_view(plot.y, down)},
-                                {"series", std::move(series)}});
+    return {{"description", plot.description},
+            {"x_title", plot.x.title},
+            {"y_title", plot.y.title},
+            {"x_ticks", ticks_view(plot.x, across)},
+            {"y_ticks", ticks_view(plot.y, down)},
+            {"series", std::move(series)}};
+}
+
+std::string plot_html(const Plot& plot) {
+    return render("plot.html", plot_view(plot, percent_across, percent_down));
 }
 
 }  // namespace warpjudge

@@ -8,6 +8,8 @@
 #include <string>
 #include <vector>
 
+#include "base/json.hpp"
+
 namespace warpjudge {
 
 using Formatter = std::function<std::string(double)>;
@@ -61,6 +63,12 @@ struct Plot {
     Axis y;
     std::vector<Series> series;
 };
+
+/// Where a value lies, as a template needs it.
+using Placer = std::string (*)(const Axis&, double);
+
+/// For a template: the titles, the ticks, and the series that have something to draw.
+Json plot_view(const Plot& plot, Placer across, Placer down);
 
 std::string plot_html(const Plot& plot);
 

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "base/sha256.hpp"
+#include "report/figure_file.hpp"
 #include "report/html.hpp"
 #include "report/pages.hpp"
 #include "report/site.hpp"
@@ -15,16 +16,36 @@ namespace warpjudge {
 namespace {
 
 constexpr const char* index_name = "index.html";
+constexpr const char* problems_name = "problems.html";
 constexpr std::string_view page_suffix = ".html";
 constexpr size_t page_hash_digits = 12;
 constexpr size_t most_page_stem_bytes = 80;
 
 /// Calls `take` with each one's name and contents.
 template <class Take>
-void for_each_export(const Run& run, const Scores& scores, Take take) {
-    take("scores.json", dump(to_json(run, scores), 2) + "\n");
-    take("scores.csv", scores_csv(scores));
-    take("episodes.csv", episodes_csv(run.episodes));
+void for_each_export(const ScoredRun& report, Take take) {
+    take("scores.json", dump(to_json(report.run, report.scores, report.comparisons), 2) + "\n");
+    take("scores.csv", scores_csv(report.scores));
+    take("comparisons.csv", comparisons_csv(report.comparisons));
+    take("problems.csv", problems_csv(report.scores.models));
+    take("episodes.csv", episodes_csv(report.run.episodes));
+}
+
+void put_figures(const Site& site, std::span<const RunFigure> figures) {
+    for (const RunFigure& figure : figures) {
+        site.put(fs::path(figures_folder) / (figure.name + ".svg"), figure_svg(figure.plot));
+        site.put(fs::path(figures_folder) / (figure.name + ".csv"), figure.csv);
+    }
+}
+
+void remove_stale_figures(const Site& site, std::span<const RunFigure> figures) {
+    for (const auto& [suffix, start] :
+         {std::pair(".svg", figure_start), {".csv", figure_data_start}}) {
+        site.remove_stale(figures_folder, start, [&](const fs::path& name) {
+            return name.extension() == suffix && is_figure_name(name) &&
+                   std::ranges::count(figures, name.stem().string(), &RunFigure::name) == 0;
+        });
+    }
 }
 
 void remove_stale_pages(const Site& site, std::span<const EpisodeSummary> with_pages) {
@@ -59,26 +80,42 @@ bool is_page_name(const fs::path& file) {
            stem.size() == dash + 1 + page_hash_digits;
 }
 
-Run write_report(const RunFiles& files, const fs::path& out, std::string_view against) {
+ScoredRun::ScoredRun(Run records, std::string_view versus)
+    : run(std::move(records)),
+      scores(score(run.episodes)),
+      comparisons(compare_models(scores.models, versus)) {}
+
+ScoredRun write_report(const RunFiles& files, const fs::path& out, const ReportOptions& options) {
     const Site site(out);
+    const bool is_lone = files.records.size() == 1 && !files.planned;
     site.require_free(index_name, page_start);
-    for_each_export({}, {}, [&](const char* name, const std::string& empty_export) {
+    if (!is_lone) site.require_free(problems_name, page_start);
+    for_each_export({{}, ""}, [&](const char* name, const std::string& empty_export) {
         site.require_free(name, empty_export);
     });
-    const bool is_lone = files.records.size() == 1 && !files.planned;
-    Run run = read_run(files, against, [&](const Record& record, const EpisodeSummary& summary) {
+    const auto put_page = [&](const Record& record, const EpisodeSummary& summary) {
         site.put(is_lone ? index_name : page_name_of(summary.record),
                  episode_page(record, summary, is_lone ? std::nullopt : std::optional(files.name)));
-    });
-    if (run.episodes.empty() && !run.planned) return run;
-    const Scores scores = score(run.episodes);
-    for_each_export(run, scores, [&](const char* name, const std::string& contents) {
-        site.put(name, contents);
-    });
+    };
+    ScoredRun report(read_run(files, options.against, put_page), options.versus);
+    const Run& run = report.run;
+    if (run.episodes.empty() && !run.planned) return report;
+    for_each_export(
+        report, [&](const char* name, const std::string& contents) { site.put(name, contents); });
     // In this order no link of the index ever leads nowhere.
-    if (!is_lone) site.put(index_name, overview_page(run, scores));
+    const std::vector<RunFigure> figures =
+        is_lone ? std::vector<RunFigure>() : figures_of(report.scores);
+    put_figures(site, figures);
+    if (is_lone) {
+        site.remove_stale("", page_start,
+                          [](const fs::path& name) { return name == problems_name; });
+    } else {
+        site.put(problems_name, problems_page(run, report.scores));
+        site.put(index_name, overview_page(run, report.scores, report.comparisons, figures));
+    }
+    remove_stale_figures(site, figures);
     remove_stale_pages(site, is_lone ? std::span<const EpisodeSummary>() : run.episodes);
-    return run;
+    return report;
 }
 
 }  // namespace warpjudge

@@ -38,7 +38,7 @@ void search_folder(const fs::path& relative, std::set<fs::path>& seen, RunFiles&
             } else if (has_record_name(name)) {
                 files.records.push_back(relative / name);
             } else if (name == "sweep.json" || name == "sweep_config.json") {
-                files.sweeps.push_back(relative);
+                files.sweeps.insert(relative);
             }
         }
     } catch (const fs::filesystem_error& error) {
@@ -48,17 +48,32 @@ void search_folder(const fs::path& relative, std::set<fs::path>& seen, RunFiles&
     for (const fs::path& subfolder : subfolders) search_folder(subfolder, seen, files);
 }
 
-void take_sweep_plan(RunFiles& files) {
-    const fs::path file = files.folder / "sweep.json";
+void take_prices(Field plan, const fs::path& sweep, RunFiles& files) {
+    for (const Field& model : plan["prices"].members()) {
+        try {
+            files.prices[sweep][std::string(model.name())] = prices_from(model);
+        } catch (const std::runtime_error& error) {
+            throw std::runtime_error(
+                fmt::format("the prices of {} {}", model.name(), error.what()));
+        }
+    }
+}
+
+/// Of a sweep in a subfolder only the prices count.
+void take_sweep_plan(const fs::path& sweep, RunFiles& files) {
+    const fs::path file = files.folder / sweep / "sweep.json";
     if (std::error_code unreadable; !fs::is_regular_file(file, unreadable)) return;
     try {
         std::string why_not;
         const std::optional<OrderedJson> json = parse_shallow_json(read_file(file), &why_not);
         if (!json) throw std::runtime_error(why_not);
         const Field plan(*json, "the plan");
-        if (plan["format"].integer() != 1) throw std::runtime_error("its format is not 1");
-        if (const auto items = plan["items"].integer(); items > 0) files.planned = *items;
-        if (!plan["name"].text().empty()) files.name = plan["name"].text();
+        if (sweep.empty()) {
+            if (plan["format"].integer() != 1) throw std::runtime_error("its format is not 1");
+            if (const auto items = plan["items"].integer(); items > 0) files.planned = *items;
+            if (!plan["name"].text().empty()) files.name = plan["name"].text();
+        }
+        take_prices(plan, sweep, files);
     } catch (const std::runtime_error& error) {
         files.skipped.push_back(complaint_about(file, error.what()));
     }
@@ -119,30 +134,40 @@ std::vector<Reading> read_all(const RunFiles& files, std::string_view against,
     return readings;
 }
 
+/// The nearest above its record.
+fs::path sweep_of(const EpisodeSummary& episode, const RunFiles& files) {
+    fs::path folder = episode.record;
+    while (!folder.empty() && !files.sweeps.contains(folder)) folder = folder.parent_path();
+    return folder;
+}
+
+void set_prices(const RunFiles& files, std::vector<EpisodeSummary>& episodes) {
+    for (EpisodeSummary& episode : episodes) {
+        const auto of_sweep = files.prices.find(sweep_of(episode, files));
+        if (of_sweep != files.prices.end() && of_sweep->second.contains(episode.model))
+            episode.expenses.set_prices(of_sweep->second.at(episode.model));
+    }
+}
+
 /// Two sweeps may have run one model under different settings, so it is named after each. It
 /// stays one model if each ran other levels, at one precision.
 void keep_sweeps_apart(const RunFiles& files, std::vector<EpisodeSummary>& episodes) {
-    const std::set<fs::path> sweeps(files.sweeps.begin(), files.sweeps.end());
-    const auto sweep_of = [&](const EpisodeSummary& episode) {
-        fs::path folder = episode.record;
-        while (!folder.empty() && !sweeps.contains(folder)) folder = folder.parent_path();
-        return folder;
-    };
     std::map<std::pair<std::string, std::optional<int>>, fs::path> sweep_by_model_and_level;
     std::map<std::string, const EpisodeSummary*> firsts;
     std::set<std::string> kept_apart;
     for (const EpisodeSummary& episode : episodes) {
-        const fs::path sweep = sweep_of(episode);
+        const fs::path sweep = sweep_of(episode, files);
         const EpisodeSummary& first = *firsts.try_emplace(episode.model, &episode).first->second;
         const fs::path& of_level =
             sweep_by_model_and_level.try_emplace({episode.model, episode.level}, sweep)
                 .first->second;
-        if (sweep != of_level || (episode.precision != first.precision && sweep != sweep_of(first)))
+        if (sweep != of_level ||
+            (episode.precision != first.precision && sweep != sweep_of(first, files)))
             kept_apart.insert(episode.model);
     }
     for (EpisodeSummary& episode : episodes) {
         if (kept_apart.contains(episode.model))
-            episode.model = (sweep_of(episode) / "").string() + episode.model;
+            episode.model = (sweep_of(episode, files) / "").string() + episode.model;
     }
 }
 
@@ -175,7 +200,7 @@ RunFiles find_records(const fs::path& path) {
     std::set<fs::path> seen;
     search_folder({}, seen, files);
     std::ranges::sort(files.records);
-    take_sweep_plan(files);
+    for (const fs::path& sweep : files.sweeps) take_sweep_plan(sweep, files);
     return files;
 }
 
@@ -186,6 +211,7 @@ Run read_run(const RunFiles& files, std::string_view against, const RecordVisito
         if (!reading.complaint.empty()) run.skipped.push_back(std::move(reading.complaint));
     }
     require_opponent(run);
+    set_prices(files, run.episodes);
     keep_sweeps_apart(files, run.episodes);
     // Another command may be at work on other items.
     const size_t done = std::ranges::count_if(run.episodes, &EpisodeSummary::is_done);

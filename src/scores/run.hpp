@@ -1,6 +1,8 @@
 #pragma once
 
 #include <functional>
+#include <map>
+#include <set>
 
 #include "scores/summary.hpp"
 
@@ -11,8 +13,9 @@ struct RunFiles {
     std::string name;  ///< the sweep's, or else the folder's
     fs::path folder;
     std::vector<fs::path> records;  ///< from `folder`, sorted
-    std::vector<fs::path> sweeps;   ///< the folders that hold one, from `folder`
+    std::set<fs::path> sweeps;      ///< the folders that hold one, from `folder`
     std::optional<size_t> planned;  ///< the sweep's count of items
+    std::map<fs::path, std::map<std::string, Prices>> prices;  ///< by sweep and model
     std::vector<std::string> skipped;
 };
 

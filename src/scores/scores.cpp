@@ -1,40 +1,10 @@
 #include "scores/scores.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <map>
 
 namespace warpjudge {
 namespace {
-
-class Mean {
-  public:
-    void add(double value) {
-        sum_ += value;
-        ++count_;
-    }
-    std::optional<double> value() const {
-        if (count_ == 0) return std::nullopt;
-        return sum_ / static_cast<double>(count_);
-    }
-
-  private:
-    double sum_ = 0;
-    size_t count_ = 0;
-};
-
-double ratio_of(size_t part, size_t whole) {
-    return static_cast<double>(part) / static_cast<double>(whole);
-}
-
-/// C(n - c, k) / C(n, k), as a product, since the coefficients overflow.
-double chance_that_all_fail(const Attempts& problem, size_t k) {
-    const size_t failed = problem.scored - problem.correct;
-    if (failed < k) return 0;
-    double chance = 1;
-    for (size_t i = 0; i < k; ++i) chance *= ratio_of(failed - i, problem.scored - i);
-    return chance;
-}
 
 using Episodes = std::vector<const EpisodeSummary*>;
 
@@ -45,15 +15,17 @@ Score score_of(const Episodes& episodes, std::optional<ProblemSet> set,
     std::map<ProblemKey, Attempts> problems;
     for (const EpisodeSummary* episode : episodes) {
         score.tally.add(*episode);
+        score.expenses.add(episode->expenses);
         if (!episode->is_done()) continue;
         const ProblemKey problem{
             {episode->level, episode->variant}, episode->problem_id, episode->problem};
         score.problems_run.insert(problem);
         if (episode->standing == Standing::unfit) continue;
         Attempts& attempts = problems[problem];
-        ++attempts.scored;
+        attempts.problem = problem;
+        if (++attempts.scored == 1) attempts.best_record = episode->record;
         if (episode->standing != Standing::correct) continue;
-        ++attempts.correct;
+        if (++attempts.correct == 1) attempts.best_record = episode->record;
         if (episode->timer && episode->timer != timer) {
             ++score.timed_otherwise;
             continue;
@@ -61,9 +33,11 @@ Score score_of(const Episodes& episodes, std::optional<ProblemSet> set,
         if (const std::optional<double> speedup = episode->speedup) {
             score.opponents.insert(episode->opponents.begin(), episode->opponents.end());
             attempts.speedups.push_back(*speedup);
-            attempts.credited_speedups.push_back(
-                episode->is_within_noise || episode->earns_no_speedup ? std::min(*speedup, 1.0)
-                                                                      : *speedup);
+            const double credited = episode->is_within_noise || episode->earns_no_speedup
+                                        ? std::min(*speedup, 1.0)
+                                        : *speedup;
+            if (credited > attempts.best_speedup()) attempts.best_record = episode->record;
+            attempts.credited_speedups.push_back(credited);
         }
         if (episode->speed_of_light) attempts.speeds_of_light.push_back(*episode->speed_of_light);
     }
@@ -113,48 +87,17 @@ std::vector<size_t> ks_for(const std::vector<Score>& scores) {
 
 }  // namespace
 
-std::optional<double> fast_p(std::span<const Attempts> problems, double p) {
-    Mean share;
-    size_t correct = 0;
-    size_t timed = 0;
-    for (const Attempts& problem : problems) {
-        const size_t faster = std::ranges::count_if(problem.credited_speedups,
-                                                    [&](double speedup) { return speedup > p; });
-        share.add(ratio_of(p > 0 ? faster : problem.correct, problem.scored));
-        correct += problem.correct;
-        timed += problem.speedups.size();
+Estimates estimates_of(std::span<const Attempts> problems, std::span<const size_t> ks) {
+    const Estimator estimator;
+    Estimates estimates;
+    for (const double p : usual_fast_p) estimates.fast[p] = estimator.fast_p(problems, p);
+    estimates.geometric_mean_speedup = estimator.geometric_mean_speedup(problems);
+    estimates.mean_speed_of_light = estimator.mean_speed_of_light(problems);
+    for (const size_t k : ks) {
+        estimates.pass_at[k] = estimator.pass_at_k(problems, k);
+        estimates.speedup_at[k] = estimator.speedup_at_k(problems, k);
     }
-    return p > 0 && correct > 0 && timed == 0 ? std::nullopt : share.value();
-}
-
-std::optional<double> pass_at_k(std::span<const Attempts> problems, size_t k) {
-    Mean chance;
-    for (const Attempts& problem : problems) {
-        if (problem.scored >= k) chance.add(1 - chance_that_all_fail(problem, k));
-    }
-    return chance.value();
-}
-
-std::optional<double> geometric_mean_speedup(std::span<const Attempts> problems) {
-    Mean logarithm;
-    for (const Attempts& problem : problems) {
-        for (const double speedup : problem.speedups) logarithm.add(std::log(speedup));
-    }
-    const std::optional<double> mean = logarithm.value();
-    return mean ? std::optional(std::exp(*mean)) : std::nullopt;
-}
-
-std::optional<double> mean_speed_of_light(std::span<const Attempts> problems) {
-    Mean mean;
-    for (const Attempts& problem : problems) {
-        for (const double share : problem.speeds_of_light) mean.add(share);
-    }
-    return mean.value();
-}
-
-std::string ProblemSet::label() const {
-    if (!level) return variant.empty() ? "no level" : variant;
-    return "level " + std::to_string(*level) + (variant.empty() ? "" : ", " + variant);
+    return estimates;
 }
 
 std::string model_label(const std::string& model, Judged judged) {
@@ -182,6 +125,18 @@ bool has_both_timers(std::span<const Score> scores) {
            std::ranges::count(scores, TimedBy::device, &Score::timer) > 0;
 }
 
+std::vector<std::span<const Score>> by_judge_and_timer(std::span<const Score> models) {
+    std::vector<std::span<const Score>> parts;
+    while (!models.empty()) {
+        const auto other = std::ranges::find_if(models, [&](const Score& score) {
+            return score.judged != models.front().judged || score.timer != models.front().timer;
+        });
+        parts.emplace_back(models.begin(), other);
+        models = {other, models.end()};
+    }
+    return parts;
+}
+
 Scores score(std::span<const EpisodeSummary> episodes) {
     using Entrant = std::pair<std::string, Judged>;
     std::map<Entrant, Episodes> by_model;
@@ -207,6 +162,9 @@ Scores score(std::span<const EpisodeSummary> episodes) {
     rank_scores(scores.models);
     rank_scores(scores.levels);
     scores.ks = ks_for(scores.models);
+    for (auto* some : {&scores.models, &scores.levels}) {
+        for (Score& one : *some) one.estimates = estimates_of(one.problems, scores.ks);
+    }
     return scores;
 }
 

@@ -3,37 +3,17 @@
 // Pure functions from summaries to scores. docs/report.md defines each.
 
 #include <array>
+#include <map>
 #include <set>
 #include <span>
 
+#include "scores/estimates.hpp"
 #include "scores/summary.hpp"
 
 namespace warpjudge {
 
 /// The thresholds that KernelBench reports.
 inline constexpr std::array usual_fast_p{0.0, 0.5, 0.8, 1.0, 1.5, 2.0};
-
-/// The scored episodes of one model on one problem.
-struct Attempts {
-    size_t scored = 0;
-    size_t correct = 0;
-    std::vector<double> speedups;  ///< of those correct ones that were timed
-    std::vector<double> speeds_of_light;
-    /// As `speedups`, but at most 1 where the verdict detected no change. fast_p counts these.
-    std::vector<double> credited_speedups = {};
-};
-
-/// The share of a problem's attempts that are correct and more than `p` times as fast, averaged
-/// over the problems. Empty with no problems, and for `p` above 0 if correct kernels were all
-/// untimed.
-std::optional<double> fast_p(std::span<const Attempts> problems, double p);
-
-/// The chance that one of `k` attempts is correct, averaged over the problems that have so many.
-std::optional<double> pass_at_k(std::span<const Attempts> problems, size_t k);
-
-// Over the correct attempts that have the figure:
-std::optional<double> geometric_mean_speedup(std::span<const Attempts> problems);
-std::optional<double> mean_speed_of_light(std::span<const Attempts> problems);
 
 /// Episodes by their standing.
 class Tally {
@@ -54,26 +34,23 @@ class Tally {
     size_t refused_ = 0;
 };
 
-/// Ids are unique only within one of these.
-struct ProblemSet {
-    std::optional<int> level;
-    std::string variant;
-
-    auto operator<=>(const ProblemSet&) const = default;
-
-    /// "level 1, popcorn".
-    std::string label() const;
+/// A score's figures, with their intervals.
+struct Estimates {
+    std::map<double, Estimate> fast;  ///< by `usual_fast_p`
+    Estimate geometric_mean_speedup;
+    Estimate mean_speed_of_light;
+    std::map<size_t, Estimate> pass_at;  ///< by `Scores::ks`
+    std::map<size_t, Estimate> speedup_at;
 };
 
-/// Its level and variant, its id, and its file's name.
-using ProblemKey = std::tuple<ProblemSet, std::optional<int>, std::string>;
+Estimates estimates_of(std::span<const Attempts> problems, std::span<const size_t> ks);
 
 struct Score {
     std::string model;
     Judged judged = Judged::by_warpjudge;
     std::optional<ProblemSet> set;  ///< unset for all of the model's episodes
     Tally tally;
-    std::vector<Attempts> problems;  ///< those with a scored episode
+    std::vector<Attempts> problems;  ///< those with a scored episode, in order
     /// Those, and the unfit ones. Whether a candidate gets far enough to show that its problem is
     /// unfit must not separate two models.
     std::set<ProblemKey> problems_run = {};
@@ -86,6 +63,8 @@ struct Score {
     std::optional<TimedBy> timer = std::nullopt;
     size_t timed_otherwise = 0;            ///< the count of those kernels
     std::set<std::string> opponents = {};  ///< each speedup is against the best of these
+    Estimates estimates = {};
+    Expenses expenses = {};
 
     bool has_baselines() const {
         return opponents.size() > opponents.count(std::string(reference_name));
@@ -99,7 +78,8 @@ struct Scores {
     Tally tally;
     std::vector<Score> models;  ///< by group, and in each the best first: fast_1, fast_0, speedup
     std::vector<Score> levels;  ///< by level and variant, and in each as `models`
-    std::vector<size_t> ks;     ///< for pass@k, rising to the most attempts at one problem
+    std::vector<size_t>
+        ks;  ///< for pass@k and speedup@k, rising to the most attempts at one problem
 
     /// Whether `levels` says more than `models`.
     bool has_several_levels() const;
@@ -112,6 +92,9 @@ Scores score(std::span<const EpisodeSummary> episodes);
 bool ran_different_problems(std::span<const Score> scores);
 
 bool has_both_timers(std::span<const Score> scores);
+
+/// Splits `Scores::models` into those that can be compared, keeping their order.
+std::vector<std::span<const Score>> by_judge_and_timer(std::span<const Score> models);
 
 /// As Score::label.
 std::string model_label(const std::string& model, Judged judged);

@@ -114,8 +114,8 @@ void take_change(const Record& record, EpisodeSummary& summary) {
 void take_effort(const Episode& episode, EpisodeSummary& summary) {
     summary.turns = episode.turns.size();
     for (const EpisodeTurn& turn : episode.turns) summary.tool_calls += turn.reply.calls.size();
-    if (std::ranges::any_of(episode.turns, [](auto& turn) { return !!turn.reply.tokens; }))
-        summary.tokens = episode.tokens().total();
+    summary.expenses = Expenses(episode);
+    if (summary.expenses.has_tokens()) summary.tokens = summary.expenses.tokens.total();
     summary.model_s = episode.model_s();
     summary.tool_s = episode.tool_s();
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "scores/change.hpp"
+#include "scores/expenses.hpp"
 #include "scores/record.hpp"
 
 namespace warpjudge {
@@ -65,7 +66,8 @@ struct EpisodeSummary {
 
     size_t turns = 0;
     size_t tool_calls = 0;
-    std::optional<int64_t> tokens;
+    std::optional<int64_t> tokens;  ///< input and output together
+    Expenses expenses;
     double model_s = 0;
     double tool_s = 0;
 

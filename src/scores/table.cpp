@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <functional>
 #include <utility>
 
@@ -13,10 +14,6 @@ namespace {
 
 using CellOfScore = std::function<std::string(const Score&)>;
 
-std::string percent_cell(std::optional<double> share) {
-    return share ? fmt::format("{:.1f}%", 100 * *share) : "";
-}
-
 size_t characters_in(std::string_view text) {
     return std::ranges::count_if(text, [](char byte) { return (byte & 0xC0) != 0x80; });
 }
@@ -26,8 +23,9 @@ std::string one_line(std::string_view text) {
 }
 
 void append_column(const ScoreColumn& column, bool leftmost, std::vector<std::string>& lines) {
-    std::vector<std::string> cells{column.heading};
-    for (const std::string& cell : column.cells) cells.push_back(cell.empty() ? "-" : cell);
+    std::vector<std::string> cells{one_line(column.heading)};
+    for (const std::string& cell : column.cells)
+        cells.push_back(cell.empty() ? "-" : one_line(cell));
     const size_t width = characters_in(std::ranges::max(cells, {}, characters_in));
     for (size_t row = 0; row < cells.size(); ++row) {
         const std::string padding(width - characters_in(cells[row]), ' ');
@@ -44,6 +42,36 @@ bool met_different_opponents(std::span<const Score> scores) {
 }
 
 }  // namespace
+
+void ScoreColumn::add(const Estimate& estimate, std::string (*format)(double)) {
+    const std::optional<Interval>& ends = estimate.interval;
+    cells.push_back(estimate.value ? format(*estimate.value) : "");
+    std::string low = ends ? format(ends->low) : "";
+    if (low.ends_with('%') || low.ends_with('x')) low.pop_back();  // the unit once is enough
+    intervals.push_back(ends ? low + " to " + format(ends->high) : "");
+}
+
+std::vector<std::string> lines_of(std::span<const ScoreColumn> columns) {
+    std::vector<std::string> lines(columns.front().cells.size() + 1);
+    for (const ScoreColumn& column : columns)
+        append_column(column, &column == columns.data(), lines);
+    return lines;
+}
+
+std::string label_among(std::span<const Score> scores, const Score& score) {
+    if (!score.timer || !has_both_timers(scores)) return score.label();
+    return fmt::format("{}, by {} time", score.label(), name_of(*score.timer));
+}
+
+std::string format_share(double share) {
+    return fmt::format("{:.1f}%", 100 * share);
+}
+
+std::string format_count(double count) {
+    std::string digits = fmt::format("{:.0f}", std::abs(count));
+    for (size_t end = digits.size(); end > 3; end -= 3) digits.insert(end - 3, ",");
+    return count < 0 ? "-" + digits : digits;
+}
 
 std::string format_speedup(double speedup) {
     return (speedup < 0.1 ? fmt::format("{:.2g}", speedup) : three_digits(speedup)) + "x";
@@ -97,29 +125,38 @@ std::vector<ScoreColumn> score_columns(std::span<const Score> scores, size_t k) 
         if (!std::ranges::all_of(column.cells, &std::string::empty))
             columns.push_back(std::move(column));
     };
-    const auto fast = [](double p) {
-        return [p](const Score& score) { return percent_cell(fast_p(score.problems, p)); };
+    const auto add_estimate = [&](std::string heading, std::string meaning, auto format,
+                                  auto pick) {
+        ScoreColumn column{std::move(heading), std::move(meaning), {}};
+        for (const Score& score : scores) column.add(pick(score.estimates), format);
+        if (!std::ranges::all_of(column.cells, &std::string::empty))
+            columns.push_back(std::move(column));
     };
+    const auto fast = [](double p) { return [p](const Estimates& all) { return all.fast.at(p); }; };
     const auto count = [](Standing standing) {
         return [standing](const Score& score) {
             return score.tally.of(standing) > 0 ? std::to_string(score.tally.of(standing)) : "";
         };
     };
-    add("correct", "fast_0, which is also pass@1", fast(0));
-    const bool has_baselines = std::ranges::any_of(scores, &Score::has_baselines);
-    add("fast_1",
-        fmt::format("correct, and detectably faster than the {}",
-                    has_baselines ? "opponent" : "reference"),
-        fast(1));
-    add("fast_2", "correct, and more than twice as fast", fast(2));
+    add_estimate("correct", "fast_0, which is also pass@1", format_share, fast(0));
+    const char* opponent =
+        std::ranges::any_of(scores, &Score::has_baselines) ? "opponent" : "reference";
+    add_estimate("fast_1", fmt::format("correct, and detectably faster than the {}", opponent),
+                 format_share, fast(1));
+    add_estimate("fast_2", "correct, and more than twice as fast", format_share, fast(2));
     if (k > 1) {
-        add(fmt::format("pass@{}", k), fmt::format("one of {} samples is correct", k),
-            [k](const Score& score) { return percent_cell(pass_at_k(score.problems, k)); });
+        add_estimate(fmt::format("pass@{}", k), fmt::format("one of {} samples is correct", k),
+                     format_share, [k](const Estimates& all) { return all.pass_at.at(k); });
     }
-    add("speedup", "geometric mean over the correct kernels", [](const Score& score) {
-        const auto mean = geometric_mean_speedup(score.problems);
-        return mean ? format_speedup(*mean) : "";
-    });
+    add_estimate("speedup", "geometric mean over the correct kernels", format_speedup,
+                 std::mem_fn(&Estimates::geometric_mean_speedup));
+    if (k > 1) {
+        add_estimate(
+            fmt::format("speedup@{}", k),
+            fmt::format("of the fastest of {} samples and the {}; geometric mean over problems", k,
+                        opponent),
+            format_speedup, [k](const Estimates& all) { return all.speedup_at.at(k); });
+    }
     if (met_different_opponents(scores)) add("against", "the opponent", opponents_label);
     add("timer", "whether speedups are by device time or by call time",
         [](const Score& score) { return timer_label(score.timer); });
@@ -127,8 +164,8 @@ std::vector<ScoreColumn> score_columns(std::span<const Score> scores, size_t k) 
         [](const Score& score) {
             return score.timed_otherwise > 0 ? std::to_string(score.timed_otherwise) : "";
         });
-    add("of light", "mean share of the speed of light, over the correct kernels",
-        [](const Score& score) { return percent_cell(mean_speed_of_light(score.problems)); });
+    add_estimate("of light", "mean share of the speed of light, over the correct kernels",
+                 format_share, std::mem_fn(&Estimates::mean_speed_of_light));
     add("scored", "episodes that are correct or failed",
         [](const Score& score) { return std::to_string(score.tally.scored()); });
     add("refused", "episodes that the model or its provider ended by refusing; they are scored",
@@ -147,20 +184,19 @@ std::string to_text(const Scores& scores) {
     ScoreColumn names{"model", "", {}};
     for (const Score& model : scores.models) {
         rows.push_back(model);
-        names.cells.push_back(one_line(model.label()));
+        names.cells.push_back(model.label());
         if (!scores.has_several_levels()) continue;
         for (const Score& level : scores.levels) {
             if (level.model != model.model || level.judged != model.judged ||
                 level.timer != model.timer)
                 continue;
             rows.push_back(level);
-            names.cells.push_back("  " + one_line(level.set.value_or(ProblemSet{}).label()));
+            names.cells.push_back("  " + level.set.value_or(ProblemSet{}).label());
         }
     }
-    std::vector<std::string> lines(rows.size() + 1);
-    append_column(names, true, lines);
-    for (const ScoreColumn& column : score_columns(rows, scores.ks.back()))
-        append_column(column, false, lines);
+    std::vector<ScoreColumn> columns = score_columns(rows, scores.ks.back());
+    columns.insert(columns.begin(), std::move(names));
+    std::vector<std::string> lines = lines_of(columns);
     if (const std::string notice = notice_of_groups(scores.models); !notice.empty()) {
         size_t group = 0;
         for (size_t row = 0; row < rows.size(); ++row) {

@@ -9,10 +9,17 @@ namespace warpjudge {
 struct ScoreColumn {
     std::string heading;
     std::string meaning;
-    std::vector<std::string> cells;  ///< one for each score
+    std::vector<std::string> cells;           ///< one for each row
+    std::vector<std::string> intervals = {};  ///< of those, in a column of estimates
+    std::vector<bool> stands_out = {};        ///< in one of differences: whether a tie is ruled out
+
+    void add(const Estimate& estimate, std::string (*format)(double));
 };
 
-/// `k` is that of the pass@k column, which 1 leaves out.
+/// The headings and the rows, aligned for a terminal.
+std::vector<std::string> lines_of(std::span<const ScoreColumn> columns);
+
+/// `k` is that of the pass@k and speedup@k columns, which 1 leaves out.
 std::vector<ScoreColumn> score_columns(std::span<const Score> scores, size_t k);
 
 /// Why the scores are in groups. Empty if they are not, or only by their judge or level.
@@ -29,6 +36,15 @@ std::string timer_label(std::optional<TimedBy> timer);
 
 /// "group 2, on 40 problems".
 std::string group_label(const Score& score);
+
+/// The score's label, with its timer if the scores have both.
+std::string label_among(std::span<const Score> scores, const Score& score);
+
+/// "42.0%".
+std::string format_share(double share);
+
+/// "12,480".
+std::string format_count(double count);
 
 /// "1.41x".
 std::string format_speedup(double speedup);

@@ -3,6 +3,7 @@
 // What a sweep and a rejudging have in common: items, each of which ends as one record.
 
 #include "agent/episode_loop.hpp"
+#include "scores/expenses.hpp"
 
 namespace warpjudge::sweep {
 
@@ -13,6 +14,7 @@ struct Lane {
     std::optional<size_t> concurrency = std::nullopt;
     /// Why none of its items can be played, as when the key is missing.
     std::optional<std::string> obstacle = std::nullopt;
+    std::optional<Prices> prices = std::nullopt;  ///< no term of the run, so they may change
 };
 
 /// The folder under which each item has its own.

@@ -160,16 +160,31 @@ size_t settle_former_items(const Plan& plan) {
     return ended;
 }
 
+/// The plan's, and as before for models that have left it.
+OrderedJson prices_to_store(const Plan& plan, const std::string& manifest) {
+    const OrderedJson stored = parse_shallow_json(manifest).value_or(OrderedJson::object());
+    OrderedJson prices = stored.value("prices", OrderedJson());
+    if (!prices.is_object()) prices = OrderedJson::object();
+    for (const Lane& lane : plan.lanes) {
+        if (lane.prices) {
+            prices[lane.name] = Json(*lane.prices);
+        } else {
+            prices.erase(lane.name);
+        }
+    }
+    return prices;
+}
+
 void write_manifest(const Plan& plan, Terms terms, size_t items) {
     terms.update(plan.terms);  // scopes that have left the plan may still have records
-    const OrderedJson manifest{{"format", sweep_format},
-                               {"name", plan.name},
-                               {"command", plan.command},
-                               {"items", items},
-                               {"terms", OrderedJson(terms)}};
-    const std::string text = dump(manifest, 2) + "\n";
     const fs::path path = plan.folder / manifest_name;
-    if (!fs::exists(path) || read_file(path) != text) publish_file(path, text);
+    const std::string before = fs::exists(path) ? read_file(path) : "";
+    const OrderedJson manifest{
+        {"format", sweep_format},      {"name", plan.name},
+        {"command", plan.command},     {"items", items},
+        {"terms", OrderedJson(terms)}, {"prices", prices_to_store(plan, before)}};
+    const std::string text = dump(manifest, 2) + "\n";
+    if (text != before) publish_file(path, text);
 }
 
 }  // namespace

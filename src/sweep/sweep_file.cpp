@@ -30,6 +30,17 @@ toml::table parse_file(const fs::path& file) {
     }
 }
 
+std::optional<Prices> read_prices(Section& table) {
+    const OrderedJson prices = table.json("prices");
+    if (!table.has_table("prices")) return std::nullopt;
+    try {
+        return prices_from({prices, "prices"});
+    } catch (const std::runtime_error& error) {
+        table.fault("prices", error.what());
+        return std::nullopt;
+    }
+}
+
 void read_model(Section& table, SweepSettings& sweep) {
     SweptModel model;
     ModelSettings& settings = model.settings;
@@ -112,6 +123,7 @@ void add_model(Section& table, SweptModel model, SweepSettings& sweep) {
     if (model.settings.name.empty()) model.settings.name = model.name;
     set_if_given(model.settings.base_url, table.text("base_url"));
     model.key_variable = table.text("api_key_env");
+    model.prices = read_prices(table);
     table.fault("api_key", "has no place in a file: name a variable in `api_key_env`");
     table.finish();
     if (model.name.empty()) return;

@@ -2,6 +2,7 @@
 
 // A sweep's TOML file, ours or PopcornBench's. docs/sweep.md lists the keys.
 
+#include "scores/expenses.hpp"
 #include "sweep/problem_files.hpp"
 #include "sweep/slurm.hpp"
 
@@ -12,6 +13,7 @@ struct SweptModel {
     ModelSettings settings;
     std::optional<std::string> key_variable;
     size_t concurrency = 4;
+    std::optional<Prices> prices;
 };
 
 struct SweepSettings {

@@ -39,6 +39,7 @@ Json model_terms(const SweptModel& swept) {
 
 Lane lane_taking_key(SweptModel& model) {
     Lane lane{model.name, model.concurrency};
+    lane.prices = model.prices;
     ModelSettings& settings = model.settings;
     try {
         settings.api_key = take_api_key(settings.api, model.key_variable, settings.base_url);

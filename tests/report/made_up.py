@@ -2,6 +2,7 @@
 
 import json
 import random
+import statistics
 
 PROBLEM = '''\
 """The mean over the first dimension."""
@@ -127,6 +128,36 @@ def accepted(speedup=None):
         "hardware": {"device": "cuda", "gpu": "Made-up GPU", "cpu": "Made-up CPU"},
         "elapsed_s": 1.2,
     }
+
+
+def _ratio(speedup, candidate_us):
+    return {
+        "speedup": speedup,
+        "speedup_interval": [0.95 * speedup, 1.05 * speedup],
+        "candidate_us": candidate_us,
+        "opponent_us": speedup * candidate_us,
+    }
+
+
+def with_workloads(speedups):
+    """With gradients, and against a torch.compile that is 1.5 times as fast as the reference."""
+
+    def verdict_at(speedup):
+        verdict, time_us = accepted(speedup), 250 / speedup
+        verdict["timing"]["baselines"] = {"compile": _ratio(speedup / 1.5, time_us)}
+        verdict["timing"]["passes"] = {
+            "forward": _ratio(1.2 * speedup, time_us / 3),
+            "backward": _ratio(0.9 * speedup, 2 * time_us / 3),
+        }
+        return verdict
+
+    workloads = []
+    for n, speedup in enumerate(speedups):
+        axes = {"batch": 4**n, "width": 1024}
+        timing = verdict_at(speedup)["timing"] | {"inputs": [f"float32[{4**n}, 1024]"]}
+        workloads.append({"id": f"w{n}", "axes": axes, "status": "accepted", "timing": timing})
+    whole = verdict_at(statistics.geometric_mean(speedups))
+    return whole | {"workloads": workloads, "backward": True}
 
 
 def rejected(status, code, message):
@@ -261,6 +292,25 @@ def random_verdict(rng, skill):
     if rng.random() < skill:
         return accepted(rng.lognormvariate(skill - 0.5, 0.6))
     return rejected(*rng.choices(FAILURES, [8, 5, 2, 1, 2])[0])
+
+
+def write_study(folder, skills, problems, samples):
+    """A sweep on two levels, whose models cost the more the better they are."""
+    rng = random.Random(0)
+    for problem in range(problems):
+        ease = rng.uniform(-0.3, 0.3)
+        for model, skill in skills.items():
+            for sample in range(samples):
+                verdict = random_verdict(rng, skill + ease)
+                write(
+                    folder / f"{list(skills).index(model)}/{problem}_{sample}",
+                    opening(model, 1 + 2 * problem // problems, problem, sample),
+                    *turn("submit_kernel", "k", verdict),
+                    ending("k", verdict),
+                )
+    prices = {model: {"input": skill**3, "output": 9 * skill**3} for model, skill in skills.items()}
+    plan = {"format": 1, "name": "study", "items": 1, "prices": prices}
+    (folder / "sweep.json").write_text(json.dumps(plan))
 
 
 def trajectory(**changes):

@@ -181,7 +181,7 @@ def test_refusals_are_counted_and_explained(judge):
         record = made_up.write(judge.folder / f"run/{problem}", *lines)
     (row,) = scores_of(judge, "run", "--out", "out")["models"]
     assert (row["refused"], row["failed"], row["fast_0"]) == (2, 2, 0)
-    heading, cells = map(str.split, judge.run("report", "run").stdout.splitlines())
+    heading, cells = map(str.split, judge.run("report", "run").stdout.splitlines()[:2])
     assert (heading[-1], cells[-1]) == ("refused", "2")
     assert "refused 2" in words_of(judge.folder / "out/index.html")
     with (judge.folder / "out/episodes.csv").open() as file:
@@ -195,8 +195,8 @@ def test_no_control_character_reaches_an_export_or_the_terminal(judge):
     for name in (text, "plain"):
         made_up.write(judge.folder / "run" / name, made_up.opening(text, path=text), ending)
     shown = judge.run("report", "run", "--out", text).stdout
-    for name in ("scores.csv", "episodes.csv"):
-        shown += (judge.folder / text / name).read_text()
+    shown += judge.run("report", "run", "--by-problem").stdout
+    shown += "".join(file.read_text() for file in (judge.folder / text).rglob("*.csv"))
     assert "Wrote" in shown and not set(shown) & set(text[1:-1])
 
 
@@ -250,7 +250,9 @@ def test_a_rebuild_touches_only_its_own_files(judge, run):
     assert kept == {path: path.stat().st_ino for path in run.glob("pages/beta*")}
 
 
-@pytest.mark.parametrize("name", ["index.html", "scores.csv", "scores.json", "episodes.csv"])
+@pytest.mark.parametrize(
+    "name", ["index.html", "problems.html", "scores.csv", "scores.json", "problems.csv"]
+)
 def test_another_file_in_the_way_stops_it_before_it_writes(judge, run, name):
     mine = judge.file(name, "mine")
     done = judge.run("report", run, "--out", ".")

@@ -44,8 +44,23 @@ def report(tmp_path_factory):
     (run / "sweep.json").write_text(json.dumps({"format": 1, "name": HOSTILE, "items": 99}))
     out = run / "a report #1"
     subprocess.run([COMMAND, "report", run, "--out", out], check=True, capture_output=True)
-    return {"index": out / "index.html"} | {
+    return {name: out / f"{name}.html" for name in ("index", "problems")} | {
         name: next(out.glob(f"pages/{name}-*")) for name in ("long", "hostile")
+    }
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    run = tmp_path_factory.mktemp("study")
+    made_up.write_study(run, {"strong": 0.9, "twin": 0.88, HOSTILE: 0.2}, problems=30, samples=2)
+    verdict = made_up.with_workloads([0.8, 2.0, 4.0])
+    record = made_up.write(run / ".lone", made_up.opening(), made_up.ending("k", verdict))
+    for source, out in ((run, run), (record, record.parent)):
+        subprocess.run([COMMAND, "report", source, "--out", out], check=True, capture_output=True)
+    return {
+        "study": run / "index.html",
+        "figure": run / "figures/pass_at_k.svg",
+        "workloads": run / ".lone/index.html",
     }
 
 
@@ -58,7 +73,7 @@ def browser():
 
 
 @pytest.fixture
-def visit(browser, report):
+def visit(browser, report, study):
     """Opens a page. The test fails if it complains, or asks for anything but a page."""
     complaints, pages = [], []
 
@@ -73,7 +88,7 @@ def visit(browser, report):
         page.on("pageerror", complaints.append)
         page.on("dialog", complaints.append)
         page.on("request", on_request)
-        page.goto(report[name].as_uri())
+        page.goto((report | study)[name].as_uri())
         return page
 
     open_page.complaints = complaints
@@ -129,8 +144,64 @@ def test_changed_verdicts_lead_to_their_rows_and_reasons(visit):
     page.wait_for_selector(".card:has-text('now_rejected')")
 
 
+def test_scores_have_intervals_and_only_clear_differences_stand_out(visit, study):
+    scores = json.loads(study["study"].with_name("scores.json").read_text())
+    page = visit("study")
+    best = scores["models"][0]
+    assert page.locator("#leaderboard .strong").first.text_content() == (
+        f"{best['fast_1']:.1%} {100 * best['fast_1_low']:.1f} to {best['fast_1_high']:.1%}"
+    )
+    rows = page.locator("#comparisons tbody tr").all()
+    assert [row.locator(".strong").count() for row in rows] == [0, 3, 3]
+    assert f"${best['cost_usd']:.2f}" in page.locator("#expenses tbody tr").first.text_content()
+    titles = ["fast_p", "Correct and fast", "fast_1 by cost", "pass@k", "speedup@k"]
+    assert page.locator("[id^=figure-] h2").all_text_contents() == titles
+    for link in page.locator("[id^=figure-] a, footer a").all():
+        assert (study["study"].parent / link.get_attribute("href")).is_file()
+    assert page.locator("img").count() == 0
+
+
+def test_the_table_of_problems_keeps_its_headings_in_sight_and_leads_to_episodes(visit):
+    page = visit("study", viewport={"width": 320, "height": 480})
+    page.click("nav >> text=Problems")
+    assert page.locator("thead th").last.text_content() == HOSTILE
+    row = page.locator("tbody tr").last
+    row.locator("a").last.focus()
+    for heading in (row.locator("th"), page.locator("thead th").last):
+        box = heading.bounding_box()
+        assert 0 <= box["x"] < 320
+        assert box["y"] > page.locator(".matrix").bounding_box()["y"]
+    cell = page.locator("td.twice a").first
+    speedup = cell.text_content().split()[0]
+    cell.click()
+    page.wait_for_selector(f".tiles dd:text-is('{speedup}')")
+
+
+def test_a_figure_stands_alone_and_holds_all_its_text(visit):
+    page = visit("figure")
+    assert page.locator("circle").count() == 3 * (2 + 1)  # two values of k, and the legend
+    frame = page.locator("svg").bounding_box()
+    for text in page.locator("text").all():
+        box = text.bounding_box()
+        assert 0 <= box["y"] <= frame["height"] - box["height"], text.text_content()
+        assert 0 <= box["x"] <= frame["width"] - box["width"], text.text_content()
+
+
+def test_workloads_are_plotted_by_size_beside_the_passes(visit):
+    page = visit("workloads")
+    marks = page.locator(".card:has-text('Speedup by size') .c0 circle").all()
+    assert (
+        marks[2].text_content() == "batch=16 width=1024: 4.00x (3.80x to 4.20x) against reference"
+    )
+    for side, rises in (("x", True), ("y", False)):
+        places = [mark.bounding_box()[side] for mark in marks]
+        assert places == sorted(set(places), reverse=not rises)
+    passes = page.locator(".card:has-text('Forward and backward') [scope=row]")
+    assert passes.all_text_contents() == ["forward", "backward"]
+
+
 def tab_to(page, selector):
-    for _ in range(40):
+    for _ in range(60):
         page.keyboard.press("Tab")
         if page.evaluate("selector => document.activeElement.matches(selector)", selector):
             assert page.evaluate("getComputedStyle(document.activeElement).outlineStyle") != "none"
@@ -172,7 +243,7 @@ def test_an_episode_has_every_section_and_its_whole_kernel(visit):
     assert page.locator(".turn[open]").count() == 6
 
 
-@pytest.mark.parametrize("name", ["index", "long", "hostile"])
+@pytest.mark.parametrize("name", ["index", "long", "hostile", "study", "problems", "workloads"])
 def test_nothing_scrolls_sideways_on_a_phone(visit, name):
     page = visit(name, viewport={"width": 320, "height": 640})
     page.evaluate("document.querySelectorAll('details').forEach(one => one.open = true)")

@@ -21,6 +21,8 @@ warpjudge_test_program(agent_tests FOLDERS agent models LINKS warpjudge_agent)
 warpjudge_test_program(capture_tests FOLDERS capture LINKS warpjudge_capture)
 warpjudge_test_program(serve_tests FOLDERS serve LINKS warpjudge_serve)
 warpjudge_test_program(sweep_tests FOLDERS report sweep LINKS warpjudge_report warpjudge_sweep)
+add_executable(interval_coverage EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/bench/interval_coverage.cpp)
+target_link_libraries(interval_coverage PRIVATE warpjudge_scores)
 
 # A program of its own, since a process can hold only one CUPTI.
 if(WARPJUDGE_CUDA AND CUDAToolkit_VERSION VERSION_GREATER_EQUAL 12.6)

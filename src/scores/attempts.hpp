@@ -1,0 +1,69 @@
+#pragma once
+
+// What a model did on each problem, and the scores that follow. docs/report.md defines each.
+
+#include <optional>
+#include <span>
+#include <string>
+#include <tuple>
+#include <vector>
+
+namespace warpjudge {
+
+/// Ids are unique only within one of these.
+struct ProblemSet {
+    std::optional<int> level;
+    std::string variant;
+
+    auto operator<=>(const ProblemSet&) const = default;
+
+    /// "level 1, popcorn".
+    std::string label() const;
+};
+
+/// Its level and variant, its id, and its file's name.
+using ProblemKey = std::tuple<ProblemSet, std::optional<int>, std::string>;
+
+/// The scored episodes of one model on one problem.
+struct Attempts {
+    size_t scored = 0;
+    size_t correct = 0;
+    std::vector<double> speedups;  ///< of those correct ones that were timed
+    std::vector<double> speeds_of_light;
+    /// As `speedups`, but at most 1 where the verdict detected no change. fast_p counts these.
+    std::vector<double> credited_speedups = {};
+    ProblemKey problem = {};
+    std::string best_record = {};  ///< the fastest, or else the first correct one, or the first
+
+    /// Those that are correct and, for `p` above 0, more than `p` times as fast.
+    size_t count_above(double p) const;
+    double share_above(double p) const;
+
+    /// The greatest credited one.
+    std::optional<double> best_speedup() const;
+
+    // These two are means over every choice of `k` attempts, of which there must be so many. That
+    // makes them unbiased for `k` new attempts.
+    double chance_of_one_correct(size_t k) const;
+    /// The reference is kept, at 1x, unless an attempt is faster.
+    double log_of_best_speedup(size_t k) const;
+};
+
+/// Whether there are correct kernels and none was timed, so that nothing is known of speed.
+bool are_untimed(std::span<const Attempts> problems);
+
+/// The share of a problem's attempts that are correct and more than `p` times as fast, averaged
+/// over the problems. Empty with no problems, and for `p` above 0 if they are untimed.
+std::optional<double> fast_p(std::span<const Attempts> problems, double p);
+
+/// The chance that one of `k` attempts is correct, averaged over the problems that have so many.
+std::optional<double> pass_at_k(std::span<const Attempts> problems, size_t k);
+
+/// The geometric mean, over the same problems, of the best speedup in `k` attempts.
+std::optional<double> speedup_at_k(std::span<const Attempts> problems, size_t k);
+
+// Over the correct attempts that have the figure:
+std::optional<double> geometric_mean_speedup(std::span<const Attempts> problems);
+std::optional<double> mean_speed_of_light(std::span<const Attempts> problems);
+
+}  // namespace warpjudge
