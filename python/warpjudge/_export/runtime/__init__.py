@@ -1,0 +1,1 @@
+"""Copied into every exported package, so these modules import only PyTorch and each other."""
