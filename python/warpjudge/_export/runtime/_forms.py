@@ -26,9 +26,9 @@ def form_of(value: Any, tensors: list[torch.Tensor]) -> Form:
         return ("tensor", str(value.dtype), tuple(value.shape), strides)
     if value is None:
         return ("None", None)
-    if isinstance(value, (bool, int, float, str)):  # noqa: UP038
+    if isinstance(value, (bool, int, float, str)):
         return (type(value).__name__, value)
-    if isinstance(value, (tuple, list)):  # noqa: UP038
+    if isinstance(value, (tuple, list)):
         kind = "tuple" if isinstance(value, tuple) else "list"
         return (kind, tuple([form_of(item, tensors) for item in value]))
     if isinstance(value, dict):

@@ -1,0 +1,53 @@
+"""What the problem and the candidate that `warpjudge.testing` writes do within a worker."""
+
+import traceback
+from typing import Any
+
+import torch
+from torch import nn
+from torch.utils._pytree import tree_map_only
+
+from warpjudge import _pickling
+
+
+class Called(nn.Module):
+    """Has the callable's parameters, or else those of the module that it may have borrowed from."""
+
+    def __init__(self, path: str) -> None:
+        super().__init__()
+        function, self.module, self._constants = _pickling.load(path)
+        self._function = [function]  # in a list, or a module would count twice
+
+    def forward(self, /, *args: Any, **kwargs: Any) -> Any:
+        if self._constants:
+            args = tuple(self._constants.get(place, value) for place, value in enumerate(args))
+            kwargs = {name: self._constants.get(name, value) for name, value in kwargs.items()}
+        try:
+            return self._function[0](*args, **kwargs)
+        except Exception as error:
+            _add_place(error)
+            raise
+
+
+def _add_place(error: Exception) -> None:
+    """The judge gives lines only of the two files that it was handed."""
+    frames = traceback.extract_tb(error.__traceback__)[1:]
+    own = [frame for frame in frames if "-packages/" not in frame.filename]
+    if own and len(error.args) == 1 and isinstance(error.args[0], str):
+        error.args = (f"{error.args[0]} (at {own[-1].filename}:{own[-1].lineno})",)
+
+
+def arguments(path: str, are_structured: bool) -> Any:
+    """The judge holds a kernel to other values only where it has seen an input being drawn."""
+
+    def as_drawn(tensor: torch.Tensor) -> torch.Tensor:
+        if not tensor.is_floating_point() or tensor.layout != torch.strided:
+            return tensor
+        count = tensor.untyped_storage().nbytes() // tensor.itemsize
+        drawn = torch.randn(count, device=tensor.device).to(tensor.dtype)
+        drawn.copy_(tensor.detach().as_strided([count], [1], 0))
+        view = drawn.as_strided(tensor.shape, tensor.stride(), tensor.storage_offset())
+        return view.requires_grad_(tensor.requires_grad)
+
+    given = _pickling.load(path)
+    return given if are_structured else tree_map_only(torch.Tensor, as_drawn, given)
