@@ -11,6 +11,8 @@ import importlib.machinery
 import importlib.util
 import inspect
 import linecache
+import marshal
+import operator
 import pickle
 import shutil
 import sys
@@ -22,6 +24,7 @@ from typing import Any
 import cloudpickle  # type: ignore[import-untyped]
 import torch
 from torch._library.custom_ops import OPDEFS, CustomOpDef
+from torch._ops import OpOverload, OpOverloadPacket
 
 _JIT_OPTIONS = (
     "version",
@@ -35,27 +38,22 @@ _JIT_OPTIONS = (
 
 def save(value: object, path: Path) -> None:
     """Native libraries that it needs are copied beside the file."""
-    operators: dict[str, CustomOpDef] = {}
-    libraries: set[str] = set()
+    operator_names: set[str] = set()  # and the other names in functions that use `torch.ops`
 
     class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         def reducer_override(self, item: Any) -> Any:
-            if isinstance(item, types.FunctionType) and "ops" in (
-                names := _names_in(item.__code__)
-            ):
-                # It may reach an operator through `torch.ops`, which pickle cannot see.
-                operators.update({n: op for n, op in OPDEFS.items() if {*n.split("::")} <= names})
-                libraries.update(torch.ops.loaded_libraries)
+            if isinstance(item, types.CodeType) and "ops" in item.co_names:
+                operator_names.update(item.co_names)
+            if isinstance(item, OpOverload | OpOverloadPacket):
+                operator_names.update(str(item).split("."))
             return _reduce(item, path.parent) or super().reducer_override(item)
 
     pickling = types.SimpleNamespace(__name__="cloudpickle", Pickler=Pickler)
     with _test_modules_by_value():
-        torch.save((value, [], []), path, pickling, pickle.HIGHEST_PROTOCOL)
-        if operators or libraries:
-            copies = [_copied(library, path.parent) for library in sorted(libraries)]
-            torch.save(
-                (value, copies, [*operators.values()]), path, pickling, pickle.HIGHEST_PROTOCOL
-            )
+        torch.save(([], value), path, pickling, pickle.HIGHEST_PROTOCOL)
+        if operator_names:
+            first = _what_registers(operator_names, path.parent)
+            torch.save((first, value), path, pickling, pickle.HIGHEST_PROTOCOL)
 
 
 def load(path: str) -> Any:
@@ -64,15 +62,22 @@ def load(path: str) -> Any:
     def place(storage: Any, location: str) -> Any:
         return storage.cuda() if location.startswith("cuda") else storage
 
-    value, libraries, _ = torch.load(path, place, weights_only=False)
-    for library in libraries:
-        torch.ops.load_library(library)  # type: ignore[no-untyped-call]
-    return value
+    return torch.load(path, place, weights_only=False)[1]
 
 
-def _names_in(code: types.CodeType) -> set[str]:
-    inner = (_names_in(one) for one in code.co_consts if isinstance(one, types.CodeType))
-    return set(code.co_names).union(*inner)
+def _what_registers(names: set[str], folder: Path) -> list[object]:
+    """Unpickling these registers the operators that `torch.ops` is asked for by such names."""
+    namespaces = names & {*torch.ops}
+    return [
+        *(_OperatorLibrary(_copied(path, folder)) for path in sorted(torch.ops.loaded_libraries)),
+        *(sys.modules[name] for name in sorted(namespaces & sys.modules.keys())),
+        *(defined for name, defined in OPDEFS.items() if {*name.split("::")} <= names),
+    ]
+
+
+class _OperatorLibrary(str):
+    def __reduce__(self) -> tuple[Any, ...]:
+        return operator.methodcaller("load_library", str(self)), (torch.ops,)
 
 
 @contextlib.contextmanager
@@ -108,6 +113,13 @@ def _can_be_imported(name: str, module: Any) -> bool:
 def _reduce(item: Any, folder: Path) -> tuple[Any, ...] | None:
     """For the ways of holding a kernel that cloudpickle does not know."""
     kind = type(item)
+    if kind is types.CodeType:  # with its file's name, which cloudpickle leaves out
+        return marshal.loads, (marshal.dumps(item),)
+    if isinstance(item, OpOverload | OpOverloadPacket):
+        return operator.attrgetter(f"ops.{item}"), (torch,)
+    # Such as `torch.ops`, which only stand in for modules.
+    if issubclass(kind, types.ModuleType) and kind.__module__.startswith("torch."):
+        return operator.attrgetter(item.__name__.removeprefix("torch.")), (torch,)
     if kind.__module__.startswith("triton.") and kind.__name__.endswith("Function"):
         return _reduce_triton(item)
     if kind is CustomOpDef:
@@ -148,12 +160,12 @@ def _triton_function(kind: Any, function: Any, options: dict[str, Any], lines: l
 def _custom_operator(name: str, schema: str, real: Any, fake: Any, backward: Any, save: Any) -> Any:
     arguments = torch._C.parse_schema(name + schema).arguments
     written = [one.name for one in arguments if one.alias_info and one.alias_info.is_write]
-    operator = torch.library.custom_op(name, real, mutates_args=written, schema=schema)
+    defined = torch.library.custom_op(name, real, mutates_args=written, schema=schema)
     if fake:
-        operator.register_fake(fake)
+        defined.register_fake(fake)
     if backward:
-        operator.register_autograd(backward, setup_context=save)
-    return operator
+        defined.register_autograd(backward, setup_context=save)
+    return defined
 
 
 def _is_built_extension(module: types.ModuleType) -> bool:

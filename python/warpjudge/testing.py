@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import atexit
-import hashlib
 import os
 import pickle
 import sys
@@ -29,9 +28,8 @@ __all__ = ["assert_kernel", "with_options"]
 # These are about files, which a test does not have.
 _UNFIT_OPTIONS = {"workloads", "stress", "save_failure"}
 
-# The hash tells the judge that it is another problem, whose audit it cannot have kept.
+# The folder is new each time, so the judge cannot take this for a problem that it has audited.
 _PROBLEM = """\
-# {digest}
 from warpjudge._callables import Called, arguments
 
 def Model():
@@ -123,12 +121,9 @@ def _write_files(
             raise TypeError(f"the {role} must be callable, and is a {type(function).__name__}")
         own = _module_of(function)
         _save(role, (function, module if own is None else own, constants), folder)
-    digest = hashlib.sha256()
-    for name in ("arguments.pt", "reference.pt"):
-        digest.update((folder / name).read_bytes())
-    fields = {"digest": digest.hexdigest(), "folder": str(folder), "structured": structured}
-    (folder / "problem.py").write_text(_PROBLEM.format_map(fields))
-    (folder / "candidate.py").write_text(_CANDIDATE.format_map(fields))
+    fields = {"folder": str(folder), "structured": structured}
+    (folder / "problem.py").write_text(_PROBLEM.format_map(fields), "utf-8")
+    (folder / "candidate.py").write_text(_CANDIDATE.format_map(fields), "utf-8")
     return folder / "problem.py", folder / "candidate.py"
 
 

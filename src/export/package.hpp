@@ -26,7 +26,7 @@ void require_free_folder(const fs::path& folder);
 /// Takes the place of an earlier export, and leaves whatever else was put beside that.
 void write_package(const Package& package, const fs::path& folder);
 
-/// When the kernel runs in place of the module's own `forward`, in a few sentences.
+/// When the kernel runs in place of the module's own `forward`, and what is shipped with it.
 std::vector<std::string> describe_coverage(const Verdict& verdict, const KernelSurvey& survey);
 
 }  // namespace warpjudge

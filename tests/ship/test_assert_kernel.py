@@ -9,7 +9,9 @@ import torch
 import triton
 import triton.language as tl
 from torch import nn
+from triton.backends.compiler import GPUTarget
 
+from warpjudge import _pickling
 from warpjudge.testing import assert_kernel, with_options
 
 assert_same = with_options(allow_pytorch=True, no_timing=True, trials=2)
@@ -83,6 +85,10 @@ def test_a_function_may_borrow_the_references_parameters():
         assert_same(module, lambda x: x.clone(), x)
 
 
+def test_operators_are_callables_too():
+    assert_same(torch.ops.aten.mul.Tensor, torch.ops.tested.scale, *torch.randn(2, 16))
+
+
 def test_gradients_are_judged_on_request():
     options = {"allow_pytorch": True, "no_timing": True, "trials": 2, "backward": True}
     with pytest.raises(AssertionError, match=r"inputs\[0\]\.grad"):
@@ -97,6 +103,30 @@ def test_faults_that_are_not_the_kernels_are_no_assertion_errors():
         assert_same(lambda x: x[9], torch.relu, x)
     with pytest.raises(TypeError, match="'stress'"):
         with_options(stress=True)
+
+
+OFFSET = tl.constexpr(12345.0)
+
+
+@triton.jit
+def shifted(x):
+    return x + OFFSET
+
+
+@triton.autotune([triton.Config({"BLOCK": 64})], key=[], restore_value=["x"])
+@triton.jit
+def shift(x, BLOCK: tl.constexpr):
+    at = x + tl.arange(0, BLOCK)
+    tl.store(at, shifted(tl.load(at)))
+
+
+def test_a_tuned_triton_kernel_compiles_once_it_is_copied(tmp_path, monkeypatch):
+    monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
+    _pickling.save(shift, tmp_path / "kernel.pt")
+    copy = _pickling.load(tmp_path / "kernel.pt")
+    assert copy.fn.__globals__["shifted"] is not shifted
+    source = triton.compiler.ASTSource(copy.fn, {"x": "*fp32"}, copy.configs[0].kwargs)
+    assert "1.234500e+04" in triton.compile(source, GPUTarget("cuda", 90, 32)).asm["ttir"]
 
 
 def test_a_triton_kernel_of_the_test_file(device, monkeypatch):

@@ -4,17 +4,23 @@ import copy
 import importlib
 import io
 import json
+import linecache
 import subprocess
 import sys
+import types
 
 import pytest
 import torch
 from conftest import COMMAND
 from torch import nn
+from torch.fx.experimental.proxy_tensor import make_fx
 
 PROBLEM = """
 import torch
 from torch import nn
+
+def mean_square(x):
+    return x.square().mean(-1, keepdim=True)
 
 class Model(nn.Module):
     def __init__(self, width, eps=1e-3, label="unused"):
@@ -23,7 +29,7 @@ class Model(nn.Module):
         self.eps, self.label = eps, label
 
     def forward(self, x, gain=1.0):
-        return x * torch.rsqrt(x.square().mean(-1, keepdim=True) + self.eps) * self.weight * gain
+        return x * torch.rsqrt(mean_square(x) + self.eps) * self.weight * gain
 
 def get_init_inputs():
     return [16]
@@ -77,9 +83,11 @@ def imported(name, code):
 
 
 def model_class(text=PROBLEM):
-    names = {"__name__": __name__}
-    exec(text, names)
-    return names["Model"]
+    name = f"model_{abs(hash(text))}"
+    module = sys.modules[name] = types.ModuleType(name)
+    linecache.cache[f"<{name}>"] = (0, None, text.splitlines(keepends=True), f"<{name}>")
+    exec(compile(text, f"<{name}>", "exec"), vars(module))
+    return module.Model
 
 
 Model = model_class()
@@ -97,6 +105,7 @@ def package(tmp_path_factory, shared_cache):
     folder = tmp_path_factory.mktemp("export")
     code, verdict = export(folder, "fast_norm", "--backward")
     assert (code, verdict["package"]["requirements"]) == (0, ["numpy"]), verdict["findings"]
+    assert verdict["package"]["coverage"][-1] == "It also holds copies of eps.txt, norm_parts.py."
     for file in ("candidate.py", "norm_parts.py", "eps.txt"):
         (folder / file).unlink()
     return imported("fast_norm", folder / "out/build/torch-cpu")
@@ -159,8 +168,10 @@ def test_other_modules_are_left_with_the_reason(package):
         assert package.apply(nn.Sequential(Model(16, 0.1), Model(16))) == 1
     with pytest.warns(UserWarning, match=r"its weight is of shape \[8\]"):
         assert package.apply(Model(8)) == 0
-    with pytest.warns(UserWarning, match="its forward is not the code that was judged"):
-        assert package.apply(model_class(PROBLEM.replace("+ self.eps", "- self.eps"))(16)) == 0
+    for edit in (("+ self.eps", "- self.eps"), (".mean(", ".sum(")):
+        with pytest.warns(UserWarning, match="its forward is not the code that was judged"):
+            assert package.apply(model_class(PROBLEM.replace(*edit))(16)) == 0
+    assert package.apply(model_class(PROBLEM.replace("* gain", "*gain  # edited"))(16)) == 1
     renamed = type("Norm", (Model,), {})
     assert (package.apply(renamed(16)), package.apply(renamed(16), renamed)) == (0, 1)
 
@@ -183,6 +194,12 @@ def test_gradients_and_compiling(package, calls, compiles):
             atol=1e-4,
         )
         assert bool(calls) == uses_kernel
+
+
+def test_a_tracer_records_the_operator(package):
+    with torch.no_grad():
+        traced = make_fx(package.Model(16))(torch.randn(3, 16))
+    assert "fast_norm.forward" in traced.code
 
 
 def test_the_operator_keeps_pytorchs_rules(package):
@@ -232,6 +249,14 @@ def test_a_module_that_writes_and_has_modes(tmp_path):
         assert not package.uses_kernel(module.eval(), x, ours)
         module.train().norm.register_forward_hook(lambda *_: None)
         assert not package.uses_kernel(module, x, ours)
+
+    class BatchNorm1d(nn.BatchNorm1d):
+        def forward(self, x):
+            return -super().forward(x)
+
+    plain.norm = BatchNorm1d(4)
+    with pytest.warns(UserWarning, match=r"its norm\.forward is not the code"):
+        assert package.apply(plain) == 0
 
 
 LINEAR = """

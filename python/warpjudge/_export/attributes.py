@@ -23,7 +23,7 @@ class Attributes:
         self.scalars: dict[Path, object] = {}
         self.texts: dict[Path, str] = {}
         self.tensors: dict[Path, torch.Tensor] = {}  # that are neither parameters nor buffers
-        self.methods = {"forward"}  # of the model itself
+        self.methods: set[Path] = set()  # and the functions that it holds
         self._modules = dict(model.named_modules())
         self._paths: dict[int, Path] = {}
         self._patches = contextlib.ExitStack()
@@ -67,8 +67,10 @@ class Attributes:
         if name.startswith("__") or (isinstance(owner, nn.Module) and name in _MACHINERY):
             return
         is_held = name in getattr(owner, "__dict__", {})
-        if not is_held and isinstance(value, types.MethodType | types.FunctionType):
-            self.methods.update(path if len(path) == 1 else ())
+        if isinstance(value, types.MethodType | types.FunctionType):
+            self.methods.add(path)
+            if is_held:
+                self.texts.setdefault(path, text_of(value))
         elif isinstance(value, torch.Tensor):
             if is_held:
                 self.tensors.setdefault(path, value)

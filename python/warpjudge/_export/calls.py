@@ -8,7 +8,7 @@ import torch
 from torch import nn
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from warpjudge._export.runtime._forms import Form, copied_as, form_of, tensors_at
+from warpjudge._export.runtime._forms import Form, copied_as, copy_into, form_of, tensors_at
 from warpjudge._export.runtime._settings import SCALARS, attribute_at
 from warpjudge._worker.calling import Calling
 from warpjudge._worker.formats import Given
@@ -129,7 +129,7 @@ def survives_graph(model: Any, first: Any, second: Any) -> bool:
         for _ in range(2):
             for old, new in zip(tree_leaves(held), tree_leaves(second), strict=True):
                 if isinstance(old, torch.Tensor):
-                    old.detach().copy_(new)
+                    copy_into(old.detach(), new.detach())
             graph.replay()
         torch.cuda.synchronize()
     except RuntimeError:

@@ -13,6 +13,7 @@ from torch import nn
 from warpjudge._export import calls, imports
 from warpjudge._export.attributes import Attributes
 from warpjudge._export.calls import CannotExport
+from warpjudge._export.runtime._code import code_of
 from warpjudge._export.runtime._forms import form_of, tensor_forms
 from warpjudge._export.runtime._settings import attribute_at, layout_of, state_of, text_of
 from warpjudge._worker import parameters
@@ -41,9 +42,8 @@ class _Survey:
         self._reference = self._program.build_model()
         if not isinstance(self._reference, nn.Module):
             raise CannotExport("the problem's Model is no torch.nn.Module")
-        self._original = _original_class(
-            type(self._reference), vars(sys.modules["warpjudge_problem"])
-        )
+        problem_names = vars(sys.modules["warpjudge_problem"])
+        self._class_name = _name_in_models(type(self._reference), problem_names.get("TARGET"))
         self._input_files: set[str] = set()
         listed: list[Any] = self._program.list_workloads()
         self._workloads = [w["index"] for w in listed if w["id"] in request["workloads"]] or [0]
@@ -86,8 +86,11 @@ class _Survey:
         judged = {
             "format": 1,
             "name": request["name"],
-            "class": self._original.__name__,
-            "methods": sorted(m for m in attributes.methods if hasattr(self._original, m)),
+            "class": self._class_name,
+            "code": [
+                (path, code_of(attribute_at(reference, path[:-1]), path[-1]))
+                for path in sorted(attributes.methods)
+            ],
             "seed": request["setting"]["seed"],
             "precision": request["setting"]["precision"],
             "capability": request["capability"],
@@ -105,7 +108,7 @@ class _Survey:
             "graph_safe": [],
         }
         answer = {
-            "class_name": self._original.__name__,
+            "class_name": self._class_name,
             "calls": len(cases),
             "settings": [f"{'.'.join(path)}={value!r}" for path, value in scalars.items()],
             "varied": varied,
@@ -219,15 +222,14 @@ class _Survey:
         return safe
 
 
-def _original_class(model_class: type, names: dict[str, Any]) -> type:
-    """The class that a model's modules have: the problem's TARGET, or else its Model."""
-    target = names.get("TARGET")
+def _name_in_models(model_class: type[nn.Module], target: object) -> str:
+    """Of the class that a model's modules have: the problem's TARGET, or else its Model."""
     if not isinstance(target, str):
-        return model_class
+        return model_class.__name__
     name = target.rpartition(".")[2]
-    original: Any = next((c for c in reversed(model_class.__mro__) if c.__name__ == name), None)
+    original = next((c for c in reversed(model_class.__mro__) if c.__name__ == name), None)
     if original is None:
         raise CannotExport(f"the problem's TARGET is {target}, and its Model is no such class")
-    if original.forward is not getattr(model_class, "forward", None):
+    if getattr(original, "forward", None) is not model_class.forward:
         raise CannotExport(f"the problem's Model has another forward than its TARGET, {target}")
-    return original  # type: ignore[no-any-return]
+    return name

@@ -39,8 +39,7 @@ def with_package(name: str, folder: str, model_class: Any, names: list[str]) -> 
 
     def build(*args: Any, **kwargs: Any) -> nn.Module:
         model: nn.Module = model_class(*args, **kwargs)
-        if names:
-            model.register_forward_pre_hook(_Misleading(names), with_kwargs=True)
+        model.register_forward_pre_hook(_Misleading(package, names), with_kwargs=True)
         # As in the judge, tensors get their dtypes and device before they are used.
         if not package.apply(model.to(package._kernel.devices[0], _dtype(package)), model_class):
             raise RuntimeError("apply does not take the problem's own Model")
@@ -59,12 +58,15 @@ class _Misleading:
     They are those of another layer, or by turns the same layer's before a step of training.
     """
 
-    def __init__(self, names: list[str]) -> None:
-        self._names, self._calls = names, 0
+    def __init__(self, package: Any, names: list[str]) -> None:
+        self._uses_kernel, self._names, self._calls = package.uses_kernel, names, 0
 
     def __call__(self, model: nn.Module, args: Any, kwargs: Any) -> None:
         self._calls += 1
-        if self._calls > _MISLED_CALLS:
+        # The module's own forward would pass every check.
+        if self._calls == 1 and not self._uses_kernel(model, *args, **kwargs):
+            raise RuntimeError("the package passes the judge's own call on to the reference")
+        if self._calls > _MISLED_CALLS or not self._names:
             return
         with torch.random.fork_rng(range(torch.cuda.device_count())), torch.no_grad():
             if self._calls % 2:

@@ -84,8 +84,11 @@ def empty_of(form: Form, device: torch.device) -> torch.Tensor:
 
 def copied_as(form: Form, tensor: torch.Tensor) -> torch.Tensor:
     """A new tensor with the form's strides."""
-    copy = empty_of(form, tensor.device)
+    return copy_into(empty_of(form, tensor.device), tensor)
+
+
+def copy_into(target: torch.Tensor, tensor: torch.Tensor) -> torch.Tensor:
     # A dimension without a stride holds one element, which can be written only once.
-    once = tuple(slice(1) if stride == 0 else slice(None) for stride in copy.stride())
-    copy[once] = tensor[once]
-    return copy
+    once = tuple(slice(1) if stride == 0 else slice(None) for stride in target.stride())
+    target[once] = tensor[once]
+    return target

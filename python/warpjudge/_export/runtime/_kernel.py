@@ -38,13 +38,17 @@ class Kernel:
         self.cases = [_case(place, stored) for place, stored in enumerate(self.judged["cases"])]
         self._folder, self._package = folder, package
         self._lock = threading.RLock()
+        self._sources: Sources | None = None
         self._candidates: dict[torch.device, tuple[Any, list[tuple[Any, str, int]]]] = {}
 
-    @functools.cached_property
-    def sources(self) -> Sources:
-        """The first use runs the candidate's file, and so its builds."""
-        places = json.loads((self._folder / "sources.json").read_bytes())
-        return Sources(self._folder / "sources", f"{self._package}._private", self.judged | places)
+    def load(self) -> Sources:
+        """The first call runs the candidate's file, and so its builds."""
+        with self._lock:
+            if self._sources is None:
+                places = json.loads((self._folder / "sources.json").read_bytes())
+                prefix = f"{self._package}._private"
+                self._sources = Sources(self._folder / "sources", prefix, self.judged | places)
+            return self._sources
 
     @functools.cached_property
     def devices(self) -> list[torch.device]:
@@ -64,7 +68,7 @@ class Kernel:
             if device not in self._candidates:
                 if device not in self.devices:
                     raise ValueError(f"{self.judged['name']} was not judged on such a {device}")
-                model, slots = self.sources.build_candidate(device), []
+                model, slots = self.load().build_candidate(device), []
                 for own_name, place in self.judged["slots"].items():
                     *path, name = own_name.split(".")
                     owner = attribute_at(model, tuple(path))

@@ -34,7 +34,7 @@ def uses_kernel(module: nn.Module, /, *args: Any, **kwargs: Any) -> bool:
 
 def Model(*args: Any, **kwargs: Any) -> nn.Module:
     """Builds the problem's `Model`, with the kernel applied."""
-    module: nn.Module = _kernel.sources.problem.Model(*args, **kwargs)
+    module: nn.Module = _kernel.load().problem.Model(*args, **kwargs)
     _swapper.apply(module, type(module))
     return module
 

@@ -63,24 +63,3 @@ def is_altered(module: nn.Module) -> bool:
         or module._backward_pre_hooks
         or "forward" in module.__dict__
     )
-
-
-def same_code(ours: Any, theirs: Any) -> bool:
-    """Whether two methods are the same but for their files, with equal constants around them."""
-    if ours is theirs:
-        return True
-    if not isinstance(ours, types.FunctionType) or not isinstance(theirs, types.FunctionType):
-        return False
-    return _meaning(ours) == _meaning(theirs)
-
-
-def _meaning(function: types.FunctionType) -> object:
-    def of_code(code: types.CodeType) -> object:
-        constants = [of_code(c) if isinstance(c, types.CodeType) else c for c in code.co_consts]
-        around = [function.__globals__.get(name) for name in code.co_names]
-        scalars = [value if isinstance(value, SCALARS) else None for value in around]
-        return code.co_code, code.co_names, constants, scalars
-
-    wrapped = getattr(function, "__wrapped__", None)
-    defaults = text_of([function.__defaults__, function.__kwdefaults__])
-    return of_code(function.__code__), defaults, wrapped and _meaning(wrapped)

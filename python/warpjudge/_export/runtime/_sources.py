@@ -6,6 +6,7 @@ import importlib.machinery
 import os
 import random
 import sys
+import sysconfig
 from collections.abc import Iterator
 from pathlib import Path
 from types import ModuleType
@@ -78,7 +79,7 @@ class Sources:
 
     @contextlib.contextmanager
     def _as_when_judged(self, seed: int) -> Iterator[None]:
-        """Leaves the caller's generators, default dtype and import path as they were."""
+        """Leaves the caller's generators, default dtype and search paths as they were."""
         with contextlib.ExitStack() as stack:
             stack.enter_context(torch.inference_mode(False))
             stack.enter_context(torch.no_grad())
@@ -87,6 +88,10 @@ class Sources:
             stack.callback(random.setstate, random.getstate())
             stack.callback(torch.set_default_dtype, torch.get_default_dtype())
             stack.callback(sys.path.__setitem__, slice(None), sys.path[:])
+            # PyTorch looks for ninja only on PATH, which lacks an environment that is not activated.
+            programs = os.environ.get("PATH", os.defpath)
+            stack.callback(os.environ.update, PATH=programs)
+            os.environ["PATH"] = programs + os.pathsep + sysconfig.get_path("scripts")
             if self._judged["working_folder"] is not None:
                 stack.callback(os.chdir, os.getcwd())
                 os.chdir(self._folder / self._judged["working_folder"])

@@ -1,15 +1,15 @@
 """Puts the kernel into modules, and decides for each call whether it was judged."""
 
-import inspect
 import warnings
 from typing import Any
 
 import torch
 from torch import nn
 
+from ._code import code_of, same_code
 from ._forms import filled, form_of, frozen
 from ._kernel import Case, Kernel, is_on_default_stream
-from ._settings import MISSING, attribute_at, is_altered, layout_of, same_code, text_of
+from ._settings import MISSING, attribute_at, is_altered, layout_of, text_of
 
 
 class Swapper:
@@ -32,23 +32,25 @@ class Swapper:
         self._classes: dict[type, type] = {}
 
     def apply(self, model: nn.Module, cls: type | None) -> int:
-        name, count, reasons = self._kernel.judged["name"], 0, {}
+        name, alike, reasons = self._kernel.judged["name"], [], {}
         for path, module in model.named_modules():
             if not self._is_wanted(type(module), cls):
                 continue
-            if reason := self._difference(module, trusts_class=cls is not None):
+            if reason := self._difference(module, trusts_code=cls is not None):
                 reasons[path or "the model"] = reason
-                continue
+            else:
+                alike.append(module)
+        if alike:  # It builds now, so that a failure leaves the model as it was.
+            self._kernel.load()
+            for device in {p.device for p in model.parameters()} & {*self._kernel.devices}:
+                self._kernel.prepare(device)
+        for module in alike:
             module.__class__ = self._swapped_class(type(module))
-            count += 1
-            tensor = next(module.parameters(), None)
-            if tensor is not None and tensor.device in self._devices:
-                self._kernel.prepare(tensor.device)
         if reasons:
             path, reason = next(iter(reasons.items()))
             more = f" It left {len(reasons) - 1} more." if len(reasons) > 1 else ""
             warnings.warn(f"{name} left {path} as it is: {reason}.{more}", stacklevel=3)
-        return count
+        return len(alike)
 
     def remove(self, model: nn.Module) -> int:
         originals = {swapped: original for original, swapped in self._classes.items()}
@@ -69,22 +71,13 @@ class Swapper:
             return False
         return found is cls if cls else found.__name__ == self._kernel.judged["class"]
 
-    def _difference(self, module: nn.Module, trusts_class: bool) -> str | None:
+    def _difference(self, module: nn.Module, trusts_code: bool) -> str | None:
         """What keeps it from ever using the kernel. A mode, dtype or device may change later."""
         judged = self._kernel.judged
         if not self._kernel.devices:
             return f"there is no GPU of compute capability {judged['capability']}"
         if "forward" in vars(module):
             return "its forward has been replaced"
-        if not trusts_class:
-            bases = self._kernel.sources.problem.Model.__mro__
-            original = next(base for base in reversed(bases) if base.__name__ == judged["class"])
-            for method in judged["methods"]:
-                ours, theirs = (getattr(one, method, None) for one in (original, type(module)))
-                if not same_code(
-                    getattr(ours, "__func__", ours), getattr(theirs, "__func__", theirs)
-                ):
-                    return f"its {method} is not the code that was judged"
         layout = layout_of(module)
         facts = [
             (name, layout.get(name, "missing"), judged["layout"].get(name, "none"))
@@ -96,8 +89,13 @@ class Swapper:
                 facts.append((".".join(path), text_of(found), text_of(value)))
         for path, text in judged["texts"]:
             facts.append((".".join(path), text_of(attribute_at(module, path)), text))
-        differences = (f"its {n} is {a}, and {b} was judged" for n, a, b in facts if a != b)
-        return next(differences, None)
+        for name, ours, theirs in facts:
+            if ours != theirs:
+                return f"its {name} is {ours}, and {theirs} was judged"
+        for path, code in () if trusts_code else judged["code"]:
+            if not same_code(code_of(attribute_at(module, path[:-1]), path[-1]), code):
+                return f"its {'.'.join(path)} is not the code that was judged"
+        return None
 
     def _swapped_class(self, original: Any) -> type:
         if original in self._classes:
@@ -116,7 +114,7 @@ class Swapper:
             return swapper._blank, (original,), self.__getstate__()  # type: ignore[no-untyped-call]
 
         # Libraries read a module's signature, and the name of its class.
-        vars(forward)["__signature__"] = inspect.signature(original.forward)
+        vars(forward)["__wrapped__"] = original.forward
         members = {"forward": forward, "__reduce_ex__": reduce, "__module__": original.__module__}
         self._classes[original] = type(original)(original.__name__, (original,), members)
         return self._classes[original]
@@ -171,12 +169,22 @@ class Swapper:
         return None
 
     def _call(self, case: Case, tensors: list[torch.Tensor]) -> Any:
-        if torch.is_grad_enabled() and not torch.compiler.is_compiling():  # noqa: SIM102
+        if not torch.compiler.is_compiling():
             # Autograd can follow the candidate itself here, which saves running it twice.
-            if any(tensor.requires_grad for tensor in tensors):
+            if torch.is_grad_enabled() and any(tensor.requires_grad for tensor in tensors):
                 return self._kernel.run_with_gradients(case, tensors)[0]
+            # The way through the operator takes longer than many a kernel.
+            if not torch.is_grad_enabled() and not self._writes and not _is_traced(tensors):
+                return self._kernel.run(case, tensors)
         if not self._writes:
             return self._operator(tensors, case.place)
         read = [tensor for place, tensor in enumerate(tensors) if place not in case.written]
         outputs = self._operator(read, case.place, [tensors[place] for place in case.written])
         return outputs if isinstance(outputs, tuple) else [outputs]
+
+
+def _is_traced(tensors: list[torch.Tensor]) -> bool:
+    """A tracer sees operators, and would miss a kernel's own launches."""
+    if torch._C._len_torch_dispatch_stack() or torch._C._get_tracing_state():
+        return True
+    return any(type(tensor) not in (torch.Tensor, nn.Parameter) for tensor in tensors)
