@@ -127,7 +127,7 @@ def test_capture_tune_export_install_and_apply(judge, tmp_path_factory, monkeypa
     judge.file("kernel.py", KERNEL)
     modules = step("capture", "llama.py:example", "--out=.", "--depth=0")["modules"]
     (problem,) = (module["problem"] for module in modules if module["name"] == "RMSNorm")
-    assert step("tune", problem, "kernel.py", "--out=kernel.py")["best"] == {"LANES": 16}
+    assert step("tune", problem, "kernel.py", "--out=kernel.py")["best"] == {"LANES": "16"}
     step("export", problem, "kernel.py", "--name=fast_norm", "--out=package", "--no-timing")
 
     elsewhere = tmp_path_factory.mktemp("elsewhere")
