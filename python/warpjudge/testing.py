@@ -87,7 +87,7 @@ def with_options(
         if min_speedup is not None:
             chosen["min_speedup"] = min_speedup
         with tempfile.TemporaryDirectory(prefix="warpjudge-") as folder:
-            given = {**dict(enumerate(args)), **kwargs}
+            given = dict([*enumerate(args), *kwargs.items()])
             files = _write_files(Path(folder), reference, candidate, given, structured)
             verdict = _shared_judge().check(*files, **chosen)
         if verdict.accepted:

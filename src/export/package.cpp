@@ -121,10 +121,10 @@ std::string core_metadata(const std::string& name, const Texts& code, const Kern
 }  // namespace
 
 Texts runtime_files_for(const std::string& name) {
-    if (!std::regex_match(shorten(name, 64), std::regex("[a-z]([a-z0-9_]*[a-z0-9])?"))) {
+    if (!std::regex_match(shorten(name, 64), std::regex("[a-z][a-z0-9_]*[a-z0-9]"))) {
         refuse(fmt::format("--name must be a name to import, such as fast_norm, not '{}'.",
                            shorten(name, 64)),
-               "Use up to 64 small letters, digits and underscores.");
+               "Use 2 to 64 small letters, digits and underscores.");
     }
     try {
         return call_script("_export.runtime_files", Json::array({name})).get<Texts>();

@@ -301,6 +301,7 @@ def test_a_rejected_kernel_is_not_exported(tmp_path):
     ("name", "out", "words"),
     [
         ("Fast-Norm", "out", "a name to import"),
+        ("n", "out", "a name to import"),
         ("json", "out", "Python or PyTorch has taken"),
         ("fine", ".", "an earlier export"),
         ("fine", "problem.py", "an earlier export"),

@@ -183,7 +183,7 @@ class _Survey:
         return list(cases.values())
 
     def _slots(self, candidate: Any, state: list[tuple[str, ...]]) -> dict[str, int]:
-        """For each of the candidate's tensors, the place in `state` of the one that it stands for."""
+        """For each of the candidate's tensors, the place in `state` of the one it stands for."""
         ours = state_of(candidate) if isinstance(candidate, nn.Module) else {}
         matches = parameters.own_names(candidate, parameters.named(self._reference))
         own_names = {

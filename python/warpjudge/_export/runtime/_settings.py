@@ -39,7 +39,7 @@ def text_of(value: Any) -> str:
         return value.__name__
     if value is MISSING:
         return "missing"
-    has_own_text = type(value).__repr__ is not object.__repr__
+    has_own_text = any("__repr__" in vars(kind) for kind in type(value).__mro__[:-1])
     return repr(value) if has_own_text else type(value).__name__
 
 

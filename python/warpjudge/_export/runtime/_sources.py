@@ -88,7 +88,7 @@ class Sources:
             stack.callback(random.setstate, random.getstate())
             stack.callback(torch.set_default_dtype, torch.get_default_dtype())
             stack.callback(sys.path.__setitem__, slice(None), sys.path[:])
-            # PyTorch looks for ninja only on PATH, which lacks an environment that is not activated.
+            # PyTorch looks for ninja only on PATH, and this environment may not be activated.
             programs = os.environ.get("PATH", os.defpath)
             stack.callback(os.environ.update, PATH=programs)
             os.environ["PATH"] = programs + os.pathsep + sysconfig.get_path("scripts")
