@@ -1,13 +1,15 @@
 """From a model to a model with a kernel, as docs/guide-model.md goes."""
 
+import ast
 import json
+import re
 import shutil
 import subprocess
 import sys
 import venv
 from pathlib import Path
 
-from conftest import SEARCH_PATH
+from conftest import ROOT, SEARCH_PATH
 
 MODEL = """
 import torch
@@ -115,6 +117,12 @@ def clean_python(folder):
             if is_wanted and not (site / item.name).exists():
                 (site / item.name).symlink_to(item)
     return folder / "bin/python"
+
+
+def test_the_guide_shows_these_files():
+    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/guide-model.md").read_text(), re.S)
+    shown, tested = ([ast.dump(ast.parse(t)) for t in texts] for texts in (blocks, (MODEL, KERNEL)))
+    assert shown[:2] == tested
 
 
 def test_capture_tune_export_install_and_apply(judge, tmp_path_factory, monkeypatch):
