@@ -11,6 +11,8 @@ from pathlib import Path
 
 from conftest import ROOT, SEARCH_PATH
 
+GUIDE = re.findall(r"```python\n(.*?)```", (ROOT / "docs/guide-model.md").read_text(), re.S)
+
 MODEL = """
 import torch
 from torch import nn
@@ -120,8 +122,7 @@ def clean_python(folder):
 
 
 def test_the_guide_shows_these_files():
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/guide-model.md").read_text(), re.S)
-    shown, tested = ([ast.dump(ast.parse(t)) for t in texts] for texts in (blocks, (MODEL, KERNEL)))
+    shown, tested = ([ast.dump(ast.parse(t)) for t in texts] for texts in (GUIDE, (MODEL, KERNEL)))
     assert shown[:2] == tested
 
 
@@ -147,7 +148,7 @@ def test_capture_tune_export_install_and_apply(judge, tmp_path_factory, monkeypa
     for folder in ("package", "problems"):
         shutil.rmtree(judge.folder / folder)
     (elsewhere / "llama.py").write_text(MODEL)
-    used = json.loads(subprocess.check_output([python, "-c", USE], cwd=elsewhere))
+    used = json.loads(subprocess.check_output([python, "-c", GUIDE[2] + USE], cwd=elsewhere))
 
     assert (used["has_warpjudge"], used["swapped"]) == (False, 5)
     assert "aten::silu" in used["operators"] and "aten::rsqrt" not in used["operators"]
