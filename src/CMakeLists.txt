@@ -77,6 +77,8 @@ warpjudge_layer(models FOLDERS models LINKS warpjudge_store headers::curl)
 warpjudge_layer(agent FOLDERS agent
   LINKS warpjudge_display warpjudge_doctor warpjudge_models warpjudge_profile warpjudge_tune)
 
+warpjudge_layer(search FOLDERS search LINKS warpjudge_agent)
+
 warpjudge_layer(serve FOLDERS serve LINKS warpjudge_agent system::libevent)
 
 warpjudge_layer(scores FOLDERS scores LINKS warpjudge_imports)
@@ -106,7 +108,7 @@ endforeach()
 file(CONFIGURE OUTPUT report_assets.inc CONTENT "@asset_entries@" @ONLY)
 target_include_directories(warpjudge_report PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 
-warpjudge_layer(cli FOLDERS cli LINKS warpjudge_agent)
+warpjudge_layer(cli FOLDERS cli LINKS warpjudge_search)
 
 file(GLOB commands CONFIGURE_DEPENDS cli/commands/*.cpp)
 add_executable(warpjudge ${commands})

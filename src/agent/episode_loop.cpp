@@ -8,11 +8,10 @@
 #include "agent/kernel_file.hpp"
 #include "agent/kernels.hpp"
 #include "agent/opening.hpp"
+#include "agent/plain_text.hpp"
 #include "agent/prompts.hpp"
-#include "agent/terms.hpp"
 #include "base/clock.hpp"
 #include "base/text.hpp"
-#include "judge/file_access.hpp"
 #include "problem/seeds.hpp"
 
 namespace warpjudge {
@@ -21,38 +20,17 @@ namespace {
 /// Each has been retried already. Short of a limit, turns that cost nothing would never end.
 constexpr size_t most_judge_errors = 3;
 
-// As the model sees them in messages.
-constexpr const char* kernel_name = "kernel.py";
-constexpr const char* previous_kernel_name = "previous_kernel.py";
-
-/// A verdict on the kernel itself, rather than a mistaken call or another's fault.
-bool judges_kernel(const ToolResult& result) {
-    return result.status() == Status::accepted || counts_against_kernel(result);
-}
-
-bool shows_unfit_problem(const ToolResult& result) {
-    return result.status() == Status::bad_problem && !counts_against_kernel(result);
-}
-
 /// Takes one step at a time, each chosen from the record alone and then added to it. So there is no
 /// other state to lose, and going on after a crash is no special case.
 class Player {
   public:
-    Player(Judge& judge, const EpisodeOptions& options, EpisodeListener& listener)
-        : judge_(judge), options_(options), check_(options.check), listener_(listener) {}
+    Player(EpisodeServices& services, EpisodeOptions options, EpisodeListener& listener)
+        : services_(services), options_(std::move(options)), listener_(listener) {}
 
     Episode play() {
-        hold_baselines(check_);
-        EpisodeOptions held = options_;
-        held.check = check_;
-        Opening opening = draft_opening(held, read_problem());
+        Opening opening = draft_opening(options_);
         if (fs::exists(options_.folder / episode_file_name)) file_.emplace(options_.folder);
-        if (options_.model.api_is_default && is_open() && episode().has_begun() &&
-            episode().opening.model.api == "responses")
-            opening.model.api = "responses";
-        if (is_open() && episode().has_begun())
-            opening.precision = check_.precision =
-                precision_to_resume(check_, episode().opening.precision);
+        if (is_open() && episode().has_begun()) keep_defaults_of(episode().opening, opening);
         require_same_once_begun(opening);
         if (is_open() && episode().ending) return episode();
         begin(opening);
@@ -64,11 +42,19 @@ class Player {
     bool is_open() const { return file_ && file_->episode(); }
     const Episode& episode() const { return *file_->episode(); }
 
-    /// Once, so that an edit in mid-episode changes nothing.
-    Source read_problem() {
-        std::string& path = check_.problem_path;  // must not be taken for a kernel's
-        if (path == kernel_name || path == previous_kernel_name) path = "./" + path;
-        return check_.files.read(path).source;
+    /// What the user has left to a default stays as it was when the episode began.
+    void keep_defaults_of(const Opening& recorded, Opening& wanted) {
+        if (options_.model.api_is_default && recorded.model.api == "responses")
+            wanted.model.api = "responses";
+        if (options_.tools.empty()) wanted.tools = recorded.tools;
+        wanted.precision = check_.precision = precision_to_resume(check_, recorded.precision);
+    }
+
+    std::vector<std::string> own_kernels() const {
+        std::vector<std::string> codes;
+        if (!is_open()) return codes;
+        for (SeenKernel& kernel : kernels_in(episode())) codes.push_back(std::move(kernel.code));
+        return codes;
     }
 
     void require_same_once_begun(const Opening& wanted) const {
@@ -81,21 +67,10 @@ class Player {
 
     void begin(Opening& opening) {
         if (file_ && !is_open()) kernel_file_.set_aside();  // its record has been emptied
-        if (kernel_file_.is_foreign(is_open() ? episode() : Episode())) {
-            refuse(kernel_file_.path().string() + " is there already, and would be replaced.",
-                   "Move it, or name another folder.");
-        }
-        require_hidden_files();
-        if (opening.backend == "cpu" && check_.device == "auto") check_.device = "cpu";
-        const Survey survey = survey_device(judge_, check_.device, false, listener_);
-        require_fault_free(survey.verdict);
-        complete_opening(opening, survey, check_);
-        check_.device = survey.verdict.hardware->device;
-
+        kernel_file_.require_no_foreign();
+        complete_opening(opening, options_, services_, listener_);
         const bool has_turns = is_open() && !episode().turns.empty();
-        const Verdict audit = has_turns ? Verdict() : judge_.audit(check_, listener_);
-        require_fault_free(audit);
-        if (lacks_a_module(audit)) throw Rejection{audit.error()};
+        const Verdict audit = has_turns ? Verdict() : audit_problem(check_, services_, listener_);
         if (!file_) file_.emplace(options_.folder);
         require_same_once_begun(opening);
         // As after a mistyped name, which the server refused.
@@ -106,14 +81,9 @@ class Player {
             end(EndReason::bad_problem, std::nullopt, audit);
     }
 
-    static void require_fault_free(const Verdict& verdict) {
-        if (verdict.status == Status::bad_input || verdict.status == Status::judge_error)
-            throw Rejection{verdict.error()};
-    }
-
     void take_step() {
         const std::optional<SeenKernel> best = best_kernel(episode());
-        kernel_file_.hold(best ? std::optional(best->code) : std::nullopt, episode());
+        kernel_file_.hold(best ? std::optional(best->code) : std::nullopt);
         if (ends_with_last_result()) return;
         if (const ToolCall* call = next_call(episode())) return answer(ToolCall(*call));
         const Reply* last = episode().turns.empty() ? nullptr : &episode().turns.back().reply;
@@ -137,15 +107,7 @@ class Player {
     }
 
     void ask() {
-        Conversation conversation{episode().opening.system_prompt,
-                                  {},
-                                  episode().turns,
-                                  next_prompt(episode(), options_.budgets)};
-        for (const Tool& tool : all_tools()) {
-            if (std::ranges::count(episode().opening.tools, tool.name) == 0) continue;
-            conversation.tools.push_back(
-                {std::string(tool.name), std::string(tool.description), parameters_of(tool)});
-        }
+        const std::string prompt = next_prompt(episode(), options_.budgets, options_.briefing);
         const double left_s =
             options_.budgets.time_s.value_or(std::numeric_limits<double>::infinity()) -
             spending_in(episode().opening, episode().turns).time_s;
@@ -154,8 +116,8 @@ class Player {
         listener_.asking(episode());
         const Stopwatch asking;
         try {
-            file_->add_reply(conversation.prompt,
-                             ask_model(model, conversation, left_s, listener_));
+            file_->add_reply(prompt, options_.plain_text ? ask_in_text(model, prompt, left_s)
+                                                         : ask_with_tools(model, prompt, left_s));
             listener_.replied(episode().turns.back().reply);
         } catch (const ModelError& error) {
             using enum ModelError::Kind;
@@ -170,6 +132,26 @@ class Player {
             cut_reply_s_ = asking.elapsed_s();
             fall_back(EndReason::out_of_time);
         }
+    }
+
+    Reply ask_with_tools(const ModelSettings& model, const std::string& prompt, double left_s) {
+        Conversation conversation{episode().opening.system_prompt, {}, episode().turns, prompt};
+        for (const Tool& tool : all_tools()) {
+            if (std::ranges::count(episode().opening.tools, tool.name) == 0) continue;
+            conversation.tools.push_back(
+                {std::string(tool.name), std::string(tool.description), parameters_of(tool)});
+        }
+        return services_.ask(model, conversation, left_s, listener_);
+    }
+
+    Reply ask_in_text(const ModelSettings& model, const std::string& prompt, double left_s) {
+        const TextHistory history = as_text(episode().turns, prompt);
+        Reply reply = services_.ask(
+            model, {episode().opening.system_prompt, {}, history.turns, history.prompt}, left_s,
+            listener_);
+        if (auto call = call_meant_by(reply, episode(), options_.budgets))
+            reply.calls.push_back(std::move(*call));
+        return reply;
     }
 
     /// Only before the first reply, since a reply's items can go back only to their own API.
@@ -197,15 +179,13 @@ class Player {
     }
 
     ToolResult run(const Tool& tool, const std::string& code) {
-        ToolRequest request{check_};
-        request.check.candidate_path = kernel_name;
-        request.check.files.give(kernel_name, code);
+        ToolRequest request = request_for_kernel(check_, code);
         if (const auto previous = last_profiled_kernel(episode()); previous && *previous != code) {
             request.previous_path = previous_kernel_name;
             request.check.files.give(previous_kernel_name, *previous);
         }
         if (check_.seed) request.check.seed = seed_for(tool);
-        return run_tool(judge_, tool, request, listener_);
+        return services_.run(tool, request, listener_);
     }
 
     /// No call before the submission has its seed, or any other call's.
@@ -241,13 +221,13 @@ class Player {
                 break;
         }
         // Each that had been accepted has now been rejected.
-        if (!least_speedup_in(best_verdict)) kernel_file_.hold(std::nullopt, episode());
+        if (!least_speedup_in(best_verdict)) kernel_file_.hold(std::nullopt);
         end(reason, best, best_verdict);
     }
 
     void end(EndReason reason, const std::optional<std::string>& kernel,
              const std::optional<Verdict>& verdict) {
-        if (kernel && verdict.value().is_accepted()) kernel_file_.hold(kernel, episode());
+        if (kernel && verdict.value().is_accepted()) kernel_file_.hold(kernel);
         file_->end({utc_now(), reason, kernel, verdict, cut_reply_s_});
     }
 
@@ -256,12 +236,12 @@ class Player {
         paused_ = true;
     }
 
-    Judge& judge_;
-    const EpisodeOptions& options_;
-    CheckOptions check_;
+    EpisodeServices& services_;
+    EpisodeOptions options_;
+    CheckOptions& check_ = options_.check;
     EpisodeListener& listener_;
     std::optional<EpisodeFile> file_;
-    KernelFile kernel_file_{options_.folder};
+    KernelFile kernel_file_{options_.folder / kernel_file_name, [this] { return own_kernels(); }};
     double cut_reply_s_ = 0;
     size_t judge_errors_ = 0;  ///< since it was last taken up
     bool paused_ = false;
@@ -269,8 +249,9 @@ class Player {
 
 }  // namespace
 
-Episode play_episode(Judge& judge, const EpisodeOptions& options, EpisodeListener& listener) {
-    return Player(judge, options, listener).play();
+Episode play_episode(EpisodeServices& services, const EpisodeOptions& options,
+                     EpisodeListener& listener) {
+    return Player(services, options, listener).play();
 }
 
 }  // namespace warpjudge

@@ -4,18 +4,24 @@
 
 #include <algorithm>
 
-#include "agent/kernels.hpp"
 #include "problem/markdown.hpp"
+#include "verdict/codes.hpp"
 
 namespace warpjudge {
 
-bool KernelFile::is_foreign(const Episode& episode) const {
+bool KernelFile::is_foreign() const {
     if (!fs::exists(fs::symlink_status(path_))) return false;
     if (!fs::is_regular_file(path_)) return true;
     const std::string text = read_file(path_);
-    return std::ranges::none_of(kernels_in(episode), [&](const SeenKernel& own) {
-        return own.code == text || without_markdown(own.code) == text;
+    return std::ranges::none_of(own_(), [&](const std::string& code) {
+        return code == text || without_markdown(code) == text;
     });
+}
+
+void KernelFile::require_no_foreign() const {
+    if (!is_foreign()) return;
+    refuse(path_.string() + " is there already, and would be replaced.",
+           "Move it, or name another folder.");
 }
 
 void KernelFile::set_aside() const {
@@ -26,9 +32,9 @@ void KernelFile::set_aside() const {
     }
 }
 
-void KernelFile::hold(const std::optional<std::string>& code, const Episode& episode) {
+void KernelFile::hold(const std::optional<std::string>& code) {
     if (code && code == held_code_) return;
-    const bool is_users = is_foreign(episode);
+    const bool is_users = is_foreign();
     if (code) {
         if (is_users) set_aside();
         publish_file(path_, without_markdown(*code));

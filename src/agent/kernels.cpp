@@ -22,8 +22,9 @@ SeenKernel& see_kernel(std::vector<SeenKernel>& seen, const std::string& code) {
 
 void note_result(SeenKernel& kernel, const Tool* tool, const ToolResult& result) {
     if (tool == nullptr || kernel.standing == Standing::rejected) return;
-    // The other tools do not run it as a verdict would.
-    const bool was_judged = tool->needs == Tool::Needs::kernel_and_problem;
+    // The other tools do not run it as a verdict would, and a tuning that failed tried others.
+    const bool was_judged = tool->needs == Tool::Needs::kernel_and_problem &&
+                            (tool->name != tune_tool_name || result.kernel);
     if (was_judged && result.status() == Status::accepted) {
         kernel.standing = Standing::accepted;
         if (const auto speedup = least_speedup_in(result.verdict)) kernel.least_speedup = speedup;
@@ -65,9 +66,10 @@ std::vector<SeenKernel> kernels_in(const Episode& episode) {
                 see_kernel(seen, *code);
         }
         for (size_t i = 0; i < turn.results.size(); ++i) {
-            const std::optional<std::string> code = kernel_of(reply.calls[i]);
-            if (!code || turn.results[i].status() == Status::bad_input) continue;
-            note_result(see_kernel(seen, *code), find_tool(reply.calls[i].name), turn.results[i]);
+            const ToolResult& result = turn.results[i];
+            const auto code = result.kernel ? result.kernel : kernel_of(reply.calls[i]);
+            if (!code || result.status() == Status::bad_input) continue;
+            note_result(see_kernel(seen, *code), find_tool(reply.calls[i].name), result);
         }
     }
     keep_one_timer(seen);
@@ -116,9 +118,9 @@ std::optional<std::string> kernel_in_text(const std::string& text, const Problem
 }
 
 std::optional<LeastSpeedup> least_speedup_in(const std::optional<Verdict>& verdict) {
-    const std::optional<Speedup> speedup = verdict ? verdict->speedup() : std::nullopt;
-    if (!speedup) return std::nullopt;
-    return LeastSpeedup{verdict->timing->timer, speedup->interval.low};
+    if (!verdict || !verdict->speedup()) return std::nullopt;
+    const Timing& timing = *verdict->timing;
+    return LeastSpeedup{timing.timer, timing.against_best().second.interval.low};
 }
 
 }  // namespace warpjudge

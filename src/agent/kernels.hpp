@@ -6,8 +6,8 @@
 
 namespace warpjudge {
 
-/// The low end of a speedup's interval. Figures of two timers cannot be compared, so any by device
-/// time ranks above all by call time.
+/// The low end of the interval of the speedup over the best opponent. Figures of two timers cannot
+/// be compared, so any by device time ranks above all by call time.
 struct LeastSpeedup {
     TimedBy timer = TimedBy::call;
     double ratio = 0;
@@ -24,7 +24,8 @@ struct SeenKernel {
     std::optional<LeastSpeedup> least_speedup = std::nullopt;  ///< of its last timing
 };
 
-/// Each kernel once, by when it was last seen. Those in the text of a reply without calls count.
+/// Each kernel once, by when it was last seen. Those in the text of a reply without calls count,
+/// and a tuned kernel takes the place of the one that was tuned.
 /// Once any has a device time, those with only a call time count as untimed.
 std::vector<SeenKernel> kernels_in(const Episode& episode);
 

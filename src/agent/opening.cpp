@@ -6,6 +6,8 @@
 #include "agent/device_text.hpp"
 #include "agent/prompts.hpp"
 #include "agent/terms.hpp"
+#include "base/sha256.hpp"
+#include "judge/file_access.hpp"
 #include "models/redaction.hpp"
 
 namespace warpjudge {
@@ -26,6 +28,10 @@ std::vector<std::string> tools_to_offer(const std::vector<std::string>& wanted) 
     return names;
 }
 
+OrderedJson hash_if_given(const std::optional<std::string>& text) {
+    return text ? OrderedJson(sha256_hex(*text)) : OrderedJson();
+}
+
 /// Those that change what the model is told, or how it is judged.
 OrderedJson settings_of(const EpisodeOptions& options) {
     const EpisodeBudgets& budgets = options.budgets;
@@ -36,14 +42,28 @@ OrderedJson settings_of(const EpisodeOptions& options) {
         {"max_time_s", budgets.time_s},
         {"reasoning_effort", options.model.reasoning_effort},
         {"max_reply_tokens", options.model.max_reply_tokens},
-        {"extra_body", redact(dump(options.model.extra_body), options.model.api_key)}};
+        {"extra_body", redact(dump(options.model.extra_body), options.model.api_key)},
+        {"plain_text", options.plain_text},
+        {"system_prompt", hash_if_given(options.system_prompt)},
+        {"prompt", hash_if_given(options.prompt)}};
     settings.update(OrderedJson(judging_terms(options.check)));
     return settings;
 }
 
+void require_fault_free(const Verdict& verdict) {
+    if (verdict.status == Status::bad_input || verdict.status == Status::judge_error)
+        throw Rejection{verdict.error()};
+}
+
 }  // namespace
 
-Opening draft_opening(const EpisodeOptions& options, const Source& problem) {
+Opening draft_opening(EpisodeOptions& options) {
+    hold_baselines(options.check);
+    std::string& path = options.check.problem_path;  // must not be taken for a kernel's
+    if (path == kernel_file_name || path == previous_kernel_name) path = "./" + path;
+    const Source problem = options.check.files.read(path).source;
+    if (options.plain_text)
+        options.tools = {std::string(profile_tool_name), std::string(tune_tool_name)};
     try {
         validate(options.model);
     } catch (const std::invalid_argument& error) {
@@ -67,7 +87,13 @@ Opening draft_opening(const EpisodeOptions& options, const Source& problem) {
             .settings = settings_of(options)};
 }
 
-void complete_opening(Opening& opening, const Survey& survey, const CheckOptions& check) {
+void complete_opening(Opening& opening, EpisodeOptions& options, EpisodeServices& services,
+                      Progress& progress) {
+    require_hidden_files();
+    CheckOptions& check = options.check;
+    if (opening.backend == "cpu" && check.device == "auto") check.device = "cpu";
+    const Survey survey = services.survey(check.device, progress);
+    require_fault_free(survey.verdict);
     const bool on_gpu = survey.gpu_resources.has_value();
     if (opening.backend.empty()) opening.backend = on_gpu ? "cuda" : "cpu";
     if (opening.backend != "cpu" && !on_gpu) {
@@ -84,7 +110,24 @@ void complete_opening(Opening& opening, const Survey& survey, const CheckOptions
                          fmt::format("Install it: {}.", language.install)}};
     }
     opening.hardware = device_name(survey);
-    opening.system_prompt = system_prompt(language, survey, check, opening.problem);
+    opening.system_prompt =
+        options.system_prompt.value_or(system_prompt(language, survey, check, opening.problem));
+    add_paragraph(opening.system_prompt, options.prompt.value_or(""));
+    check.device = survey.verdict.hardware->device;
+}
+
+Verdict audit_problem(const CheckOptions& check, EpisodeServices& services, Progress& progress) {
+    Verdict audit = services.audit(check, progress);
+    require_fault_free(audit);
+    if (lacks_a_module(audit)) throw Rejection{audit.error()};
+    return audit;
+}
+
+ToolRequest request_for_kernel(const CheckOptions& check, const std::string& code) {
+    ToolRequest request{check};
+    request.check.candidate_path = kernel_file_name;
+    request.check.files.give(kernel_file_name, code);
+    return request;
 }
 
 std::optional<std::string> difference_between(const Opening& recorded, const Opening& wanted) {
@@ -99,15 +142,16 @@ std::optional<std::string> difference_between(const Opening& recorded, const Ope
     compare("model", recorded.model.name, wanted.model.name);
     compare("API", recorded.model.api, wanted.model.api);
     compare("precision", recorded.precision, wanted.precision);
-    compare("list of tools", recorded.tools, wanted.tools);
     if (!wanted.backend.empty()) compare("backend", recorded.backend, wanted.backend);
     OrderedJson settings(unrecorded_terms());
+    settings.update({{"plain_text", false}, {"system_prompt", nullptr}, {"prompt", nullptr}});
     if (recorded.settings.is_object()) settings.update(recorded.settings);
     for (const auto& [name, value] : wanted.settings.items()) {
         // A server may refuse these, and the episode could then never go on.
         if (name == "max_reply_tokens" || name == "extra_body") continue;
         if (settings.contains(name)) compare(name, settings.at(name), value);
     }
+    compare("list of tools", recorded.tools, wanted.tools);
     return difference;
 }
 

@@ -5,6 +5,7 @@
 
 #include "agent/device_text.hpp"
 #include "agent/kernels.hpp"
+#include "agent/plain_text.hpp"
 #include "agent/terms.hpp"
 #include "base/text.hpp"
 #include "problem/bundle.hpp"
@@ -115,22 +116,18 @@ std::string baselines_sentence(const CheckOptions& check) {
         fmt::join(opponents, " and "));
 }
 
-/// With a fence that the source cannot close.
-std::string fenced_python(const std::string& source) {
-    std::string fence = "```";
-    while (contains(source, fence)) fence += '`';
-    return fmt::format("{0}python\n{1}\n{0}", fence, trim(source));
-}
-
-std::string budget_sentence(const EpisodeBudgets& budgets) {
-    std::vector<std::string> limits{count_of(budgets.turns, "turn"),
-                                    count_of(budgets.tool_calls, "tool call")};
+std::string budget_sentence(const EpisodeBudgets& budgets, bool has_tools) {
+    std::vector<std::string> limits{count_of(budgets.turns, "turn")};
+    if (has_tools) limits.push_back(count_of(budgets.tool_calls, "tool call"));
     if (budgets.tokens)
         limits.push_back(fmt::format("{} tokens, read and written,", *budgets.tokens));
     if (budgets.time_s) limits.push_back(fmt::format("{:g} seconds", *budgets.time_s));
     const std::string last = limits.back();
     limits.pop_back();
-    return replace_all(fmt::format("You have {} and {}", fmt::join(limits, ", "), last), ",,", ",");
+    if (limits.empty()) return "You have " + last;
+    std::string sentence = fmt::format("You have {} and {}", fmt::join(limits, ", "), last);
+    if (sentence.ends_with(',')) sentence.pop_back();
+    return replace_all(sentence, ",,", ",");
 }
 
 std::string problem_text(const ProblemRecord& problem) {
@@ -145,35 +142,55 @@ std::string problem_text(const ProblemRecord& problem) {
                        fs::path(code.path).filename().string(), fenced_python(code.text));
 }
 
-std::string task_prompt(const Opening& opening, const EpisodeBudgets& budgets) {
+std::string task_prompt(const Opening& opening, const EpisodeBudgets& budgets,
+                        const std::string& briefing) {
     const std::string& source = opening.problem.source;
+    const bool has_tools = !is_plain_text(opening);
+    std::string task = problem_text(opening.problem);
+    add_paragraph(task, briefing);
     return fmt::format(
-        "{}\n\n{}{}. A turn is one reply, and may "
-        "call several tools. `submit_kernel` costs no call, and its verdict ends the work.",
-        problem_text(opening.problem),
+        "{}\n\n{}{}. A turn is one reply{}", task,
         contains(source, "popcorn_pri")
             ? "`popcorn_pri` draws sizes near the given ones anew for each trial, so shapes vary. "
             : "",
-        budget_sentence(budgets));
+        budget_sentence(budgets, has_tools),
+        has_tools
+            ? ", and may call several tools. `submit_kernel` costs no call, and its verdict "
+              "ends the work."
+            : ". Give the whole file in one ```python block: it is checked and timed, and you "
+              "are told the result. To have constants tuned, assign them at its top level "
+              "and list values, as in `TUNE = {\"BLOCK\": [64, 128]}`. Your fastest accepted "
+              "kernel counts. Reply DONE, with no code, when you cannot improve on it.");
 }
 
-std::string remark_on(const Reply& reply, const ProblemRecord& problem) {
+std::string remark_on(const Reply& reply, const Opening& opening) {
     if (reply.end == ReplyEnd::truncated)
         return "Your reply was cut off at the limit on its length. Write less.";
     if (!reply.calls.empty()) return "";
-    if (kernel_in_text(reply.text, problem))
+    if (is_plain_text(opening)) {
+        return "Your reply held no kernel. Give the whole file, with what the problem asks for, in "
+               "one ```python block. DONE counts only once a kernel has been accepted.";
+    }
+    if (kernel_in_text(reply.text, opening.problem))
         return "Code in a reply is not run. Pass it to a tool as `kernel_code`.";
     return "Your reply called no tool. Call one, or finish with `submit_kernel`.";
 }
 
 std::string budget_warning(const Episode& episode, const EpisodeBudgets& budgets) {
     const size_t left = turns_left(episode, budgets);
+    if (is_plain_text(episode.opening)) return left == 1 ? "This is your last turn." : "";
     if (left == 1) return "This is your last turn: call `submit_kernel` with your best kernel.";
     if (left > budgets.warn_turns_left) return "";
     return fmt::format("You have {} turns left, with this one. Submit by the last.", left);
 }
 
 }  // namespace
+
+std::string fenced_python(const std::string& source) {
+    std::string fence = "```";
+    while (contains(source, fence)) fence += '`';
+    return fmt::format("{0}python\n{1}\n{0}", fence, trim(source));
+}
 
 std::string system_prompt(const Language& language, const Survey& survey, const CheckOptions& check,
                           const ProblemRecord& problem) {
@@ -186,7 +203,7 @@ std::string system_prompt(const Language& language, const Survey& survey, const 
                     "problem's `Model`.";
     return fmt::format(
         "You make PyTorch models faster by writing kernels in {language}. A judge checks and times "
-        "them, through the tools that you are given.\n\n"
+        "them.\n\n"
         "# The machine: {device}\n{specs}\n"
         "# The kernel\nIt is one Python file that defines {form} {advice} For `a * x + 1` in "
         "float32:\n\n"
@@ -207,10 +224,11 @@ std::string system_prompt(const Language& language, const Survey& survey, const 
         fmt::arg("rules", fmt::to_string(fmt::join(rules_for(check, is_bundle), "\n- "))));
 }
 
-std::string next_prompt(const Episode& episode, const EpisodeBudgets& budgets) {
+std::string next_prompt(const Episode& episode, const EpisodeBudgets& budgets,
+                        const std::string& briefing) {
     const std::string first = episode.turns.empty()
-                                  ? task_prompt(episode.opening, budgets)
-                                  : remark_on(episode.turns.back().reply, episode.opening.problem);
+                                  ? task_prompt(episode.opening, budgets, briefing)
+                                  : remark_on(episode.turns.back().reply, episode.opening);
     return trim(first + " " + budget_warning(episode, budgets));
 }
 

@@ -12,8 +12,12 @@ namespace warpjudge {
 std::string system_prompt(const Language& language, const Survey& survey, const CheckOptions& check,
                           const ProblemRecord& problem = {});
 
-/// The task in the first turn. Later, what was amiss in the last reply and how much is left, if
-/// there is anything to say.
-std::string next_prompt(const Episode& episode, const EpisodeBudgets& budgets);
+/// The task and the briefing in the first turn. Later, what was amiss in the last reply and how
+/// much is left, if there is anything to say.
+std::string next_prompt(const Episode& episode, const EpisodeBudgets& budgets,
+                        const std::string& briefing = "");
+
+/// With a fence that the source cannot close.
+std::string fenced_python(const std::string& source);
 
 }  // namespace warpjudge

@@ -13,6 +13,7 @@
 #include "problem/lint.hpp"
 #include "problem/seeds.hpp"
 #include "profile/report.hpp"
+#include "tune/tuning_text.hpp"
 
 // A tool's own function leaves out the "name PASSED: " that `run_tool` puts before its output.
 
@@ -22,6 +23,7 @@ namespace {
 constexpr size_t most_judge_attempts = 3;
 constexpr double retry_pause_s = 0.5;
 constexpr size_t most_disassembly_bytes = 12000;
+constexpr size_t most_tuned_configurations = 32;  // each may need a build
 
 ToolResult result_of(const Verdict& verdict, const std::string& output) {
     return {verdict.is_accepted(), output, verdict};
@@ -104,6 +106,23 @@ ToolResult submit_kernel(Judge& judge, const ToolRequest& request, Progress& pro
                              findings_for_model(verdict.findings)));
 }
 
+ToolResult tune_kernel(Judge& judge, const ToolRequest& request, Progress& progress) {
+    TuneOptions options{request.check, most_tuned_configurations};
+    options.check.min_speedup.reset();
+    progress.admitted();
+    const Tuning tuning = tune(judge, options, progress);
+    ToolResult result = failure_of(tuning.verdict);
+    if (result.success) {
+        result.kernel = tuning.source;
+        result.output =
+            fmt::format("with the best values it is accepted; {}. Put them into your file.\n{}{}",
+                        gist_of(tuning.verdict), figures_for_model(tuning.verdict),
+                        findings_for_model(tuning.verdict.findings));
+    }
+    result.output += "\n" + to_text(tuning, model_screen);
+    return result;
+}
+
 /// Every listing is cut to the same length, so that a long one does not crowd out the others.
 std::string code_to_text(Disassembly code) {
     const size_t each_bytes = most_disassembly_bytes / std::max<size_t>(2 * code.kernels.size(), 1);
@@ -158,7 +177,7 @@ ToolResult ert_roofline(Judge& judge, const ToolRequest& request, Progress& prog
 
 using enum Tool::Needs;
 
-constexpr std::array<Tool, 8> tool_table{{
+constexpr std::array<Tool, 9> tool_table{{
     {"compile_kernel",
      "Builds the kernel without running it. Gives the compiler's errors at your file's lines, or "
      "each GPU kernel's registers, shared memory and spills. The other tools build too.",
@@ -167,7 +186,7 @@ constexpr std::array<Tool, 8> tool_table{{
      "Runs every check of the final verdict against the reference, on new inputs, without timing. "
      "Gives the errors' size, or the fault and how to mend it.",
      kernel_and_problem, run_correctness},
-    {"profile_kernel",
+    {profile_tool_name,
      "Checks and times the kernel. Gives both sides' times, what bounds it, the hardware's floor, "
      "ranked hints, and whether it is better than the kernel that was profiled before.",
      kernel_and_problem, profile_kernel},
@@ -187,6 +206,11 @@ constexpr std::array<Tool, 8> tool_table{{
      "Gives the device's measured ceilings: bandwidth, peak rate by precision, and the least time "
      "of a call.",
      nothing, ert_roofline},
+    {tune_tool_name,
+     "Finds the fastest right values for constants. Assign each once at the file's top level, and "
+     "list values as in TUNE = {\"BLOCK\": [64, 128], \"WARPS\": [4, 8]}. Tries up to 32 "
+     "configurations, and gives their ranking and a verdict on the best.",
+     kernel_and_problem, tune_kernel},
 }};
 
 /// Passes progress on, and keeps the time that was not spent in a queue.
@@ -202,6 +226,7 @@ class WorkClock final : public Progress {
         note_change(true);
         listener_.waiting(stage, pid);
     }
+    void admitted() override { listener_.admitted(); }
     void finished(const Verdict& verdict) override { listener_.finished(verdict); }
 
     double worked_s() const { return worked_s_ + (waiting_ ? 0 : since_change_.elapsed_s()); }
@@ -281,6 +306,14 @@ ToolResult run_tool(Judge& judge, const Tool& tool, const ToolRequest& request,
 
 bool counts_against_kernel(const ToolResult& result) {
     return result.verdict && is_candidates_fault(result.verdict->status);
+}
+
+bool judges_kernel(const ToolResult& result) {
+    return result.status() == Status::accepted || counts_against_kernel(result);
+}
+
+bool shows_unfit_problem(const ToolResult& result) {
+    return result.status() == Status::bad_problem && !counts_against_kernel(result);
 }
 
 bool lacks_a_module(const Verdict& verdict) {

@@ -29,7 +29,9 @@ struct Tool {
     ToolResult (*run)(Judge&, const ToolRequest&, Progress&);  ///< once; callers use `run_tool`
 };
 
+constexpr std::string_view profile_tool_name = "profile_kernel";
 constexpr std::string_view submit_tool_name = "submit_kernel";
+constexpr std::string_view tune_tool_name = "tune_kernel";
 
 std::span<const Tool> all_tools();
 
@@ -44,6 +46,11 @@ ToolResult run_tool(Judge& judge, const Tool& tool, const ToolRequest& request, 
 
 /// Whether the kernel was rejected, and another might pass.
 bool counts_against_kernel(const ToolResult& result);
+
+/// Whether it is a verdict on the kernel itself, rather than a mistaken call or another's fault.
+bool judges_kernel(const ToolResult& result);
+
+bool shows_unfit_problem(const ToolResult& result);
 
 /// Whether the problem is unfit only for a module that this machine lacks. A record must not end on
 /// that, since installing the module changes nothing in it.

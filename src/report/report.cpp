@@ -9,6 +9,7 @@
 #include "report/figure_file.hpp"
 #include "report/html.hpp"
 #include "report/pages.hpp"
+#include "report/search_page.hpp"
 #include "report/site.hpp"
 #include "scores/export.hpp"
 
@@ -87,7 +88,8 @@ ScoredRun::ScoredRun(Run records, std::string_view versus)
 
 ScoredRun write_report(const RunFiles& files, const fs::path& out, const ReportOptions& options) {
     const Site site(out);
-    const bool is_lone = files.records.size() == 1 && !files.planned;
+    const std::optional<SearchRecord> search = search_of(files);
+    const bool is_lone = files.records.size() == 1 && !files.planned && !search;
     site.require_free(index_name, page_start);
     if (!is_lone) site.require_free(problems_name, page_start);
     for_each_export({{}, ""}, [&](const char* name, const std::string& empty_export) {
@@ -104,11 +106,13 @@ ScoredRun write_report(const RunFiles& files, const fs::path& out, const ReportO
         report, [&](const char* name, const std::string& contents) { site.put(name, contents); });
     // In this order no link of the index ever leads nowhere.
     const std::vector<RunFigure> figures =
-        is_lone ? std::vector<RunFigure>() : figures_of(report.scores);
+        is_lone || search ? std::vector<RunFigure>() : figures_of(report.scores);
     put_figures(site, figures);
     if (is_lone) {
         site.remove_stale("", page_start,
                           [](const fs::path& name) { return name == problems_name; });
+    } else if (search) {
+        site.put(index_name, search_page(*search, run));
     } else {
         site.put(problems_name, problems_page(run, report.scores));
         site.put(index_name, overview_page(run, report.scores, report.comparisons, figures));

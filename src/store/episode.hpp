@@ -50,6 +50,8 @@ struct ToolResult {
     std::string output;  ///< what the model reads
     std::optional<Verdict> verdict;
     double elapsed_s = 0;
+    /// What the verdict is on, if the tool has changed the call's kernel.
+    std::optional<std::string> kernel = std::nullopt;
 
     std::optional<Status> status() const {
         return verdict ? std::optional(verdict->status) : std::nullopt;
@@ -90,7 +92,7 @@ struct Opening {
     ModelRecord model;
     Placement placement;
     std::string hardware;  ///< the GPU's name, or the CPU's
-    std::string backend;   ///< "cuda", "triton" or "cpu"
+    std::string backend;   ///< as `--backend` names it
     std::string precision;
     std::string system_prompt;
     std::vector<std::string> tools;

@@ -9,20 +9,9 @@
 
 #include "base/text.hpp"
 #include "sandbox/view.hpp"
+#include "store/episode_keys.hpp"
 
 namespace warpjudge {
-
-WARPJUDGE_STORED(ModelRecord, name, api, base_url)
-WARPJUDGE_STORED(Placement, model, level, variant, problem_id, sample)
-WARPJUDGE_STORED(ProblemRecord, path, source)
-WARPJUDGE_STORED(Opening, started_at, model, placement, hardware, backend, precision, tools,
-                 settings, problem, system_prompt)
-WARPJUDGE_STORED(TokenCounts, input, cached_input, output, reasoning)
-WARPJUDGE_STORED(ToolCall, id, name, arguments)
-WARPJUDGE_STORED(Reply, end, elapsed_s, retries, tokens, reasoning, text, calls, items)
-WARPJUDGE_STORED(ToolResult, success, elapsed_s, output, verdict)
-WARPJUDGE_STORED(Pause, at, cause, message, needs_user)
-WARPJUDGE_STORED(Ending, finished_at, reason, cut_reply_s, kernel, verdict)
 
 namespace {
 
@@ -38,12 +27,14 @@ Line line_of(Line line, const Part& part) {
     return line;
 }
 
-/// A line that lacks a member is damaged, but for the one that not every ending has.
+/// A line that lacks a member is damaged, but for those that the format has gained since.
 template <class Part>
 Part part_in(const Line& line) {
     Part part;
     visit_members(part, [&](const std::string& key, auto& member) {
-        if (key != "cut_reply_s" || line.contains(key)) restore({line.at(key), key}, member);
+        const bool is_later =
+            key == "cut_reply_s" || (std::is_same_v<Part, ToolResult> && key == "kernel");
+        if (!is_later || line.contains(key)) restore({line.at(key), key}, member);
     });
     return part;
 }
