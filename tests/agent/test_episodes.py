@@ -60,7 +60,7 @@ def test_a_model_mends_checks_profiles_and_submits_a_kernel(optimize, api, devic
 
     last = server.requests[-1]
     assert last.results == episode.outputs[:-1]
-    assert len(last.tools) == 8
+    assert len(last.tools) == 9
     opening, *steps, ending = episode.record
     assert opening["format"] == 1 and opening["backend"] == device
     assert opening["system_prompt"] == last.system and opening["hardware"] in last.system

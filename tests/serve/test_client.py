@@ -24,7 +24,7 @@ def test_jobs_tools_and_errors(service):
         assert client.cancel(job)
         with pytest.raises(warpjudge.ServiceError, match="cancelled"):
             client.result(job)
-        assert len(client.tools()) == 8
+        assert len(client.tools()) == 9
         result = client.call_tool("run_correctness", WRONG, problem_code=PROBLEM, group="g")
         assert result.verdict["seed"] == client.check(PROBLEM, WRONG, group="g")["seed"]
         assert not result.success and result.output.startswith("run_correctness FAILED: ")

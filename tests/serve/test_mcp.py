@@ -97,7 +97,7 @@ def test_the_last_kernel_runs_on_its_old_files_or_is_not_compared(judge):
 def test_the_older_revision_takes_text_and_a_default_problem(judge):
     async def submit(client):
         assert client.protocol_version == "2025-11-25"
-        assert len((await client.list_tools()).tools) == 8
+        assert len((await client.list_tools()).tools) == 9
         missing = await client.call_tool("submit_kernel", {"kernel_path": "absent.py"})
         return missing, await client.call_tool("submit_kernel", {"kernel_code": WRONG})
 

@@ -17,7 +17,9 @@ warpjudge_test_program(core_tests FOLDERS . LINKS warpjudge_cli warpjudge_device
 warpjudge_test_program(stage_tests FOLDERS judge LINKS warpjudge_tune)
 set_tests_properties(stage_tests PROPERTIES
   ENVIRONMENT "WARPJUDGE_CACHE=${CMAKE_CURRENT_BINARY_DIR}/cache;WARPJUDGE_PYTHON=false")
-warpjudge_test_program(agent_tests FOLDERS agent models LINKS warpjudge_agent)
+warpjudge_test_program(agent_tests FOLDERS agent models search LINKS warpjudge_search)
+add_executable(search_or_chat EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/bench/search_or_chat.cpp)
+target_link_libraries(search_or_chat PRIVATE warpjudge_search)
 warpjudge_test_program(capture_tests FOLDERS capture LINKS warpjudge_capture)
 warpjudge_test_program(serve_tests FOLDERS serve LINKS warpjudge_serve)
 warpjudge_test_program(sweep_tests FOLDERS report sweep LINKS warpjudge_report warpjudge_sweep)

@@ -123,6 +123,21 @@ TEST_F(EpisodeTest, ACallTimeIsNotRankedWithDeviceTimes) {
     EXPECT_EQ(contenders(), "ab") << "the first is timed again";
 }
 
+TEST_F(EpisodeTest, RanksKernelsAgainstTheirBestOpponent) {
+    play("profile_kernel", "a", "accepted", 9);
+    episode.turns.back().results[0].verdict->timing->baselines["compile"].speedup = {2, {1.5, 3}};
+    play("profile_kernel", "b", "accepted", 3);
+    EXPECT_EQ(contenders(), "ba");
+}
+
+TEST_F(EpisodeTest, ATuningSpeaksOnlyOfItsWinner) {
+    play("profile_kernel", "a", "accepted", 2);
+    play("tune_kernel", "a", "wrong");
+    play("tune_kernel", "b", "accepted", 3);
+    episode.turns.back().results[0].kernel = "c";
+    EXPECT_EQ(contenders(), "ca");
+}
+
 TEST_F(EpisodeTest, FallsBackOnTheLastKernelThatMayWork) {
     play("compile_kernel", "a", "build_failed");
     EXPECT_EQ(contenders(), "a");
