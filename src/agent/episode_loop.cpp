@@ -50,13 +50,6 @@ class Player {
         wanted.precision = check_.precision = precision_to_resume(check_, recorded.precision);
     }
 
-    std::vector<std::string> own_kernels() const {
-        std::vector<std::string> codes;
-        if (!is_open()) return codes;
-        for (SeenKernel& kernel : kernels_in(episode())) codes.push_back(std::move(kernel.code));
-        return codes;
-    }
-
     void require_same_once_begun(const Opening& wanted) const {
         if (!is_open() || !episode().has_begun()) return;
         const std::optional<std::string> difference = difference_between(episode().opening, wanted);
@@ -67,7 +60,7 @@ class Player {
 
     void begin(Opening& opening) {
         if (file_ && !is_open()) kernel_file_.set_aside();  // its record has been emptied
-        kernel_file_.require_no_foreign();
+        kernel_file_.require_no_foreign(is_open() ? episode() : Episode());
         complete_opening(opening, options_, services_, listener_);
         const bool has_turns = is_open() && !episode().turns.empty();
         const Verdict audit = has_turns ? Verdict() : audit_problem(check_, services_, listener_);
@@ -83,7 +76,7 @@ class Player {
 
     void take_step() {
         const std::optional<SeenKernel> best = best_kernel(episode());
-        kernel_file_.hold(best ? std::optional(best->code) : std::nullopt);
+        kernel_file_.hold(best ? std::optional(best->code) : std::nullopt, episode());
         if (ends_with_last_result()) return;
         if (const ToolCall* call = next_call(episode())) return answer(ToolCall(*call));
         const Reply* last = episode().turns.empty() ? nullptr : &episode().turns.back().reply;
@@ -221,13 +214,13 @@ class Player {
                 break;
         }
         // Each that had been accepted has now been rejected.
-        if (!least_speedup_in(best_verdict)) kernel_file_.hold(std::nullopt);
+        if (!least_speedup_in(best_verdict)) kernel_file_.hold(std::nullopt, episode());
         end(reason, best, best_verdict);
     }
 
     void end(EndReason reason, const std::optional<std::string>& kernel,
              const std::optional<Verdict>& verdict) {
-        if (kernel && verdict.value().is_accepted()) kernel_file_.hold(kernel);
+        if (kernel && verdict.value().is_accepted()) kernel_file_.hold(kernel, episode());
         file_->end({utc_now(), reason, kernel, verdict, cut_reply_s_});
     }
 
@@ -241,7 +234,7 @@ class Player {
     CheckOptions& check_ = options_.check;
     EpisodeListener& listener_;
     std::optional<EpisodeFile> file_;
-    KernelFile kernel_file_{options_.folder / kernel_file_name, [this] { return own_kernels(); }};
+    KernelFile kernel_file_{options_.folder};
     double cut_reply_s_ = 0;
     size_t judge_errors_ = 0;  ///< since it was last taken up
     bool paused_ = false;

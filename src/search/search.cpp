@@ -87,7 +87,7 @@ class Searcher {
                    "Repeat its options to go on with it, or name another folder.");
         }
         // As after a mistyped name, which the server refused.
-        kernel_file_.hold(std::nullopt);
+        kernel_file_.hold(std::nullopt, record_);
         record_ = {};
     }
 
@@ -106,7 +106,7 @@ class Searcher {
     }
 
     void begin(Opening& opening) {
-        kernel_file_.require_no_foreign();
+        kernel_file_.require_no_foreign(record_);
         complete_opening(opening, options_.episode, services_, listener_);
         const Verdict audit = audit_problem(check(), services_, listener_);
         if (!lock_) take_record(opening);
@@ -225,15 +225,8 @@ class Searcher {
         const std::vector<size_t> ranking = record_.ranking();
         kernel_file_.hold(ranking.empty()
                               ? std::nullopt
-                              : std::optional(record_.attempts[ranking.front()].kernel->code));
-    }
-
-    std::vector<std::string> own_kernels() const {
-        std::vector<std::string> codes;
-        for (const SearchNode& node : record_.attempts) {
-            if (node.kernel) codes.push_back(node.kernel->code);
-        }
-        return codes;
+                              : std::optional(record_.attempts[ranking.front()].kernel->code),
+                          record_);
     }
 
     EpisodeServices& services_;
@@ -242,7 +235,7 @@ class Searcher {
     std::optional<std::string> start_;
     std::optional<FileLock> lock_;
     SearchRecord record_;
-    KernelFile kernel_file_{folder() / kernel_file_name, [this] { return own_kernels(); }};
+    KernelFile kernel_file_{folder()};
 };
 
 }  // namespace

@@ -290,7 +290,7 @@ TEST_F(RoundTest, SharesWhatIsLeft) {
 
 TEST(Floor, MustBeReachedOnEveryWorkload) {
     Verdict verdict = verdict_with(2);
-    verdict.profile = {{"at_floor", true}};
+    verdict.profile = OrderedJson{{"at_floor", true}};
     verdict.workloads.resize(2);
     for (WorkloadResult& one : verdict.workloads) one.timing.emplace().speed_of_light = 0.95;
     EXPECT_TRUE(is_at_floor(verdict));

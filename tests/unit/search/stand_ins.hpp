@@ -70,7 +70,8 @@ class StandIns final : public EpisodeServices {
             verdict = {};
             verdict.add({codes::wrong_values, "It is off."});
         }
-        if (tool.name == profile_tool_name) verdict.profile = {{"at_floor", speed >= floor_speed}};
+        if (tool.name == profile_tool_name)
+            verdict.profile = OrderedJson{{"at_floor", speed >= floor_speed}};
         return {verdict.is_accepted(), fmt::format("{} of {:g}", tool.name, speed), verdict, 1};
     }
 
