@@ -240,6 +240,18 @@ def test_episodes_are_chosen_by_outcome_and_by_the_low_end_of_their_speedup(data
     )
 
 
+def test_an_episode_in_plain_text_has_no_calls(dataset, judge):
+    lines = [json.loads(line) for line in (STORED / "episode/episode.jsonl").open()]
+    lines[0]["settings"]["plain_text"] = True
+    for reply in lines[1:-1:2]:
+        reply["text"], reply["calls"][0]["id"] = "A kernel.", "from_text"
+    record = judge.file("episode.jsonl", "".join(json.dumps(line) + "\n" for line in lines))
+    (row,) = dataset("episodes", record)
+    assert (row["tools"], len(row["messages"])) == ([], 7)
+    assert row["messages"][2::2] == [{"role": "assistant", "content": "A kernel."}] * 3
+    assert row["messages"][3] == {"role": "user", "content": lines[2]["output"]}
+
+
 def test_parquet_holds_the_same_conversations(dataset, run):
     pytest.importorskip("pyarrow")
     rows = dataset("episodes", run, "--outcome=all", out="out/all.parquet")

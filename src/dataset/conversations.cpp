@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "agent/plain_text.hpp"
 #include "agent/tools.hpp"
 #include "base/text.hpp"
 #include "dataset/table_file.hpp"
@@ -43,6 +44,7 @@ OrderedJson call_message(const ToolCall& call) {
 
 OrderedJson offered_tools(const Opening& opening) {
     OrderedJson tools = OrderedJson::array();
+    if (is_plain_text(opening)) return tools;
     for (const Tool& tool : all_tools()) {
         if (std::ranges::count(opening.tools, tool.name) == 0) continue;
         const OrderedJson function{{"name", tool.name},
@@ -79,7 +81,9 @@ OrderedJson messages_in(const Episode& episode) {
         if (!text.empty()) messages.push_back({{"role", role}, {"content", text}});
     };
     say("system", episode.opening.system_prompt);
-    for (const EpisodeTurn& turn : episode.turns) {
+    // A model without tools made none of the recorded calls, and read their results as prompts.
+    const TextHistory history = as_text(episode.turns, "");
+    for (const EpisodeTurn& turn : history.turns) {
         say("user", turn.prompt);
         const Reply& reply = turn.reply;
         OrderedJson message{{"role", "assistant"}, {"content", reply.text}};

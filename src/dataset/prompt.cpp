@@ -52,7 +52,7 @@ OrderedJson Prompter::messages_for(const Source& problem, const CheckOptions& ch
     std::string system =
         system_prompt(*find_backend(backend_), survey_, check, episode.opening.problem);
     if (hardware_) system = replace_all(system, specs_to_text(survey_), "");
-    system = replace_all(system, ", through the tools that you are given", "");
+    // An episode's task ends with its budgets and how to go on, which one reply has no use for.
     std::string task = next_prompt(episode, {});
     task.erase(task.rfind("You have "));
     task += "End your reply with the whole file in one Python block.";
