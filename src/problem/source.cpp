@@ -31,8 +31,16 @@ void refuse_native_source(const std::string& path) {
                          "` writes a problem and a candidate around it."}};
 }
 
+void refuse_table(const std::string& path) {
+    if (!path.ends_with(".jsonl") && !path.ends_with(".parquet")) return;
+    throw Rejection{
+        {codes::unreadable_file, path + " is a table, and one file is needed here.",
+         "`audit`, `sweep`, `rejudge` and `dataset problems` take a table of problems."}};
+}
+
 std::string read_bytes(const std::string& path) {
     refuse_native_source(path);
+    refuse_table(path);
     for (const auto read_format : {read_sol_path, read_gpu_mode_path}) {
         if (const std::optional<Bundle> bundle = read_format(path)) return bundle->to_text();
     }

@@ -142,3 +142,10 @@ def test_swapped_files(judge):
     verdict = judge.check(judge.examples / "mean_vrank.py", judge.fixed)
     verdict.assert_is("bad_problem", "invalid_problem")
     assert "does not define Model" in verdict.error["message"]
+
+
+def test_a_table_is_not_taken_for_one_problem(judge):
+    table = judge.file("level_1.jsonl", '{"code": "", "problem_id": 1}\n')
+    verdict = judge.check(table, judge.examples / "mean_vrank.py")
+    verdict.assert_is("bad_input", "unreadable_file")
+    assert "is a table" in verdict.error["message"]
