@@ -144,16 +144,11 @@ std::string problem_text(const ProblemRecord& problem) {
 
 std::string task_prompt(const Opening& opening, const EpisodeBudgets& budgets,
                         const std::string& briefing) {
-    const std::string& source = opening.problem.source;
     const bool has_tools = !is_plain_text(opening);
-    std::string task = problem_text(opening.problem);
+    std::string task = problem_prompt(opening.problem);
     add_paragraph(task, briefing);
     return fmt::format(
-        "{}\n\n{}{}. A turn is one reply{}", task,
-        contains(source, "popcorn_pri")
-            ? "`popcorn_pri` draws sizes near the given ones anew for each trial, so shapes vary. "
-            : "",
-        budget_sentence(budgets, has_tools),
+        "{}\n\n{}. A turn is one reply{}", task, budget_sentence(budgets, has_tools),
         has_tools
             ? ", and may call several tools. `submit_kernel` costs no call, and its verdict "
               "ends the work."
@@ -222,6 +217,13 @@ std::string system_prompt(const Language& language, const Survey& survey, const 
         fmt::arg("specs", specs_to_text(survey)), fmt::arg("advice", guide.advice),
         fmt::arg("example", fenced_python(std::string(guide.example))),
         fmt::arg("rules", fmt::to_string(fmt::join(rules_for(check, is_bundle), "\n- "))));
+}
+
+std::string problem_prompt(const ProblemRecord& problem) {
+    return problem_text(problem) + (contains(problem.source, "popcorn_pri")
+                                        ? "\n\n`popcorn_pri` draws sizes near the given ones anew "
+                                          "for each trial, so shapes vary."
+                                        : "");
 }
 
 std::string next_prompt(const Episode& episode, const EpisodeBudgets& budgets,

@@ -12,6 +12,9 @@ namespace warpjudge {
 std::string system_prompt(const Language& language, const Survey& survey, const CheckOptions& check,
                           const ProblemRecord& problem = {});
 
+/// The problem, without a word on budgets or tools.
+std::string problem_prompt(const ProblemRecord& problem);
+
 /// The task and the briefing in the first turn. Later, what was amiss in the last reply and how
 /// much is left, if there is anything to say.
 std::string next_prompt(const Episode& episode, const EpisodeBudgets& budgets,

@@ -47,15 +47,11 @@ Prompter::Prompter(const std::optional<std::string>& backend, std::optional<std:
 }
 
 OrderedJson Prompter::messages_for(const Source& problem, const CheckOptions& check) const {
-    Episode episode;
-    episode.opening.problem = {problem.path, problem.text};
-    std::string system =
-        system_prompt(*find_backend(backend_), survey_, check, episode.opening.problem);
+    const ProblemRecord record{problem.path, problem.text};
+    std::string system = system_prompt(*find_backend(backend_), survey_, check, record);
     if (hardware_) system = replace_all(system, specs_to_text(survey_), "");
-    // An episode's task ends with its budgets and how to go on, which one reply has no use for.
-    std::string task = next_prompt(episode, {});
-    task.erase(task.rfind("You have "));
-    task += "End your reply with the whole file in one Python block.";
+    const std::string task =
+        problem_prompt(record) + "\n\nEnd your reply with the whole file in one Python block.";
     return OrderedJson::array(
         {{{"role", "system"}, {"content", system}}, {{"role", "user"}, {"content", task}}});
 }
