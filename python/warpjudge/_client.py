@@ -110,7 +110,7 @@ class _Connection:
         """Like `warpjudge.check`. Calls that name the same `group` get the same, fresh seed."""
         body = body_of(options, problem_code=problem_code, kernel_code=kernel_code, group=group)
         with self._call() as service:
-            return Verdict(await run_job(service, "/v1/verdicts", body))
+            return Verdict(await run_job(service, "/v1/verdicts", body, fresh_key()))
 
     async def _check_batch(
         self, problem_code: str, kernel_codes: Iterable[str], **options: Unpack[ClientOptions]
@@ -135,7 +135,7 @@ class _Connection:
         """Queues a check, and gives its job's id."""
         body = body_of(options, problem_code=problem_code, kernel_code=kernel_code, group=group)
         with self._call() as service:
-            return str((await service.ask("POST", "/v1/verdicts?wait=0", body, _fresh_key()))["id"])
+            return str((await service.ask("POST", "/v1/verdicts?wait=0", body, fresh_key()))["id"])
 
     async def _result(self, job_id: str) -> Verdict:
         """Waits for a submitted check. The job goes on if the wait is given up."""
@@ -161,7 +161,7 @@ class _Connection:
         members = {"kernel_code": kernel_code, "problem_code": problem_code, "group": group}
         body = body_of(options, previous_kernel_code=previous_kernel_code, **members)
         with self._call() as service:
-            result = await run_job(service, "/v1/tools/" + quote(name, safe=""), body)
+            result = await run_job(service, "/v1/tools/" + quote(name, safe=""), body, fresh_key())
         verdict = result["verdict"] and Verdict(result["verdict"])
         return ToolResult(result["success"], result["output"], verdict)
 
@@ -222,6 +222,10 @@ class AsyncClient(_Connection):
         await self.close()
 
 
+def fresh_key() -> str:
+    return secrets.token_hex(16)
+
+
 def fresh_seed() -> int:
     """Below 2^53, like the judge's own."""
     return secrets.randbits(53)
@@ -251,9 +255,11 @@ def _as_option(value: object) -> object:
     return dict(value) if isinstance(value, Mapping) else value
 
 
-async def run_job(service: Endpoint, path: str, body: Json) -> Json:
-    """Gives the job's result, and cancels the job if the wait is given up."""
-    key = _fresh_key()  # It becomes the job's id, so the job can be cancelled before any answer.
+async def run_job(service: Endpoint, path: str, body: Json, key: str) -> Json:
+    """Gives the job's result, and cancels the job if the wait is given up.
+
+    The key becomes the job's id, so the job can be cancelled before any answer has come.
+    """
     try:
         job = await service.ask("POST", f"{path}?wait={LONGEST_WAIT_S}", body, key)
         return await _result_of(service, job)
@@ -274,10 +280,6 @@ async def _result_of(service: Endpoint, job: Json) -> Json:
     if job["state"] != "done":
         raise ServiceError(f"job {job['id']} was cancelled", "cancelled")
     return dict(job["result"])
-
-
-def _fresh_key() -> str:
-    return secrets.token_hex(16)
 
 
 def _job_path(job_id: str) -> str:

@@ -21,7 +21,14 @@ from typing import Any, cast
 import anyio
 
 from warpjudge import _trl
-from warpjudge._client import ClientOptions, body_of, checked_patience, fresh_seed, run_job
+from warpjudge._client import (
+    ClientOptions,
+    body_of,
+    checked_patience,
+    fresh_key,
+    fresh_seed,
+    run_job,
+)
 from warpjudge._http import Endpoint, Json, ServiceError
 from warpjudge._local_service import LocalService
 from warpjudge._reward_formula import Reward, Scale, checked_backend, reward_of, unearned
@@ -182,17 +189,19 @@ class _Scorer:
 
     async def _judge_through_outages(self, body: Json) -> Reward:
         """A trainer would learn from any score that stood in for a verdict, so none does."""
-        deadline, pause_s = None, 1.0
+        deadline, pause_s, key = None, 1.0, fresh_key()
         while True:
             try:
                 service = _endpoint_for(self._url, self._options)
-                verdict = await run_job(service, "/v1/verdicts", body)
+                verdict = await run_job(service, "/v1/verdicts", body, key)
                 return self._reward_of(verdict, body["kernel_code"])
             except ServiceError as error:
                 deadline = deadline or time.monotonic() + self._patience_s
                 left_s = deadline - time.monotonic()
                 if left_s <= 0 or not _may_pass(error):
                     raise
+                if error.code == "judge_error":
+                    key = fresh_key()  # The old one would only fetch that verdict again.
                 _log.warning("%s; trying again for up to %.0f s", error, left_s)
             await anyio.sleep(min(pause_s, left_s))
             pause_s = min(2 * pause_s, _LONGEST_PAUSE_S)
@@ -220,7 +229,7 @@ def _add_stated_options(settings: dict[str, Any], extra_info: Mapping[str, Any] 
 
 
 def _may_pass(error: ServiceError) -> bool:
-    """Whether waiting can help. A service that was started again has forgotten its jobs."""
+    """Whether waiting can help. A service without a store forgets its jobs when it restarts."""
     if error.status is None:
         return error.code != "judge_setup"
     return error.status >= 500 or error.code == "no_job"
