@@ -134,8 +134,7 @@ std::string problem_text(const ProblemRecord& problem) {
     const std::optional<Bundle> bundle = bundle_in({problem.path, problem.source});
     if (!bundle)
         return "Write a faster `ModelNew` for this problem.\n\n" + fenced_python(problem.source);
-    const std::string text =
-        "Write a faster kernel for this problem.\n\n" + trim(bundle->statement);
+    std::string text = "Write a faster kernel for this problem.\n\n" + trim(bundle->statement);
     const Bundle::File& code = bundle->files.front();
     if (contains(text, trim(code.text))) return text;
     return fmt::format("{}\n\nThis is its `{}`:\n\n{}", text,

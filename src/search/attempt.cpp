@@ -37,11 +37,10 @@ AttemptOutcome outcome_of(EpisodeServices& services, const CheckOptions& check, 
     if (const std::optional<std::string> code = accepted_kernel_of(episode))
         return measure_kernel(services, check, std::move(node), without_markdown(*code), progress);
     node.is_done = true;
-    if (ending.kernel && !ending.verdict.value().is_accepted()) {
-        node.kernel = {without_markdown(*ending.kernel), *ending.verdict,
-                       findings_for_model(ending.verdict->findings)};
-    }
-    return {std::move(node)};
+    if (!ending.kernel || ending.verdict.value().is_accepted()) return {std::move(node)};
+    const std::string code = without_markdown(*ending.kernel);
+    node.kernel = {code, *ending.verdict, findings_for_model(ending.verdict->findings)};
+    return {std::move(node), {code}};
 }
 
 }  // namespace

@@ -35,6 +35,8 @@ TokenRuns token_runs_in(const std::string& source) {
     return runs;
 }
 
+/// The share of the runs of three tokens that only one has: 0 for the same code, whatever its
+/// layout and comments, and 1 for nothing in common.
 double difference_of_runs(const TokenRuns& one, const TokenRuns& other) {
     const size_t shared =
         std::ranges::count_if(one, [&](const std::string& run) { return other.contains(run); });
@@ -84,10 +86,6 @@ std::vector<size_t> parents_to_mend(const SearchRecord& record, size_t count) {
 }
 
 }  // namespace
-
-double difference_of_sources(const std::string& one, const std::string& other) {
-    return difference_of_runs(token_runs_in(one), token_runs_in(other));
-}
 
 std::vector<size_t> choose_parents(const SearchRecord& record, size_t count) {
     const std::vector<size_t> ranking = record.ranking();

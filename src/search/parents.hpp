@@ -6,10 +6,6 @@
 
 namespace warpjudge {
 
-/// The share of the two sources' runs of three tokens that only one has: 0 for the same code,
-/// whatever its layout and comments, and 1 for nothing in common.
-double difference_of_sources(const std::string& one, const std::string& other);
-
 /// A parent for each of `count` attempts. Half start from the fastest kernel, and the others from
 /// those that are fast and unlike the ones chosen. If no kernel stands, half mend the latest ones
 /// and the others start from the root.

@@ -262,6 +262,14 @@ TEST_F(RoundTest, HalfStartFromTheBestAndTheRestFromFastKernelsUnlikeIt) {
     EXPECT_EQ(choose_parents(record, 2), (Numbers{1, 2})) << "nothing has come of that line";
 }
 
+TEST_F(RoundTest, LayoutAndCommentsMakeNoKernelDifferent) {
+    add(0, 4.0, "y = a*x // 2\n");
+    add(0, 3.9, "y = a * x // 2  # half\n  // in C++\n");
+    EXPECT_EQ(choose_parents(record, 2), (Numbers{1, 1}));
+    add(0, 3.8, "#pragma unroll\ny = a*x // 2\n");
+    EXPECT_EQ(choose_parents(record, 2), (Numbers{1, 3}));
+}
+
 TEST_F(RoundTest, RanksAgainstTheBestOpponentAndNeverARejectedKernel) {
     add(0, 9, "a");
     add(0, 3, "b");
@@ -296,12 +304,6 @@ TEST(Floor, MustBeReachedOnEveryWorkload) {
     EXPECT_TRUE(is_at_floor(verdict));
     verdict.workloads[1].timing->speed_of_light = 0.5;
     EXPECT_FALSE(is_at_floor(verdict));
-}
-
-TEST(DifferenceOfSources, IgnoresLayoutAndComments) {
-    EXPECT_EQ(difference_of_sources("y = a*x // 2\n", "y = a * x // 2  # half\n  // C++\n"), 0);
-    EXPECT_EQ(difference_of_sources("a b c", "d e f"), 1);
-    EXPECT_GT(difference_of_sources("#pragma unroll\nf(x)", "f(x)"), 0);
 }
 
 }  // namespace
