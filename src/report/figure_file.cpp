@@ -49,7 +49,7 @@ double text_width(std::string_view text) {
 
 /// A name that is too long loses its start, since such names tend to differ at their ends.
 std::string legend_text(std::string_view label) {
-    const std::string whole = xml_text(label);
+    std::string whole = xml_text(label);
     if (text_width(whole) <= widest_legend_text) return whole;
     std::string_view end = whole;
     end.remove_prefix(end.size() - std::min(end.size(), static_cast<size_t>(widest_legend_text)));

@@ -105,20 +105,20 @@ Card workload_table_card(const std::vector<WorkloadResult>& workloads) {
     const std::vector<std::string> opponents = opponents_in(workloads);
     std::vector<std::string> headings{"outcome"};
     if (std::ranges::any_of(workloads, [](const auto& one) { return one.timing.has_value(); })) {
-        headings.insert(headings.end(), {"elements", "candidate", "reference"});
         for (const std::string& opponent : opponents) headings.push_back("against " + opponent);
+        headings.insert(headings.end(), {"elements", "candidate", "reference"});
     }
     card.set_headings(headings);
     for (const WorkloadResult& workload : workloads) {
         std::vector<std::string> cells{outcome_of(workload)};
         if (const std::optional<Timing>& timing = workload.timing) {
-            cells.insert(cells.end(), {format_scaled(input_elements(*timing), ""),
-                                       format_duration(timing->race().candidate.median_us),
-                                       format_duration(timing->race().reference.median_us)});
             for (const std::string& opponent : opponents) {
                 const std::optional<Speedup> speedup = speedup_against(opponent, *timing);
                 cells.push_back(speedup ? speedup_with_interval(*speedup) : "");
             }
+            cells.insert(cells.end(), {format_scaled(input_elements(*timing), ""),
+                                       format_duration(timing->race().candidate.median_us),
+                                       format_duration(timing->race().reference.median_us)});
         }
         cells.resize(headings.size());
         card.add_row(workload_label(workload), cells);

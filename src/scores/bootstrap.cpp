@@ -10,10 +10,6 @@ namespace {
 
 constexpr double least_standard_error = 1e-7;  // below it, there is only rounding
 
-std::mt19937_64 seeded_generator() {
-    return std::mt19937_64(bootstrap_seed);  // NOLINT(bugprone-random-generator-seed)
-}
-
 /// The draw that has this share of them at or below it.
 double draw_at(std::vector<double>& draws, double share) {
     const auto rank = std::lround(share * static_cast<double>(draws.size() + 1));
@@ -53,7 +49,7 @@ Interval mean_interval(const std::vector<double>& values, Interval range, size_t
     // The weights of equal values add up to one gamma variate, and a share has few distinct values.
     std::map<double, double> counts{{range.low, 0.5}, {range.high, 0.5}};
     for (const double value : values) ++counts[value];
-    std::mt19937_64 generator = seeded_generator();
+    std::mt19937_64 generator(bootstrap_seed);
     std::vector<double> means(draws);
     std::vector<double> weights(draws);
     for (const auto& [value, count] : counts) {
@@ -76,7 +72,7 @@ std::optional<Interval> pooled_mean_interval(std::vector<SampleSum> clusters, si
     PooledMean whole;
     for (const SampleSum& cluster : clusters) whole.add(cluster);
     if (whole.standard_error() < least_standard_error) return std::nullopt;
-    std::mt19937_64 generator = seeded_generator();
+    std::mt19937_64 generator(bootstrap_seed);
     std::uniform_int_distribution<size_t> any(0, clusters.size() - 1);
     std::vector<double> distances(draws);  // from the mean, in each draw's own standard errors
     for (double& distance : distances) {

@@ -188,7 +188,7 @@ def test_a_figure_stands_alone_and_holds_all_its_text(visit):
 
 
 def test_workloads_are_plotted_by_size_beside_the_passes(visit):
-    page = visit("workloads")
+    page = visit("workloads", viewport={"width": 360, "height": 640})
     marks = page.locator(".card:has-text('Speedup by size') .c0 circle").all()
     assert (
         marks[2].text_content() == "batch=16 width=1024: 4.00x (3.80x to 4.20x) against reference"
@@ -198,6 +198,14 @@ def test_workloads_are_plotted_by_size_beside_the_passes(visit):
         assert places == sorted(set(places), reverse=not rises)
     passes = page.locator(".card:has-text('Forward and backward') [scope=row]")
     assert passes.all_text_contents() == ["forward", "backward"]
+    count_lines = """cell => {
+        const range = new Range();
+        range.selectNodeContents(cell);
+        return range.getClientRects().length;
+    }"""
+    assert passes.last.evaluate(count_lines) == 1
+    first_workload = page.locator(".wide tr").nth(1).locator("td").all_text_contents()
+    assert first_workload[:2] == ["right", "0.80x (0.76x to 0.84x)"]
 
 
 def tab_to(page, selector):
