@@ -1,0 +1,57 @@
+#pragma once
+
+// Warm judges on the nodes of a Ray cluster, used as if they were one. docs/cluster.md has more.
+
+#include "cluster/bridge.hpp"
+#include "serve/task.hpp"
+
+namespace warpjudge::cluster {
+
+/// Any thread may use it. News of lost judges goes to stderr.
+class Cluster {
+  public:
+    /// Joins the cluster that $RAY_ADDRESS names, or else starts one on this machine, and returns
+    /// once judges are ready. Throws Rejection.
+    explicit Cluster(const ClusterOptions& options);
+
+    /// "cpu" or "cuda".
+    const std::string& device() const { return joined_.device; }
+
+    /// Completes "Judging on".
+    std::string description() const;
+
+    /// How many verdicts its judges take at once now.
+    size_t jobs() const { return router_.census().jobs; }
+
+    /// Tasks with one seed, as a group's are, stay on one model of GPU.
+    ToolResult perform(const Task& task, Progress& progress);
+
+    /// `kind` is one of `kinds`, or a tool's name. Only Interrupted is thrown.
+    Answer ask(const std::string& kind, const ToolRequest& request,
+               const std::optional<std::string>& family, Progress& progress);
+
+  private:
+    void await_judges() const;
+
+    Router router_;
+    Bridge bridge_;
+    Joined joined_;
+};
+
+/// Whatever is asked with one `family` stays on one model of GPU.
+class ClusterJudging final : public Judging {
+  public:
+    ClusterJudging(Cluster& cluster, std::string family)
+        : cluster_(cluster), family_(std::move(family)) {}
+
+    Survey survey(const std::string& device, Progress& progress) override;
+    Verdict audit(const CheckOptions& options, Progress& progress) override;
+    Verdict check(const CheckOptions& options, Progress& progress) override;
+    ToolResult run(const Tool& tool, const ToolRequest& request, Progress& progress) override;
+
+  private:
+    Cluster& cluster_;
+    std::string family_;
+};
+
+}  // namespace warpjudge::cluster
