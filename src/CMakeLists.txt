@@ -81,9 +81,11 @@ warpjudge_layer(search FOLDERS search LINKS warpjudge_agent)
 
 warpjudge_layer(serve FOLDERS serve LINKS warpjudge_agent system::libevent)
 
+warpjudge_layer(cluster FOLDERS cluster LINKS warpjudge_serve)
+
 warpjudge_layer(scores FOLDERS scores LINKS warpjudge_imports)
 
-warpjudge_layer(sweep FOLDERS sweep LINKS warpjudge_agent warpjudge_scores headers::toml)
+warpjudge_layer(sweep FOLDERS sweep LINKS warpjudge_cluster warpjudge_scores headers::toml)
 # Some of the suite's files are links to the problems beside it, and a wheel holds no links.
 set(suite ${PROJECT_SOURCE_DIR}/problems/suite)
 file(GLOB_RECURSE suite_problems RELATIVE ${suite} CONFIGURE_DEPENDS ${suite}/*.py)

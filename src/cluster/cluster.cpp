@@ -74,21 +74,21 @@ void Cluster::await_judges() const {
     }
 }
 
-Survey ClusterJudging::survey(const std::string& device, Progress& progress) {
+Survey ClusterServices::survey(const std::string& device, Progress& progress) {
     ToolRequest request;
     request.check.device = device;
     return cluster_.ask(kinds::survey, request, family_, progress).survey.value();
 }
 
-Verdict ClusterJudging::audit(const CheckOptions& options, Progress& progress) {
+Verdict ClusterServices::audit(const CheckOptions& options, Progress& progress) {
     return cluster_.ask(kinds::audit, {options}, family_, progress).result.verdict.value();
 }
 
-Verdict ClusterJudging::check(const CheckOptions& options, Progress& progress) {
+Verdict ClusterServices::check(const CheckOptions& options, Progress& progress) {
     return cluster_.ask(kinds::verdict, {options}, family_, progress).result.verdict.value();
 }
 
-ToolResult ClusterJudging::run(const Tool& tool, const ToolRequest& request, Progress& progress) {
+ToolResult ClusterServices::run(const Tool& tool, const ToolRequest& request, Progress& progress) {
     return cluster_.ask(std::string(tool.name), request, family_, progress).result;
 }
 

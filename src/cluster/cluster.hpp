@@ -2,6 +2,7 @@
 
 // Warm judges on the nodes of a Ray cluster, used as if they were one. docs/cluster.md has more.
 
+#include "agent/services.hpp"
 #include "cluster/bridge.hpp"
 #include "serve/task.hpp"
 
@@ -39,15 +40,20 @@ class Cluster {
 };
 
 /// Whatever is asked with one `family` stays on one model of GPU.
-class ClusterJudging final : public Judging {
+class ClusterServices final : public EpisodeServices {
   public:
-    ClusterJudging(Cluster& cluster, std::string family)
+    ClusterServices(Cluster& cluster, std::string family)
         : cluster_(cluster), family_(std::move(family)) {}
 
     Survey survey(const std::string& device, Progress& progress) override;
     Verdict audit(const CheckOptions& options, Progress& progress) override;
-    Verdict check(const CheckOptions& options, Progress& progress) override;
     ToolResult run(const Tool& tool, const ToolRequest& request, Progress& progress) override;
+    Reply ask(const ModelSettings& model, const Conversation& conversation, double limit_s,
+              ReplyListener& listener) override {
+        return ask_model(model, conversation, limit_s, listener);
+    }
+
+    Verdict check(const CheckOptions& options, Progress& progress);
 
   private:
     Cluster& cluster_;

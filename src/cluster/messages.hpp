@@ -3,8 +3,9 @@
 // What passes between the command and the judges on a cluster's nodes, as lines of JSON. Both ends
 // are of one version, so nothing here is a stored format.
 
-#include "agent/judging.hpp"
+#include "agent/tools.hpp"
 #include "cluster/parcel.hpp"
+#include "doctor/survey.hpp"
 
 namespace warpjudge::cluster {
 

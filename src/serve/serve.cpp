@@ -88,31 +88,41 @@ void serve_mcp(const ServeOptions& options) {
     }
 }
 
-void serve_http(const ServeOptions& options) {
+ServiceEngine start_local_engine(const ServeOptions& options) {
+    const std::string& device = options.rules.defaults.device;
+    check_setup(options.rules.defaults);
+    require_hidden_files();
+    const std::vector<int> gpus = gpus_to_share(device);
+    const size_t jobs = options.jobs.value_or(jobs_for(gpus.size()));
+    const auto judge = std::make_shared<Judge>(JudgeOptions{.jobs = jobs});
+    const auto rota = std::make_shared<GpuRota>(gpus, performer_on(*judge));
+    const std::string kind = gpus.empty() ? "cpu" : "cuda";
+    return {[judge, rota](const Task& task, Progress& progress) {
+                return rota->perform(task, progress);
+            },
+            {.jobs = jobs, .queue = options.queue, .early_jobs = jobs * (requests_per_job - 1)},
+            device,
+            device == "auto" ? kind : device};
+}
+
+void serve_http(const ServeOptions& options,
+                const std::function<ServiceEngine(const ServeOptions&)>& start_engine) {
     const Access access(options.host, environment_variable(token_variable));
     withhold_variable(token_variable);
-    const TaskRules& rules = options.rules;
-    check_setup(rules.defaults);
-    require_hidden_files();
     survive_closed_pipes();
     allow_descriptors(wanted_descriptors);
-    // In place of the usual handler, which would interrupt every verdict.
-    std::signal(SIGTERM, [](int) { ++terminations; });
 
     HttpServer server(access.address(), options.port, options.most_body_mib << 20);
     JobStore store(state_folder(options.state, options.host, options.port),
                    {.group_lifetime_s = options.group_lifetime_s});
-    const std::vector<int> gpus = gpus_to_share(rules.defaults.device);
-    const size_t jobs = options.jobs.value_or(jobs_for(gpus.size()));
-    Judge judge({.jobs = jobs});
-    GpuRota rota(gpus, performer_on(judge));
-    Service service(
-        access, rules,
-        {.jobs = jobs, .queue = options.queue, .early_jobs = jobs * (requests_per_job - 1)},
-        std::move(store), std::bind_front(&GpuRota::perform, &rota), [&server] { server.wake(); });
-    std::string device = rules.defaults.device;
-    if (device == "auto") device = gpus.empty() ? "cpu" : "cuda";
-    print(fmt::format("Listening on {}\nJudging on {}.\n", server.url(), device));
+    const ServiceEngine engine = start_engine(options);
+    // In place of the usual handler, which would interrupt every verdict.
+    std::signal(SIGTERM, [](int) { ++terminations; });
+    TaskRules rules = options.rules;
+    rules.defaults.device = engine.device;
+    Service service(access, rules, engine.limits, std::move(store), engine.perform,
+                    [&server] { server.wake(); });
+    print(fmt::format("Listening on {}\nJudging on {}.\n", server.url(), engine.description));
     serve_until_drained(server, service, options.ends_with_input);
 }
 

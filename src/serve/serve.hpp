@@ -23,7 +23,19 @@ struct ServeOptions {
 /// Serves on stdin and stdout, until the input ends.
 void serve_mcp(const ServeOptions& options);
 
+/// What performs the service's tasks.
+struct ServiceEngine {
+    Performer perform;  ///< which owns the judges
+    ServiceLimits limits;
+    std::string device;       ///< for requests that name none
+    std::string description;  ///< completes "Judging on"
+};
+
+/// One judge, on this machine's GPUs or its CPU.
+ServiceEngine start_local_engine(const ServeOptions& options);
+
 /// Returns once it has drained after SIGTERM. A second one throws Interrupted, as Ctrl-C does.
-void serve_http(const ServeOptions& options);
+void serve_http(const ServeOptions& options,
+                const std::function<ServiceEngine(const ServeOptions&)>& start_engine);
 
 }  // namespace warpjudge

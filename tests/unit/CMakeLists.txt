@@ -21,7 +21,7 @@ warpjudge_test_program(agent_tests FOLDERS agent models search LINKS warpjudge_s
 add_executable(search_or_chat EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/bench/search_or_chat.cpp)
 target_link_libraries(search_or_chat PRIVATE warpjudge_search)
 warpjudge_test_program(capture_tests FOLDERS capture LINKS warpjudge_capture)
-warpjudge_test_program(serve_tests FOLDERS serve LINKS warpjudge_serve)
+warpjudge_test_program(serve_tests FOLDERS cluster serve LINKS warpjudge_cluster)
 warpjudge_test_program(sweep_tests FOLDERS report sweep LINKS warpjudge_report warpjudge_sweep)
 add_executable(interval_coverage EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/bench/interval_coverage.cpp)
 target_link_libraries(interval_coverage PRIVATE warpjudge_scores)

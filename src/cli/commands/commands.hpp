@@ -22,6 +22,7 @@ void add_doctor_command(CLI::App& app, int& exit_code);
 
 void add_dataset_command(CLI::App& app);
 void add_init_command(CLI::App& app);
+void add_node_command(CLI::App& app);
 void add_requests_command(CLI::App& app);
 void add_source_command(CLI::App& app);
 

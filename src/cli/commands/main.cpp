@@ -82,6 +82,7 @@ int run(std::span<char*> arguments) {
     add_report_command(app, exit_code);
     add_dataset_command(app);
     add_doctor_command(app, exit_code);
+    add_node_command(app);
     add_requests_command(app);
     add_source_command(app);
     try {

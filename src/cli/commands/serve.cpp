@@ -3,8 +3,10 @@
 #include <CLI/CLI.hpp>
 
 #include "agent/terms.hpp"
+#include "cli/commands/cluster_options.hpp"
 #include "cli/commands/commands.hpp"
 #include "cli/commands/setting_flags.hpp"
+#include "cluster/service_engine.hpp"
 
 namespace warpjudge {
 namespace {
@@ -40,7 +42,7 @@ void add_serve_command(CLI::App& app, int& /*exit_code*/) {
         ->type_name("FILE")
         ->needs(mcp);
     add_http_options(command, *options, mcp);
-    command.add_option("--jobs", options->jobs, "How many verdicts go on at once")
+    command.add_option("--jobs", options->jobs, "How many verdicts go on at once in a judge")
         ->type_name("NUMBER")
         ->check(CLI::Range(1, 1024));
     command.add_option("--max-body", options->most_body_mib, "The largest request")
@@ -48,9 +50,19 @@ void add_serve_command(CLI::App& app, int& /*exit_code*/) {
         ->check(CLI::Range(1, 1024))
         ->capture_default_str();
     add_setting_flags(command, defaults, offered::by_serve);
-    command.callback([options, mcp] {
+    const auto engine = std::make_shared<std::string>("local");
+    command.add_option("--engine", *engine, "Where the verdicts are made")
+        ->check(CLI::IsMember({"local", "ray"}))
+        ->capture_default_str()
+        ->excludes(mcp);
+    const auto ray = std::make_shared<cluster::ClusterOptions>();
+    add_cluster_options(command, *ray);
+    command.callback([&command, options, mcp, engine, ray] {
+        check_cluster_options(command, *engine);
         hold_baselines(options->rules.defaults);
-        (*mcp ? serve_mcp : serve_http)(*options);
+        if (*mcp) return serve_mcp(*options);
+        if (*engine == "local") return serve_http(*options, start_local_engine);
+        serve_http(*options, std::bind_front(cluster::start_service_engine, *ray));
     });
 }
 
