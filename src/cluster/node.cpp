@@ -4,6 +4,7 @@
 
 #include "cluster/messages.hpp"
 #include "display/terminal.hpp"
+#include "log/log.hpp"
 #include "sandbox/layers.hpp"
 #include "serve/job_queue.hpp"
 #include "serve/line_reader.hpp"
@@ -113,6 +114,7 @@ class Node {
     };
 
     void carry_out(const Order& order) {
+        write_log("this judge takes order {}: {}", order.id, order.kind);
         Report report{.id = order.id};
         try {
             Stages stages(*this, order.id);

@@ -46,7 +46,9 @@ class Node:
         assert self.address, "the node did not start"
 
     def judges(self):
-        return [pid for pid in descendants(self.process.pid) if command_of(pid)[1:2] == ["node"]]
+        """The actors' children."""
+        actors = (p for p in descendants(self.process.pid) if "JudgeActor" in command_of(p)[0])
+        return [child for actor in actors for child in descendants(actor)[:1]]
 
     def kill(self):
         """As when its power fails. Children go first, so that a judge may see its candidate die."""
