@@ -100,8 +100,8 @@ def main():
         for first in range(0, given.gpus, GPUS_A_NODE):
             model = {"STAND_IN_MODEL": ("H100", "H200")[first // GPUS_A_NODE % 2]}
             cluster.add(gpus=min(GPUS_A_NODE, given.gpus - first), env=stand_in | model)
-        options = ("--engine=ray", f"--state={cluster.folder / 'state'}", "--device=cuda")
-        with Service(COMMAND, *options, env=cluster.env) as service:
+        options = ("--engine=ray", f"--state={cluster.folder / 'state'}")
+        with Service(COMMAND, *options, device="auto", env=cluster.env) as service:
             wait_until(lambda: sum(len(node.judges()) for node in cluster.nodes) == given.gpus)
             time.sleep(2)
             sent = 0

@@ -16,27 +16,19 @@ from cluster.nodes import Cluster
 from serve.load import Service
 
 
-def verdicts_on(node):
-    """From its judge's log, which Ray keeps."""
-    logs = node.cache.parent.glob("session_latest/logs/worker-*.out")
-    return sum(log.read_text().count("takes order") for log in logs)
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("jobs", nargs="?", type=int, default=500)
     count = parser.parse_args().jobs
     with Cluster() as cluster:
-        cluster.env["WARPJUDGE_LOG"] = "1"
         for _ in range(3):
             cluster.add()
         options = ("--engine=ray", "--jobs=1", f"--state={cluster.folder / 'state'}")
-        quiet = cluster.env | {"WARPJUDGE_LOG": ""}
-        with Service(shutil.which("warpjudge"), *options, env=quiet) as service:
+        with Service(shutil.which("warpjudge"), *options, env=cluster.env) as service:
             print(service.process.stdout.readline(), end="", flush=True)
             start = time.monotonic()
             statuses, _ = judge_through_a_loss(service, cluster, cluster.nodes[2], count, 10)
-            taken = [verdicts_on(node) for node in cluster.nodes]
+            taken = [len(node.orders()) for node in cluster.nodes]
         print(f"{count} jobs in {time.monotonic() - start:.0f} s, each with one result, the right one")
         print(f"  statuses: {dict(statuses)}")
         print(f"  begun on the head, a node, the killed node and the new one: {taken}")

@@ -108,7 +108,8 @@ class Dispatcher {
     }
 
     bool has_room() const {
-        return plays_.size() < std::min(shift_.most_at_once, plan_.concurrency.value_or(SIZE_MAX));
+        return plays_.size() < std::min(std::max(shift_.most_at_once, shift_.most_now()),
+                                        plan_.concurrency.value_or(SIZE_MAX));
     }
 
     bool start_in(size_t lane) {

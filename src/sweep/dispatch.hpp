@@ -13,6 +13,8 @@ struct Shift {
     bool stays = true;
     /// As Plan::play, on the device of that number. Each call has a thread of its own.
     std::function<Episode(size_t item, size_t device, EpisodeListener&)> play;
+    /// For a cluster that grows: how many may go on now, if that is more than `most_at_once`.
+    std::function<size_t()> most_now = [] { return 0; };
 };
 
 /// Plays the open items. Throws std::system_error if the folder takes no more, and Interrupted.

@@ -7,6 +7,7 @@
 #include <deque>
 
 #include "base/text.hpp"
+#include "cluster/cluster.hpp"
 #include "judge/device_choice.hpp"
 #include "judge/file_access.hpp"
 #include "scores/export.hpp"
@@ -26,7 +27,8 @@ bool submits(const EngineOptions& options) {
     return options.engine == "slurm" && !options.one_of_tasks;
 }
 
-/// On a cluster `auto` means a GPU, whatever the machine at hand has.
+/// On a cluster `auto` means a GPU, whatever the machine at hand has. A Ray cluster is asked, but
+/// not in a dry run.
 bool wants_gpu(const EngineOptions& options) {
     using Kind = DeviceRequest::Kind;
     std::set<Kind> kinds;
@@ -35,7 +37,9 @@ bool wants_gpu(const EngineOptions& options) {
     if (kinds.size() != 1)
         refuse("--device must be auto, cpu, cuda or a list such as cuda:0,cuda:2.");
     if (!kinds.contains(Kind::automatic)) return kinds.contains(Kind::cuda);
-    return options.engine == "slurm" || !survey_gpus().gpus.empty();
+    const bool is_elsewhere = options.engine == "slurm" ||
+                              (options.engine == "ray" && environment_variable("RAY_ADDRESS"));
+    return is_elsewhere || !survey_gpus().gpus.empty();
 }
 
 /// Throws Rejection if one is not there.
@@ -76,9 +80,29 @@ void play_here(const Plan& plan, const EngineOptions& options, Ledger& ledger, W
     const Shift shift{devices.size(), overall ? (*overall + tasks - 1) / tasks : usual_at_once,
                       !options.one_of_tasks,
                       [&](size_t item, size_t device, EpisodeListener& listener) {
-                          return plan.play(item, {judges[device], devices[device], listener});
+                          RealServices services(judges[device]);
+                          return plan.play(
+                              item, {services, std::bind_front(&Judge::check, &judges[device]),
+                                     devices[device], listener});
                       }};
     allow_descriptors(usual_descriptors + descriptors_an_episode * shift.most_at_once);
+    dispatch(plan, shift, ledger, watcher);
+}
+
+/// The models are asked from here, and the records are written here. Only the judging is not.
+void play_on_ray(const Plan& plan, cluster::Cluster& ray, Ledger& ledger, Watcher& watcher) {
+    watcher.say(fmt::format("Judging on {}.", ray.description()));
+    const std::optional<size_t> overall = overall_concurrency(plan, ledger);
+    Shift shift{.most_at_once = overall.value_or(1)};
+    if (!overall) shift.most_now = [&ray] { return ray.jobs() * cluster::orders_per_job; };
+    shift.play = [&](size_t item, size_t /*device*/, EpisodeListener& listener) {
+        // Models are compared on each problem, so all its items meet one model of GPU.
+        cluster::ClusterServices services(ray, plan.items[item].problem);
+        return plan.play(item,
+                         {services, std::bind_front(&cluster::ClusterServices::check, &services),
+                          ray.device(), listener});
+    };
+    allow_descriptors(usual_descriptors + descriptors_an_episode * plan.items.size());
     dispatch(plan, shift, ledger, watcher);
 }
 
@@ -100,7 +124,7 @@ void preview(Plan& plan, const EngineOptions& options) {
     if (ledger.playable() > 0 && submits(options)) {
         sbatch = sbatch_arguments(plan, submission_of(options),
                                   useful_tasks(plan, ledger, options.slurm.tasks));
-    } else if (ledger.playable() > 0) {
+    } else if (ledger.playable() > 0 && options.engine == "local") {
         try {
             devices = local_devices(plan, options);
             require_hidden_files();
@@ -115,6 +139,7 @@ void preview(Plan& plan, const EngineOptions& options) {
     }
     print(opening_text(plan, ledger, Terminal::of_stdout()) + "\n" + lanes_text(plan, ledger));
     if (!devices.empty()) print(fmt::format("\nIt would judge on {}.\n", fmt::join(devices, ", ")));
+    if (options.engine == "ray" && ledger.playable() > 0) print("\nIt would judge on Ray.\n");
     if (!sbatch.empty())
         print(printable(fmt::format("\nIt would run: sbatch {}\n", fmt::join(sbatch, " "))));
 }
@@ -128,17 +153,21 @@ void refuse_what_cannot_start(const Plan& plan, const EngineOptions& options) {
         if (lane.obstacle && ledger.counts(i).open > 0)
             refuse(lane.name + ": " + *lane.obstacle, "Export the key, or take the model out.");
     }
-    if (ledger.playable() == 0 || submits(options)) return;
+    if (ledger.playable() == 0 || submits(options) || options.engine == "ray") return;
     require_hidden_files();
     local_devices(plan, options);
 }
 
 /// Returns the id of Slurm's job, if there was one.
 std::optional<std::string> work(const Plan& plan, const EngineOptions& options, Ledger& ledger,
-                                Watcher& watcher) {
+                                Watcher& watcher, cluster::Cluster* ray = nullptr) {
     if (ledger.playable() == 0) return std::nullopt;
     if (submits(options)) return run_on_slurm(plan, submission_of(options), ledger, watcher);
-    play_here(plan, options, ledger, watcher);
+    if (ray != nullptr) {
+        play_on_ray(plan, *ray, ledger, watcher);
+    } else {
+        play_here(plan, options, ledger, watcher);
+    }
     return std::nullopt;
 }
 
@@ -153,13 +182,13 @@ int run_task(const Plan& plan, const EngineOptions& options) {
     return 0;
 }
 
-int run_to_end(const Plan& plan, const EngineOptions& options,
+int run_to_end(const Plan& plan, const EngineOptions& options, cluster::Cluster* ray,
                const std::function<Addendum()>& conclude) {
     const Terminal terminal = Terminal::of_stdout();
     Ledger ledger(plan);
     if (!options.json) print(opening_text(plan, ledger, terminal));
     RunDisplay display(plan, ledger, options.json ? std::nullopt : std::optional(terminal));
-    const std::optional<std::string> job = work(plan, options, ledger, display);
+    const std::optional<std::string> job = work(plan, options, ledger, display, ray);
     display.erase_bar();
 
     OrderedJson json = summary_json(plan, ledger);
@@ -180,11 +209,21 @@ int run_to_end(const Plan& plan, const EngineOptions& options,
     return is_whole || !is_over ? 0 : exit_code_of(Status::judge_error);
 }
 
+std::unique_ptr<cluster::Cluster> join_ray(const EngineOptions& options) {
+    if (options.engine != "ray" || options.dry_run) return nullptr;
+    cluster::ClusterOptions asked = options.ray;
+    asked.device = options.device;
+    asked.jobs = options.jobs;
+    return std::make_unique<cluster::Cluster>(asked);
+}
+
 }  // namespace
 
 int carry_out(Plan plan, const EngineOptions& options, const std::function<Addendum()>& conclude) {
     if (plan.folder.empty()) refuse("--out needs a folder's name.");
-    plan.terms[scopes::run]["device"] = wants_gpu(options) ? "cuda" : "cpu";
+    const std::unique_ptr<cluster::Cluster> ray = join_ray(options);
+    const std::string device = wants_gpu(options) ? "cuda" : "cpu";
+    plan.terms[scopes::run]["device"] = ray ? ray->device() : device;
     if (const auto ignored = SbatchOptions(options.slurm.options).ignored();
         submits(options) && !ignored.empty()) {
         plan.notes.push_back(
@@ -198,7 +237,7 @@ int carry_out(Plan plan, const EngineOptions& options, const std::function<Adden
     try {
         refuse_what_cannot_start(plan, options);
         open_run_folder(plan);
-        return options.one_of_tasks ? run_task(plan, options) : run_to_end(plan, options, conclude);
+        return options.one_of_tasks ? run_task(plan, options) : run_to_end(plan, options, ray.get(), conclude);
     } catch (const std::system_error& error) {
         throw Rejection{{codes::judge_failed, fmt::format("The run has stopped: {}.", error.what()),
                          "Nothing is lost. Mend that, and the same command goes on from here."}};

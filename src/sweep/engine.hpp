@@ -2,6 +2,7 @@
 
 // Carries a plan out, here or on a cluster, and tells the user how it goes.
 
+#include "cluster/bridge.hpp"
 #include "sweep/slurm.hpp"
 
 namespace warpjudge::sweep {
@@ -9,9 +10,10 @@ namespace warpjudge::sweep {
 struct EngineOptions {
     /// "cpu"; "cuda" for all GPUs; "cuda:0,cuda:2"; or "auto" for all GPUs, or else the CPU.
     std::string device = "auto";
-    std::string engine = "local";  ///< or "slurm"
+    std::string engine = "local";  ///< or "slurm", or "ray"
     std::optional<size_t> jobs;    ///< verdicts at once on each device
     SlurmSettings slurm;
+    cluster::ClusterOptions ray;  ///< whose device and jobs are those above
     bool detach = false;
     std::optional<size_t> one_of_tasks;  ///< set in a task of Slurm's
     bool dry_run = false;

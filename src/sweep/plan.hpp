@@ -58,7 +58,8 @@ Json problem_terms(CheckOptions& check);
 
 /// Where one item is played.
 struct Desk {
-    Judge& judge;
+    EpisodeServices& services;
+    std::function<Verdict(const CheckOptions&, Progress&)> check;
     std::string device;
     EpisodeListener& listener;
 };

@@ -26,7 +26,7 @@ namespace {
 constexpr const char* results_name = "eval_results.json";
 
 Opening opening_of(const Case& judged, CheckOptions& check, const Desk& desk) {
-    const Survey survey = survey_device(desk.judge, desk.device, false, desk.listener);
+    const Survey survey = desk.services.survey(desk.device, desk.listener);
     if (!survey.verdict.is_accepted()) throw Rejection{survey.verdict.error()};
     Opening opening;
     opening.started_at = utc_now();
@@ -57,7 +57,7 @@ class Audits {
         std::unique_lock lock(mutex_);
         if (passed_.contains(key)) return passed_.at(key);
         lock.unlock();
-        Verdict verdict = desk.judge.audit(check, desk.listener);
+        Verdict verdict = desk.services.audit(check, desk.listener);
         lock.lock();
         if (verdict.is_accepted()) passed_.emplace(key, verdict);
         return verdict;
@@ -81,7 +81,7 @@ Episode judge_case(const Case& judged, const fs::path& out, CheckOptions check, 
         // The text that goes on record is judged, whatever has become of its file.
         check.candidate_path = judged.attempt.kernel_path;
         check.files.give(check.candidate_path, *kernel);
-        verdict = desk.judge.check(check, desk.listener);
+        verdict = desk.check(check, desk.listener);
     } else {
         verdict = audits.of(check, desk);
     }

@@ -157,7 +157,7 @@ Plan plan_sweep(SweepSettings settings) {
         options.tools = sweep.tools;
         options.placement = item.placement;
         prepare_folder(options.folder);
-        return play_episode(desk.judge, options, desk.listener);
+        return play_episode(desk.services, options, desk.listener);
     };
     return plan;
 }

@@ -32,18 +32,24 @@ def command_of(pid):
 
 class Node:
     def __init__(self, folder, env, options):
-        self.cache = folder / "cache"
+        self.log = folder / "judge.log"
+        own = {"WARPJUDGE_CACHE": str(folder / "cache"), "WARPJUDGE_LOG": str(self.log)}
         folder.mkdir()
         self.process = subprocess.Popen(
             [sys.executable, __file__, json.dumps(options | {"temp_dir": str(folder)})],
             cwd=folder,
-            env=os.environ | {"WARPJUDGE_CACHE": str(self.cache)} | env,
+            env=os.environ | own | env,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,
         )
         self.address = self.process.stdout.readline().strip()
         assert self.address, "the node did not start"
+
+    def orders(self):
+        """The kinds of those that its judges have begun."""
+        lines = self.log.read_text().splitlines() if self.log.exists() else []
+        return [line.split()[-1] for line in lines if "takes order" in line]
 
     def judges(self):
         """The actors' children."""

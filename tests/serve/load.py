@@ -38,9 +38,9 @@ class Reply(NamedTuple):
 class Service(contextlib.AbstractContextManager):
     """`warpjudge serve` on a free port of loopback, and plain HTTP to it."""
 
-    def __init__(self, command, *options, env=None, port=0):
+    def __init__(self, command, *options, env=None, port=0, device="cpu"):
         self.process = subprocess.Popen(
-            [command, "serve", f"--port={port}", "--device=cpu", *options],
+            [command, "serve", f"--port={port}", f"--device={device}", *options],
             env=os.environ | (env or {}),
             stdout=subprocess.PIPE,
             text=True,

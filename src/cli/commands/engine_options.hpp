@@ -2,6 +2,7 @@
 
 #include <CLI/App.hpp>
 
+#include "cli/commands/cluster_options.hpp"
 #include "cli/commands/number_options.hpp"
 #include "cli/commands/setting_flags.hpp"
 #include "sweep/engine.hpp"
@@ -18,7 +19,7 @@ inline void add_engine_options(CLI::App& command, Settings& settings,
     add_setting_flags(command, settings, offered::by_runs);
     add_count_option(command, "--jobs", options.jobs, "Verdicts at once on each device");
     command.add_option("--engine", options.engine, "Where the work is done")
-        ->check(CLI::IsMember({"local", "slurm"}))
+        ->check(CLI::IsMember({"local", "slurm", "ray"}))
         ->capture_default_str();
     add_count_option(command, "--tasks", options.slurm.tasks,
                      "Slurm: the most tasks, each with one GPU; 4 by default");
@@ -26,6 +27,7 @@ inline void add_engine_options(CLI::App& command, Settings& settings,
         ->type_name("OPTION")
         ->allow_extra_args(false);
     command.add_flag("--detach", options.detach, "Slurm: return once the job is submitted");
+    add_cluster_options(command, options.ray);
     add_count_option(command, sweep::task_flag, options.one_of_tasks, "")->group("");
     command.add_flag("--dry-run", options.dry_run, "Say what would be done, and write nothing");
     command.add_flag("--json", options.json, "Print one JSON object, and nothing else");
@@ -34,6 +36,7 @@ inline void add_engine_options(CLI::App& command, Settings& settings,
             if (command.count(flag) > 0 && options.engine != "slurm")
                 throw CLI::ValidationError(flag, "needs --engine slurm");
         }
+        check_cluster_options(command, options.engine);
     });
 }
 
