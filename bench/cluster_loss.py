@@ -29,7 +29,9 @@ def main():
             start = time.monotonic()
             statuses, _ = judge_through_a_loss(service, cluster, cluster.nodes[2], count, 10)
             taken = [len(node.orders()) for node in cluster.nodes]
-        print(f"{count} jobs in {time.monotonic() - start:.0f} s, each with one result, the right one")
+        print(
+            f"{count} jobs in {time.monotonic() - start:.0f} s, each with one result, the right one"
+        )
         print(f"  statuses: {dict(statuses)}")
         print(f"  begun on the head, a node, the killed node and the new one: {taken}")
         print(f"  begun twice: {sum(taken) - count}")

@@ -33,7 +33,7 @@ def main():
                     heapq.heappush(due, (time.monotonic() + seconds, order["id"], own))
         while due and due[0][0] <= time.monotonic():
             _, number, own = heapq.heappop(due)
-            report(id=number, answer={"success": True, "verdict": verdict | own})
+            report(id=number, answer={"result": {"success": True, "verdict": verdict | own}})
         if due and time.monotonic() > reported + 2:
             reported = time.monotonic()
             report(stages={number: "timing" for _, number, _ in due})

@@ -12,15 +12,15 @@
 namespace warpjudge::cluster {
 
 struct ClusterOptions {
-    std::string device = "auto";     ///< "cpu"; "cuda"; or "auto" for GPUs if the cluster has any
-    std::optional<size_t> judges;    ///< by default as many as there is room for
-    std::optional<size_t> jobs;      ///< verdicts at once in each judge
+    std::string device = "auto";      ///< "cpu"; "cuda"; or "auto" for GPUs if the cluster has any
+    std::optional<size_t> judges;     ///< by default as many as there is room for
+    std::optional<size_t> jobs;       ///< verdicts at once in each judge
     std::vector<std::string> labels;  ///< "KEY=VALUE", which a judge's node must have
 };
 
 struct Joined {
-    std::string device;  ///< "cpu" or "cuda"
-    size_t judges = 0;   ///< that were asked for, or that the nodes could hold
+    std::string device;   ///< "cpu" or "cuda"
+    size_t judges = 0;    ///< that were asked for, or that the nodes could hold
     bool is_own = false;  ///< whether the cluster was started for this command
     std::optional<std::string> refusal;
 };

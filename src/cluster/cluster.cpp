@@ -32,8 +32,9 @@ std::string Cluster::description() const {
     for (const auto& [model, count] : router_.census().judges)
         counts.push_back(fmt::format("{} with {}", count_of(count, "judge"), model));
     return fmt::format("{}, in {}: {}", device(),
-                       joined_.is_own ? "a Ray cluster of this machine alone (RAY_ADDRESS is not set)"
-                                      : "the Ray cluster",
+                       joined_.is_own
+                           ? "a Ray cluster of this machine alone (RAY_ADDRESS is not set)"
+                           : "the Ray cluster",
                        fmt::join(counts, ", "));
 }
 
@@ -60,7 +61,8 @@ void Cluster::await_judges() const {
     for (Stopwatch waited, since_first;; sleep_for(0.05)) {
         const Census census = router_.census();
         if (census.jobs > 0) {
-            if (census.starting == 0 || since_first.elapsed_s() > longest_wait_for_the_rest_s) return;
+            if (census.starting == 0 || since_first.elapsed_s() > longest_wait_for_the_rest_s)
+                return;
             continue;
         }
         since_first = {};
@@ -70,7 +72,8 @@ void Cluster::await_judges() const {
                              "Run `warpjudge doctor` on that node."}};
         }
         if (waited.elapsed_s() > quiet_wait_s && !std::exchange(has_told, true))
-            tell_user("Waiting for Ray to find room for a judge. `ray status` shows what is in use.");
+            tell_user(
+                "Waiting for Ray to find room for a judge. `ray status` shows what is in use.");
     }
 }
 

@@ -1,6 +1,8 @@
 #include "cluster/messages.hpp"
 
 #include "agent/terms.hpp"
+#include "base/sha256.hpp"
+#include "store/episode_keys.hpp"
 
 namespace warpjudge {
 
@@ -74,19 +76,18 @@ ToolRequest request_in(const Order& order) {
 
 void name_as_sent(const Order& order, Verdict& verdict) {
     const auto rename = [&](std::optional<JudgedFile>& judged, const std::string& name) {
-        if (judged && !name.empty()) judged = {name, order.files.at(name).sha256};
+        if (!judged || name.empty()) return;
+        const SentFile& file = order.files.at(name);
+        judged->path = name;
+        // Otherwise it has the right one, which after tuning is that of another text.
+        if (judged->sha256 == sha256_hex(file.text)) judged->sha256 = file.sha256;
     };
     rename(verdict.problem, order.problem);
     rename(verdict.candidate, order.candidate);
 }
 
 OrderedJson to_stored(const Answer& answer) {
-    const ToolResult& result = answer.result;
-    OrderedJson json{{"success", result.success},
-                     {"output", result.output},
-                     {"verdict", stored(result.verdict)},
-                     {"elapsed_s", result.elapsed_s},
-                     {"parcels", stored(answer.parcels)}};
+    OrderedJson json{{"result", stored(answer.result)}, {"parcels", stored(answer.parcels)}};
     if (const std::optional<Survey>& survey = answer.survey) {
         json["survey"] = {{"verdict", stored(survey->verdict)},
                           {"software", Json(survey->software)},
@@ -97,10 +98,7 @@ OrderedJson to_stored(const Answer& answer) {
 }
 
 void from_stored(Field json, Answer& answer) {
-    restore(json["success"], answer.result.success);
-    restore(json["output"], answer.result.output);
-    restore(json["verdict"], answer.result.verdict);
-    restore(json["elapsed_s"], answer.result.elapsed_s);
+    restore(json["result"], answer.result);
     restore(json["parcels"], answer.parcels);
     if (const Field sent = json["survey"]) {
         Survey& survey = answer.survey.emplace();
@@ -115,7 +113,8 @@ Answer failed_answer(const std::string& kind, const Finding& finding) {
     Verdict verdict;
     verdict.add(finding);
     Answer answer{{false, "", verdict}};
-    if (find_tool(kind) != nullptr) answer.result.output = tool_output(kind, false, finding.message);
+    if (find_tool(kind) != nullptr)
+        answer.result.output = tool_output(kind, false, finding.message);
     if (kind == kinds::survey) answer.survey.emplace().verdict = verdict;
     return answer;
 }

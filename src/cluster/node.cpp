@@ -63,8 +63,10 @@ Answer answer_to(const Order& order, Judge& judge, const std::string& device, Pr
     Task task{find_tool(order.kind), request_in(order)};
     CheckOptions& check = task.request.check;
     if (check.device != "cpu") check.device = device;
-    if (order.kind == kinds::build) return build_for_another(judge, check, order.capability, progress);
-    if (order.kind == kinds::survey) return {{}, survey_device(judge, check.device, false, progress)};
+    if (order.kind == kinds::build)
+        return build_for_another(judge, check, order.capability, progress);
+    if (order.kind == kinds::survey)
+        return {{}, survey_device(judge, check.device, false, progress)};
     for (const Parcel& parcel : order.parcels) unpack_entry(Cache::of_user(), parcel);
     Answer answer;
     if (order.kind == kinds::audit) {

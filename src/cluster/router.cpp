@@ -30,7 +30,8 @@ std::string title_of(const Place& place) {
 
 }  // namespace
 
-/// One try of an order, from its wait for a judge until its answer. It belongs to the asking thread.
+/// One try of an order, from its wait for a judge until its answer. It belongs to the asking
+/// thread.
 class Router::Call {
   public:
     Call(Router& router, Wish wish) : wish(std::move(wish)), router_(router) {

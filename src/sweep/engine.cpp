@@ -77,14 +77,13 @@ void play_here(const Plan& plan, const EngineOptions& options, Ledger& ledger, W
     const std::optional<size_t> overall = overall_concurrency(plan, ledger);
     // Those beyond the jobs build while they wait for a GPU. On the CPU that would gain nothing.
     const size_t usual_at_once = jobs * devices.size() * (wants_gpu(options) ? 2 : 1);
-    const Shift shift{devices.size(), overall ? (*overall + tasks - 1) / tasks : usual_at_once,
-                      !options.one_of_tasks,
-                      [&](size_t item, size_t device, EpisodeListener& listener) {
-                          RealServices services(judges[device]);
-                          return plan.play(
-                              item, {services, std::bind_front(&Judge::check, &judges[device]),
-                                     devices[device], listener});
-                      }};
+    const Shift shift{
+        devices.size(), overall ? (*overall + tasks - 1) / tasks : usual_at_once,
+        !options.one_of_tasks, [&](size_t item, size_t device, EpisodeListener& listener) {
+            RealServices services(judges[device]);
+            return plan.play(item, {services, std::bind_front(&Judge::check, &judges[device]),
+                                    devices[device], listener});
+        }};
     allow_descriptors(usual_descriptors + descriptors_an_episode * shift.most_at_once);
     dispatch(plan, shift, ledger, watcher);
 }
@@ -222,8 +221,8 @@ std::unique_ptr<cluster::Cluster> join_ray(const EngineOptions& options) {
 int carry_out(Plan plan, const EngineOptions& options, const std::function<Addendum()>& conclude) {
     if (plan.folder.empty()) refuse("--out needs a folder's name.");
     const std::unique_ptr<cluster::Cluster> ray = join_ray(options);
-    const std::string device = wants_gpu(options) ? "cuda" : "cpu";
-    plan.terms[scopes::run]["device"] = ray ? ray->device() : device;
+    const bool on_gpu = ray ? ray->device() == "cuda" : wants_gpu(options);
+    plan.terms[scopes::run]["device"] = on_gpu ? "cuda" : "cpu";
     if (const auto ignored = SbatchOptions(options.slurm.options).ignored();
         submits(options) && !ignored.empty()) {
         plan.notes.push_back(
@@ -237,7 +236,8 @@ int carry_out(Plan plan, const EngineOptions& options, const std::function<Adden
     try {
         refuse_what_cannot_start(plan, options);
         open_run_folder(plan);
-        return options.one_of_tasks ? run_task(plan, options) : run_to_end(plan, options, ray.get(), conclude);
+        return options.one_of_tasks ? run_task(plan, options)
+                                    : run_to_end(plan, options, ray.get(), conclude);
     } catch (const std::system_error& error) {
         throw Rejection{{codes::judge_failed, fmt::format("The run has stopped: {}.", error.what()),
                          "Nothing is lost. Mend that, and the same command goes on from here."}};

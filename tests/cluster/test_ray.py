@@ -32,7 +32,9 @@ for address in {addresses!r}:
 assert not [name for name in __import__("os").environ if name.startswith("RAY_")]
 """
 
-JOINING = "import ray, sys; ray._raylet.GcsClient(address=sys.argv[1]).internal_kv_keys(b'', None, 5)"
+JOINING = (
+    "import ray, sys; ray._raylet.GcsClient(address=sys.argv[1]).internal_kv_keys(b'', None, 5)"
+)
 
 
 def listeners_of(pids):
@@ -48,7 +50,9 @@ def verdict_on(service, kernel):
     return service.ask("POST", "/v1/verdicts", request_for(kernel, no_timing=True)).json["result"]
 
 
-def test_its_own_cluster_is_closed_to_hosts_users_and_candidates_and_ends_with_it(cache, wait_until):
+def test_its_own_cluster_is_closed_to_hosts_users_and_candidates_and_ends_with_it(
+    cache, wait_until
+):
     env = {"WARPJUDGE_CACHE": str(cache), "RAY_ADDRESS": ""}
     with Service(COMMAND, "--engine=ray", "--jobs=1", env=env, device="auto") as service:
         assert "of this machine alone" in service.process.stdout.readline()

@@ -30,7 +30,9 @@ class JudgeActor:
         }
 
     async def open(self, arguments: list[str]) -> None:
-        if self._process and self._process.stdin:  # it was out of reach, and its jobs went elsewhere
+        if (
+            self._process and self._process.stdin
+        ):  # it was out of reach, and its jobs went elsewhere
             self._process.stdin.close()
         environment = _program.environment()
         environment.pop("RAY_AUTH_TOKEN", None)

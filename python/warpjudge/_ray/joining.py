@@ -54,7 +54,9 @@ def cluster() -> Iterator[bool]:
         if is_own:
             # Not under TMPDIR, since the paths of Ray's sockets must be short.
             folder = stack.enter_context(
-                tempfile.TemporaryDirectory(".ray", "warpjudge-", "/tmp", ignore_cleanup_errors=True)
+                tempfile.TemporaryDirectory(
+                    ".ray", "warpjudge-", "/tmp", ignore_cleanup_errors=True
+                )
             )
             stack.enter_context(without_dashboard())
             own = {

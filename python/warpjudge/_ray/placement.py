@@ -72,7 +72,8 @@ class Role:
             .options(
                 num_gpus=int(on_gpu),
                 num_cpus=0 if on_gpu else self.cores or 1,
-                label_selector=self.labels | {ROLE_LABEL: BUILDER if self.builds else f"!{BUILDER}"},
+                label_selector=self.labels
+                | {ROLE_LABEL: BUILDER if self.builds else f"!{BUILDER}"},
                 max_restarts=-1,
                 enable_task_events=False,  # or the head would keep a record of every line
             )

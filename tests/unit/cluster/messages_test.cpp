@@ -56,7 +56,8 @@ TEST_F(TravelTest, ABuildArrivesWholeUnlessItsHeadersDiffer) {
     const fs::path header = put("header.h", "int a;");
     const auto build = [&](const std::string& library, const Json& details) {
         const fs::path file = put("library.so", library);
-        return pack_entry(here, CacheEntry(here, library).publish({{file}, {header}, details}).folder);
+        return pack_entry(here,
+                          CacheEntry(here, library).publish({{file}, {header}, details}).folder);
     };
     for (const std::string library : {"\xFF", "\xFF=", "\xFF=="}) {
         const std::string bytes = library + '\0';

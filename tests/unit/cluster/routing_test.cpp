@@ -16,7 +16,8 @@ Place place_on(const std::string& node, int gpu = 0, bool builds = false) {
 
 TEST(Roster, AProblemGoesWhereItIsWarmUntilThatJudgeIsBusy) {
     Roster roster;
-    for (const int judge : {1, 2, 3}) roster.join(judge, place_on("a", judge), greeting_with("H", 2));
+    for (const int judge : {1, 2, 3})
+        roster.join(judge, place_on("a", judge), greeting_with("H", 2));
     const int first = roster.take({.subject = 7}).value();
     const int other = roster.take({.subject = 8}).value();
     EXPECT_NE(other, first);
@@ -106,8 +107,9 @@ class RouterTest : public testing::Test {
     }
 
     void answer(const Sent& to, const std::string& output, std::vector<Parcel> parcels = {}) {
-        router.hear(to.judge, {.id = to.order.id,
-                               .answer = Answer{{true, output, Verdict()}, {}, std::move(parcels)}});
+        router.hear(to.judge,
+                    {.id = to.order.id,
+                     .answer = Answer{{true, output, Verdict()}, {}, std::move(parcels)}});
     }
 
     std::mutex mutex;
