@@ -92,7 +92,8 @@ void play_here(const Plan& plan, const EngineOptions& options, Ledger& ledger, W
 void play_on_ray(const Plan& plan, cluster::Cluster& ray, Ledger& ledger, Watcher& watcher) {
     watcher.say(fmt::format("Judging on {}.", ray.description()));
     const std::optional<size_t> overall = overall_concurrency(plan, ledger);
-    Shift shift{.most_at_once = overall.value_or(1)};
+    Shift shift;
+    shift.most_at_once = overall.value_or(1);
     if (!overall) shift.most_now = [&ray] { return ray.jobs() * cluster::orders_per_job; };
     shift.play = [&](size_t item, size_t /*device*/, EpisodeListener& listener) {
         // Models are compared on each problem, so all its items meet one model of GPU.

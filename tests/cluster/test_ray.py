@@ -6,12 +6,11 @@ import sys
 from pathlib import Path
 
 import pytest
+from cluster.loss import judge_through_a_loss
+from cluster.nodes import Cluster, command_of, descendants
 from conftest import COMMAND, PRELUDE
 from model_server import ModelServer, Say
 from serve.load import PROBLEM, RIGHT, WRONG, Service, request_for
-
-from cluster.loss import judge_through_a_loss
-from cluster.nodes import Cluster, command_of, descendants
 
 LOOPBACK = ("0100007F", "0000000000000000FFFF00000100007F")  # as /proc writes 127.0.0.1
 
@@ -24,8 +23,9 @@ load_inline("plain", "int twice(int x) {{ return 2 * x; }}", no_implicit_headers
 KNOCKING = """
 import socket
 for address in {addresses!r}:
+    family = socket.AF_UNIX if isinstance(address, str) else socket.AF_INET
     try:
-        socket.socket(socket.AF_UNIX if isinstance(address, str) else socket.AF_INET).connect(address)
+        socket.socket(family).connect(address)
     except PermissionError:
         continue
     raise SystemError(f"reached {{address}}")
