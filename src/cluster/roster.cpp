@@ -31,9 +31,9 @@ bool Roster::has_room(int number) const {
     return members_.contains(number) && members_.at(number).has_room();
 }
 
-const Greeting* Roster::likely_judge(const Wish& wish) {
+const Roster::Member* Roster::likely_judge(const Wish& wish) {
     const std::optional<int> number = best_for(wish, /*needs_room=*/false);
-    return number ? &members_.at(*number).greeting : nullptr;
+    return number ? &members_.at(*number) : nullptr;
 }
 
 size_t Roster::jobs() const {
@@ -58,7 +58,7 @@ std::optional<int> Roster::best_for(const Wish& wish, bool needs_room) {
     for (const auto& [number, member] : members_) {
         if (member.place.builds != wish.builds) continue;
         if (model != nullptr && member.greeting.model != *model) continue;
-        const std::tuple rank{member.place.node == wish.lost_node, !member.has_room(),
+        const std::tuple rank{member.place.node == wish.failed_node, !member.has_room(),
                               member.orders >= member.greeting.jobs,
                               std::ranges::find(member.warm, wish.subject) == member.warm.end(),
                               member.orders};

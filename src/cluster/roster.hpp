@@ -13,13 +13,22 @@ struct Wish {
     std::optional<std::string> family = std::nullopt;
     size_t subject = 0;  ///< a hash of what a judge keeps warm: the problem, or a build's source
     bool builds = false;
-    std::string lost_node = {};  ///< which it keeps away from, if any other node will do
+    std::string failed_node = {};  ///< which it keeps away from, if any other node will do
 };
 
 /// The judges that are ready, and the rule by which an order is given to one. Where they run, and
 /// how many there are, is Ray's matter. For one thread at a time.
 class Roster {
   public:
+    struct Member {
+        Place place;
+        Greeting greeting;
+        size_t orders = 0;
+        std::deque<size_t> warm = {};  ///< subjects, the latest last
+
+        bool has_room() const { return orders < greeting.jobs * orders_per_job; }
+    };
+
     explicit Roster(size_t most_families = 100'000) : most_families_(most_families) {}
 
     void join(int number, const Place& place, const Greeting& greeting);
@@ -32,22 +41,13 @@ class Roster {
     bool has_room(int number) const;
 
     /// The one that `take` would choose if all had room. Null if no judge could take it.
-    const Greeting* likely_judge(const Wish& wish);
+    const Member* likely_judge(const Wish& wish);
 
     /// Of those that judge.
     size_t jobs() const;
     std::map<std::string, size_t> count_by_model() const;
 
   private:
-    struct Member {
-        Place place;
-        Greeting greeting;
-        size_t orders = 0;
-        std::deque<size_t> warm = {};  ///< subjects, the latest last
-
-        bool has_room() const { return orders < greeting.jobs * orders_per_job; }
-    };
-
     std::optional<int> best_for(const Wish& wish, bool needs_room);
 
     /// Chooses it, the first time that there is any judge.

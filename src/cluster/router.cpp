@@ -40,7 +40,7 @@ class Router::Call {
         id_ = ++router.last_id_;
         if (try_to_place()) return;
         router.waiting_.insert(
-            this->wish.lost_node.empty() ? router.waiting_.end() : router.waiting_.begin(), this);
+            this->wish.failed_node.empty() ? router.waiting_.end() : router.waiting_.begin(), this);
     }
     Call(const Call&) = delete;
 
@@ -150,7 +150,7 @@ Answer Router::ask(Order order, const std::optional<std::string>& family, Progre
         return failed_answer(order.kind, {codes::judge_failed, message,
                                           "See `ray status`, and then send it again."});
     };
-    std::optional<std::string> lost_host;
+    std::optional<std::string> first_host;
     while (true) {
         Call call(*this, wish);
         if (!call.await_judge()) {
@@ -159,16 +159,25 @@ Answer Router::ask(Order order, const std::optional<std::string>& family, Progre
                                     family ? " with the model of device that this began on" : ""));
         }
         progress.admitted();
-        if (std::optional<Answer> answer = call.exchange(order, progress)) return *answer;
-        if (lost_host) {
-            return fail(fmt::format("Its judge on {} was lost, and then its judge on {}.",
-                                    *lost_host, call.place.host));
+        const std::optional<Answer> answer = call.exchange(order, progress);
+        if (first_host) {
+            return answer.value_or(
+                fail(fmt::format("Its judge on {} failed, and then its judge on {} was lost.",
+                                 *first_host, call.place.host)));
         }
-        write_log("retry after the loss of a judge on {}", call.place.host);
-        lost_host = call.place.host;
-        wish.lost_node = call.place.node;
-        sleep_for(patience_.after_loss_s);
+        wish.failed_node = call.place.node;
+        // A node with a full disk or a broken GPU answers fast, and so would draw many orders.
+        if (answer && !(is_judges_fault(answer->result) && has_another_node(wish))) return *answer;
+        write_log("retry after the failure of a judge on {}", call.place.host);
+        first_host = call.place.host;
+        if (!answer) sleep_for(patience_.after_loss_s);
     }
+}
+
+bool Router::has_another_node(const Wish& wish) {
+    const std::lock_guard lock(mutex_);
+    const Roster::Member* judge = roster_.likely_judge(wish);
+    return judge != nullptr && judge->place.node != wish.failed_node;
 }
 
 Census Router::census() const {
@@ -184,9 +193,9 @@ std::vector<Parcel> Router::build_elsewhere(const Order& order, const Wish& wish
     build.kind = kinds::build;
     {
         const std::lock_guard lock(mutex_);
-        const Greeting* judge = roster_.likely_judge(wish);
+        const Roster::Member* judge = roster_.likely_judge(wish);
         if (judge == nullptr) return {};
-        build.capability = judge->capability;
+        build.capability = judge->greeting.capability;
     }
     Call call(*this, {.subject = subject_of(order, order.candidate), .builds = true});
     if (!call.is_placed()) return {};

@@ -33,7 +33,7 @@ class Router {
     void hear(int judge, Report report);
     void lose_all(const std::string& why);
 
-    /// If its judge is lost, the order goes to another, once. Every failure becomes a
+    /// If its judge is lost or fails, the order goes to another, once. Every failure becomes a
     /// `judge_error`. Only Interrupted is thrown, which cancels the order.
     Answer ask(Order order, const std::optional<std::string>& family, Progress& progress);
 
@@ -45,6 +45,8 @@ class Router {
         Place place;
         bool has_greeted = false;
     };
+
+    bool has_another_node(const Wish& wish);
 
     /// Empty unless a host that only builds has room now.
     std::vector<Parcel> build_elsewhere(const Order& order, const Wish& wish, Progress& progress);

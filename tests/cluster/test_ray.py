@@ -63,7 +63,7 @@ def test_its_own_cluster_is_closed_to_hosts_users_and_candidates_and_ends_with_i
         assert len(listeners) >= 4 and all(address in LOOPBACK for address, _ in listeners)
 
         ((head, line),) = [item for item in commands.items() if "/gcs_server " in item[1]]
-        folder = Path(line.partition("--log_dir=")[2].split()[0]).parents[1]
+        folder = Path(line.partition("--log_dir=")[2].split()[0]).parents[2]
         assert folder.stat().st_mode & 0o077 == 0
         stranger = subprocess.run(
             [sys.executable, "-c", JOINING, f"127.0.0.1:{listeners_of([head])[0][1]}"],
@@ -73,7 +73,7 @@ def test_its_own_cluster_is_closed_to_hosts_users_and_candidates_and_ends_with_i
         )
         assert stranger.returncode == 1 and "AuthenticationError" in stranger.stderr
 
-        sockets = [str(path) for path in folder.glob("session_latest/sockets/*")]
+        sockets = [str(path) for path in folder.glob("ray/session_latest/sockets/*")]
         addresses = [("127.0.0.1", port) for _, port in listeners] + sockets
         verdict = verdict_on(service, KNOCKING.format(addresses=addresses) + RIGHT)
         assert sockets and verdict["status"] == "accepted", verdict["findings"]

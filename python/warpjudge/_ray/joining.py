@@ -55,12 +55,12 @@ def cluster() -> Iterator[bool]:
             # Not under TMPDIR, since the paths of Ray's sockets must be short.
             folder = stack.enter_context(
                 tempfile.TemporaryDirectory(
-                    ".ray", "warpjudge-", "/tmp", ignore_cleanup_errors=True
+                    "", "warpjudge-ray-", "/tmp", ignore_cleanup_errors=True
                 )
             )
             stack.enter_context(without_dashboard())
             own = {
-                "_temp_dir": folder,
+                "_temp_dir": f"{folder}/ray",  # Ray opens the one that it is given to everyone
                 "include_dashboard": False,
                 "object_store_memory": OWN_OBJECT_STORE_BYTES,
             }

@@ -50,8 +50,8 @@ TEST(Roster, AFamilyKeepsItsModelWhateverJoinsOrLeaves) {
     size_t on_the_one = 0;
     for (int family = 0; family < 400; ++family) {
         const Wish wish{std::to_string(family)};
-        const std::string model = models[*wish.family] = roster.likely_judge(wish)->model;
-        EXPECT_EQ(restarted.likely_judge(wish)->model, model);
+        const std::string model = models[*wish.family] = roster.likely_judge(wish)->greeting.model;
+        EXPECT_EQ(restarted.likely_judge(wish)->greeting.model, model);
         on_the_one += model == "A100" ? 1 : 0;
     }
     EXPECT_NEAR(on_the_one, 100, 35);
@@ -60,8 +60,8 @@ TEST(Roster, AFamilyKeepsItsModelWhateverJoinsOrLeaves) {
     for (int judge = 4; judge < 40; ++judge)
         roster.join(judge, place_on("b", judge), greeting_with("B200"));
     for (auto family = models.begin(); family != std::next(models.begin(), 150); ++family) {
-        const Greeting* judge = roster.likely_judge({family->first});
-        EXPECT_EQ(judge != nullptr ? judge->model : "A100", family->second);
+        const Roster::Member* judge = roster.likely_judge({family->first});
+        EXPECT_EQ(judge != nullptr ? judge->greeting.model : "A100", family->second);
     }
 }
 
@@ -147,6 +147,26 @@ TEST_F(RouterTest, ASecondLossIsTheJudgesFaultAndEndsNoThirdJudge) {
     for (int loss = 0; loss < 2; ++loss) router.hear(next_sent().judge, {.closed = ""});
     EXPECT_EQ(asked.get().result.status(), Status::judge_error);
     EXPECT_EQ(count_sent(), 0);
+}
+
+TEST_F(RouterTest, AJudgeErrorIsTriedOnAnotherNodeIfThereIsOne) {
+    const auto break_down = [this](const Sent& to) {
+        const Answer failure = failed_answer(kinds::verdict, {codes::judge_failed, "Disk full."});
+        router.hear(to.judge, {.id = to.order.id, .answer = failure});
+    };
+    join(1, place_on("a", 0));
+    join(2, place_on("a", 1));
+    auto asked = ask();
+    break_down(next_sent());
+    EXPECT_EQ(asked.get().result.verdict.value().error().message, "Disk full.");
+
+    join(3, place_on("b"));
+    asked = ask();
+    break_down(next_sent());
+    const Sent second = next_sent();
+    EXPECT_EQ(second.judge, 3);
+    answer(second, "from b");
+    EXPECT_EQ(asked.get().result.output, "from b");
 }
 
 TEST_F(RouterTest, AFamilyWaitsForItsModelAndNeverTakesAnother) {
