@@ -1,4 +1,5 @@
 #include <future>
+#include <thread>
 
 #include "../serve/stand_in_judge.hpp"
 #include "cluster/router.hpp"
