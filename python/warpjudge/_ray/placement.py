@@ -6,7 +6,7 @@ from typing import Any
 import ray
 from ray._private.state import available_resources_per_node
 
-from warpjudge._ray.actor import JudgeActor
+from warpjudge._ray.actor import THREADS, JudgeActor
 from warpjudge._ray.joining import Refusal
 
 # A node that was started with this label only builds.
@@ -75,6 +75,7 @@ class Role:
                 label_selector=self.labels
                 | {ROLE_LABEL: BUILDER if self.builds else f"!{BUILDER}"},
                 max_restarts=-1,
+                max_concurrency=THREADS,
                 enable_task_events=False,  # or the head would keep a record of every line
             )
             .remote()
