@@ -28,10 +28,12 @@ void await_farewell(const Fd& channel) {
 
 std::string ending_of(Process& process) {
     process.await_exit(farewell_ms / 1e3);
-    const std::vector<std::string> lines = split(trim(process.output_tail()), '\n');
     const std::optional<ExitStatus>& status = process.exit_status();
-    return trim(fmt::format("The link to Ray {}. {}", status ? status->describe() : "has closed",
-                            lines.empty() ? "" : shorten(lines.back(), 500)));
+    if (!status) return "The link to Ray has closed.";
+    const std::vector<std::string> lines = split(trim(process.output_tail()), '\n');
+    const bool has_complained = status->signal == 0 && !lines.empty();
+    return trim(fmt::format("The link to Ray {}. {}", status->describe(),
+                            has_complained ? shorten(lines.back(), 500) : ""));
 }
 
 }  // namespace
