@@ -72,7 +72,7 @@ class Bridge:
             del self._outboxes[number]
             await asyncio.sleep(REOPEN_PAUSE_S)
 
-    async def _await_place(self, actor: Any, role: Role) -> dict[str, object]:
+    async def _await_place(self, actor: Any, role: Role) -> dict[str, Any]:
         """Raises only for an actor that Ray will never start again."""
         self._unplaced[role.builds] += 1
         try:

@@ -9,8 +9,10 @@ import socket
 import tempfile
 import urllib.parse
 from collections.abc import Iterator
+from typing import Any
 from unittest import mock
 
+OLDEST_RAY = (2, 52)  # an older one would ignore the token
 OWN_OBJECT_STORE_BYTES = 512 << 20  # only large sources and builds pass through it
 CONNECT_TIMEOUT_S = 10
 
@@ -49,8 +51,10 @@ def cluster() -> Iterator[bool]:
     os.environ.update(private_variables() if is_own else {"RAY_USAGE_STATS_ENABLED": "0"})
     import ray
 
+    if tuple(map(int, ray.__version__.split(".")[:2])) < OLDEST_RAY:
+        raise Refusal(f"Ray {ray.__version__} is too old: pip install --upgrade 'warpjudge[ray]'.")
     with contextlib.ExitStack() as stack:
-        own: dict[str, object] = {}
+        own: dict[str, Any] = {}
         if is_own:
             # Not under TMPDIR, since the paths of Ray's sockets must be short.
             folder = stack.enter_context(

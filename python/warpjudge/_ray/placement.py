@@ -16,7 +16,7 @@ Node = dict[str, Any]
 
 
 def living_nodes() -> list[Node]:
-    return [node for node in ray.nodes() if node["Alive"]]
+    return [node for node in ray.nodes() if node["Alive"]]  # type: ignore[no-untyped-call]
 
 
 @dataclasses.dataclass
@@ -61,7 +61,7 @@ class Role:
         room = self.room_on(nodes)
         if self.count or room <= actors:
             return (self.count or actors) - actors
-        free = available_resources_per_node()
+        free = available_resources_per_node()  # type: ignore[no-untyped-call]
         spare = sum(self.room_in(free.get(node["NodeID"], {})) for node in self.fitting(nodes))
         return min(room - actors, spare - unplaced)
 
