@@ -15,7 +15,7 @@ def wait_until(condition):
     deadline = time.monotonic() + 3600
     while not condition():
         assert time.monotonic() < deadline
-        time.sleep(0.2)
+        time.sleep(0.05)
 
 
 def send(service, number):

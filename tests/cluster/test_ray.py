@@ -133,8 +133,8 @@ def test_a_lost_nodes_jobs_are_judged_elsewhere_and_a_builder_builds(cluster, wa
     builder = cluster.add(labels={"warpjudge": "build"})
     with Service(COMMAND, "--engine=ray", "--jobs=1", env=cluster.env) as service:
         wait_until(lambda: all(node.judges() for node in cluster.nodes))
-        statuses, joined = judge_through_a_loss(service, cluster, victim, count=10, clients=6)
-        assert statuses == {"accepted": 6, "wrong": 2, "crashed": 2}
+        statuses, joined = judge_through_a_loss(service, cluster, victim, count=15, clients=6)
+        assert statuses == {"accepted": 9, "wrong": 3, "crashed": 3}
         assert victim.orders()
         wait_until(joined.judges)
 
