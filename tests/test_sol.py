@@ -177,6 +177,44 @@ def test_a_trace_set_has_its_workloads_and_blobs_under_its_root(hear, tmp_path, 
         assert words in verdict.error["message"]
 
 
+def test_a_trace_set_is_judged_again(judge, tmp_path):
+    root = tmp_path / "set"
+    write(root / "definitions/kind/scale_and_sum.json", definition())
+    write(
+        root / "workloads/kind/scale_and_sum.jsonl",
+        {"definition": "scale_and_sum", "workload": workload(5)},
+    )
+
+    def add(name, author, source, *statuses, made_for="scale_and_sum"):
+        spec = {"languages": ["pytorch"], "entry_point": "main.py::run"}
+        fields = {"name": name, "definition": made_for, "author": author, "spec": spec}
+        write(root / f"solutions/{name}.json", fields | {"sources": [{"path": "main.py"} | source]})
+        common = {"definition": made_for, "solution": name, "workload": workload(5)}
+        evaluations = [{"status": s, "timestamp": f"2026-01-0{day}"} for day, s in statuses]
+        write(root / f"traces/{name}.jsonl", *(common | {"evaluation": e} for e in evaluations))
+
+    add("beside", "a", {}, (2, "PASSED"), (1, "COMPILE_ERROR"))
+    (root / "solutions/main.py").write_text(WRITES)
+    add("wrong", "a", {"content": WRITES + "    sums += 1\n"}, (1, "PASSED"))
+    add("mended", "b", {"content": WRITES}, (1, "INCORRECT_SHAPE"))
+    add("malformed", "b", {"path": "../main.py"})
+    add("stray", "b", {"content": WRITES}, made_for="other")
+    options = ("--out=out", "--device=cpu", "--no-timing", "--allow-pytorch", "--json")
+    done = judge.run("rejudge", root, "--problems", root, *options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    result = json.loads(done.stdout)
+    assert result["compared"] == 3
+    assert [(one["change"], one["model"], one["folder"]) for one in result["changes"]] == [
+        ("now_accepted", "b", "episodes/solutions/mended"),
+        ("now_rejected", "a", "episodes/solutions/wrong"),
+    ]
+    assert "no definition named 'other'" in done.stdout
+    results = json.loads((tmp_path / "out/results/b/eval_results.json").read_text())
+    assert [one["correctness"] for one in results["scale_and_sum"]] == [False, True]
+    scores = json.loads(judge.run("report", "out", "--out=pages", "--json").stdout)
+    assert [(row["model"], row["fast_0"]) for row in scores["models"]] == [("a", 0.5), ("b", 0.5)]
+
+
 def test_custom_inputs_get_every_axis(hear, judge, problem):
     make = (
         "import torch\ndef make(axes, device):\n"

@@ -13,6 +13,8 @@
 namespace warpjudge::dataset {
 namespace {
 
+constexpr double conversion_patience_s = 24 * 3600;  // a large run has many gigabytes
+
 fs::path draft_beside(const fs::path& path) {
     return path.parent_path() / fmt::format(".warpjudge-dataset-{}", std::random_device()());
 }
@@ -60,8 +62,10 @@ void TableFile::publish() {
     if (is_parquet_) {
         try {
             // As text, since the order of the columns would not survive as Json.
-            call_script("_parquet.convert", Json::array({lines_draft_.string(), dump(columns_),
-                                                         parquet_draft_.string()}));
+            call_script(
+                "_parquet.convert",
+                Json::array({lines_draft_.string(), dump(columns_), parquet_draft_.string()}),
+                conversion_patience_s);
         } catch (const ScriptFailed& error) {
             throw std::runtime_error(
                 fmt::format("Cannot write {}: {}", path_.string(), error.what()));

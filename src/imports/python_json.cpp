@@ -30,12 +30,15 @@ std::string with_null_for_nan(std::string_view text) {
 
 }  // namespace
 
-OrderedJson read_python_json(const fs::path& file) {
+OrderedJson parse_python_json(std::string_view text) {
     std::string why_not;
-    std::optional<OrderedJson> json =
-        parse_shallow_json(with_null_for_nan(read_file(file)), &why_not);
+    std::optional<OrderedJson> json = parse_shallow_json(with_null_for_nan(text), &why_not);
     if (!json) throw std::runtime_error(why_not);
     return std::move(*json);
+}
+
+OrderedJson read_python_json(const fs::path& file) {
+    return parse_python_json(read_file(file));
 }
 
 }  // namespace warpjudge

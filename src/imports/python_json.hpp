@@ -5,8 +5,9 @@
 
 namespace warpjudge {
 
-/// A file from Python's `json.dump`, with null for its NaN and Infinity. Throws std::runtime_error
+/// Text from Python's `json.dump`, with null for its NaN and Infinity. Throws std::runtime_error
 /// with only the cause.
+OrderedJson parse_python_json(std::string_view text);
 OrderedJson read_python_json(const fs::path& file);
 
 }  // namespace warpjudge

@@ -48,7 +48,7 @@ class ModelNew(nn.Module):
 inline constexpr Guide triton_guide{
     "triton",
     "Mask every load and store that could pass a tensor's end. Triton compiles a kernel when it is "
-    "first called, so its errors show only in tools that run it.",
+    "first called, so its errors show only when it is run.",
     R"py(import torch
 import triton
 import triton.language as tl
@@ -71,7 +71,7 @@ inline constexpr Guide tilelang_guide{
     "tilelang",
     "Build each kernel once for a shape and keep it, and pass it contiguous tensors of exactly the "
     "declared shapes and dtypes. Choose tile sizes yourself, since autotuning counts against the "
-    "time limit. `T.gemm` rounds float32 to TF32. Errors show only in tools that run the kernel.",
+    "time limit. `T.gemm` rounds float32 to TF32. Errors show only when the kernel is run.",
     R"py(import functools
 
 import tilelang
@@ -102,7 +102,7 @@ inline constexpr Guide cute_guide{
     "cute",
     "Call `cute.compile` once and keep the result: calling a `@cute.jit` function directly traces "
     "it again each time. Launch on PyTorch's current stream, and guard every access that could "
-    "pass a tensor's end. Errors show only in tools that run the kernel.",
+    "pass a tensor's end. Errors show only when the kernel is run.",
     R"py(import functools
 
 import torch
@@ -144,7 +144,7 @@ inline constexpr Guide helion_guide{
     "Give every kernel a `config`, with a block size for each tiled dimension: without one, Helion "
     "autotunes for each shape, which counts against the time limit. Only the code inside `hl.tile` "
     "loops becomes a kernel. For float32 products set `dot_precision=\"ieee\"`, as the default is "
-    "TF32. Errors show only in tools that run the kernel.",
+    "TF32. Errors show only when the kernel is run.",
     R"py(import helion
 import helion.language as hl
 import torch

@@ -11,8 +11,6 @@
 namespace warpjudge {
 namespace {
 
-constexpr double script_patience_s = 60;
-
 // The empty entry that -c adds would let files in the working folder shadow real modules.
 constexpr const char* script_program =
     "import sys; sys.path[:] = filter(None, sys.path); "
@@ -28,7 +26,7 @@ fs::path find_python() {
     return fs::absolute(*path);
 }
 
-Json call_script(const std::string& function, const Json& arguments) {
+Json call_script(const std::string& function, const Json& arguments, double patience_s) {
     // A file takes megabytes either way without blocking, and stray prints do not reach it.
     const Fd channel(memfd_create("warpjudge-script", MFD_CLOEXEC));
     if (!channel) throw_errno("make a file in memory");
@@ -37,9 +35,9 @@ Json call_script(const std::string& function, const Json& arguments) {
 
     Process python = spawn({find_python(), "-W", "ignore", "-c", script_program, function},
                            harmless_variables(), channel);
-    python.await_exit(script_patience_s);
+    python.await_exit(patience_s);
     const auto& status = python.exit_status();
-    if (!status) throw ScriptFailed(fmt::format("Python took over {} s", script_patience_s));
+    if (!status) throw ScriptFailed(fmt::format("Python took over {} s", patience_s));
     if (!python.succeeded()) {
         const std::string said = trim(python.output_tail());
         throw ScriptFailed(said.empty() ? "Python " + status->describe() : said);

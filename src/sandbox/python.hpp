@@ -19,6 +19,6 @@ struct ScriptFailed : std::runtime_error {
 /// Calls `function` of the Python package, such as "_lint.lint", with the array `arguments`, in a
 /// new interpreter. It is for work on Python's syntax, which needs no PyTorch and runs no user's
 /// code. Any thread may call it. Throws ScriptFailed.
-Json call_script(const std::string& function, const Json& arguments);
+Json call_script(const std::string& function, const Json& arguments, double patience_s = 60);
 
 }  // namespace warpjudge

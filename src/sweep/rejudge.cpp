@@ -19,6 +19,7 @@
 #include "sweep/missing_languages.hpp"
 #include "sweep/rejudge_cases.hpp"
 #include "sweep/run_folder.hpp"
+#include "sweep/solution_cases.hpp"
 
 namespace warpjudge::sweep {
 namespace {
@@ -137,8 +138,9 @@ void add_items(const RejudgeOptions& options, const std::vector<Case>& cases, Pl
 
 /// Upstream's file has room for one model and one level.
 fs::path results_file(const Case& one) {
-    const fs::path level = fmt::format("level{}", one.attempt.level);
-    return ("results" / one.group / level / results_name).lexically_normal();
+    const std::optional<int> level = one.item.placement.level;
+    const fs::path folder = level ? fmt::format("level{}", *level) : "";
+    return ("results" / one.group / folder / results_name).lexically_normal();
 }
 
 std::vector<std::string> write_results(const std::map<fs::path, OrderedJson>& results,
@@ -166,7 +168,8 @@ Addendum conclude(const std::vector<Case>& cases, const fs::path& out) {
         const std::optional<Episode> episode =
             read_unless_damaged(out / one.item.folder / episode_file_name);
         if (!episode || !episode->ending) continue;
-        file[std::to_string(attempt.problem_id)].push_back(
+        const std::optional<int> id = one.item.placement.problem_id;
+        file[id ? std::to_string(*id) : attempt.problem_name.value_or("")].push_back(
             upstream_result(*episode->ending, attempt.sample));
         const std::optional<Verdict>& verdict = episode->ending->verdict;
         if (verdict && verdict->timing) timers.insert(verdict->timing->timer);
@@ -211,7 +214,8 @@ int rejudge(const RejudgeOptions& options, const EngineOptions& engine) {
     plan.terms[scopes::run] = run_terms(options.check);
     if (options.takes_recorded_precision) plan.terms[scopes::run]["precision"] = "as recorded";
     plan.terms[scopes::run]["name"] = plan.name;
-    const std::vector<Case> cases = cases_of(options, run, plan.notes);
+    std::vector<Case> cases = solution_cases(options, run, plan.notes);
+    if (cases.empty()) cases = cases_of(options, run, plan.notes);
     add_items(options, cases, plan);
     return carry_out(std::move(plan), engine, [&] { return conclude(cases, options.out); });
 }

@@ -43,8 +43,7 @@ void add_rejudge_filter(CLI::App& command, const std::string& flag, std::set<int
 void add_rejudge_command(CLI::App& app, int& exit_code) {
     const auto arguments = std::make_shared<RejudgeArguments>();
     sweep::RejudgeOptions& options = arguments->options;
-    CLI::App& command =
-        *app.add_subcommand("rejudge", "Judge a KernelBench or PopcornBench run again");
+    CLI::App& command = *app.add_subcommand("rejudge", "Judge another benchmark's run again");
     command.footer("Run the same command again to finish what is missing.");
     command.add_option("RUN_DIR", options.run, "It is only read")->type_name("FOLDER")->required();
     command.add_option("--problems", arguments->problems, "Holds level1, level2 and so on")
