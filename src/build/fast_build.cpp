@@ -1,7 +1,5 @@
 #include "build/fast_build.hpp"
 
-#include <fmt/format.h>
-
 #include <future>
 
 #include "base/text.hpp"
@@ -9,8 +7,8 @@
 #include "build/fidelity.hpp"
 #include "build/flags.hpp"
 #include "build/parts.hpp"
+#include "build/registrar.hpp"
 #include "build/source_lines.hpp"
-#include "build/symbols.hpp"
 
 namespace warpjudge {
 namespace {
@@ -221,7 +219,7 @@ class FastBuild {
         for (Part& part : parts_) {
             if (!has_templates(part)) continue;
             const Arguments instances = part.host.state == Unit::State::compiled
-                                            ? kernel_instances(symbols_in(part.host.name + ".o"))
+                                            ? kernel_instances(symbols_in(part.host.name + ".o", workshop_))
                                             : part.instances;
             if (!part.device.job || instances != part.instances) start_device_half(part, instances);
         }
@@ -314,50 +312,6 @@ class FastBuild {
         }
     }
 
-    std::string run_tool(const Arguments& command) {
-        ToolRun result = workshop_.run(command);
-        if (!result.succeeded) throw NeedsStockBuild(shorten(trim(result.log), 200));
-        return std::move(result.log);
-    }
-
-    std::vector<Symbol> symbols_in(const std::string& file) {
-        return parse_symbols(run_tool({"readelf", "--syms", "--wide", file}));
-    }
-
-    /// Returns the object file that registers the part's device code.
-    std::string compile_registration(const Part& part) {
-        const std::string& name = part.device.name;
-        std::vector<Symbol> on_device;
-        for (const auto& entry : fs::directory_iterator(workshop_.path(""))) {
-            const std::string file = entry.path().filename();
-            if (file.starts_with(name + ".") && file.ends_with(".cubin") && on_device.empty())
-                on_device = symbols_in(file);
-        }
-        std::set<std::string> variables;
-        for (const Item& item : part.cuda.value().items) {
-            for (const std::string_view variable : item.names) {
-                const bool in_host_half = !part.host.half.hidden_names.contains(variable);
-                if (item.kind == Item::Kind::device_variable && in_host_half)
-                    variables.emplace(variable);
-            }
-        }
-        const Registration registration =
-            register_symbols(symbols_in(part.host.name + ".o"), on_device, variables);
-        workshop_.write(name + ".inc", registration.table);
-        Arguments globalize{"objcopy", part.host.name + ".o"};
-        for (const std::string& symbol : registration.host_symbols) {
-            // The linker would merge what nvcc keeps apart.
-            if (!registered_.insert(symbol).second)
-                throw NeedsStockBuild("two files define " + shorten(demangle(symbol), 200));
-            globalize.push_back("--globalize-symbol=" + symbol);
-        }
-        run_tool(globalize);
-        run_tool({cxx_.path, "-fPIC", "-I.", fmt::format("-DWARPJUDGE_SYMBOLS=\"{}.inc\"", name),
-                  fmt::format("-DWARPJUDGE_FATBIN=\"{}.fatbin\"", name), "-c",
-                  plan_.support_folder + "/registration.cpp", "-o", name + ".o"});
-        return name + ".o";
-    }
-
     void link() {
         for (const Part& part : parts_) {
             if (part.host.state == Unit::State::compiled &&
@@ -367,9 +321,10 @@ class FastBuild {
         }
         Arguments command{cxx_.path};
         std::string nvcc_log;
+        Registrar registrar(plan_, cxx_, workshop_);
         for (const Part& part : parts_) {
             command.push_back(part.host.name + ".o");
-            if (part.cuda) command.push_back(compile_registration(part));
+            if (part.cuda) command.push_back(registrar.compile(part));
             if (part.is_cuda) nvcc_log += part.cuda ? part.device.log : part.host.log;
         }
         const auto binds_lightly = [](const Part& part) {
@@ -405,7 +360,6 @@ class FastBuild {
     bool has_cuda_;
     Vocabulary stock_;
     std::optional<Vocabulary> wider_stock_;
-    std::set<std::string> registered_;  ///< the host's symbols for kernels and device variables
     bool bound_for_stock_ = false;
     std::future<Stored> binder_;
 };
