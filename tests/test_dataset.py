@@ -65,7 +65,7 @@ def places(rows):
     return [tuple(row["extra_info"][k] for k in ("level", "problem_id", "problem")) for row in rows]
 
 
-@pytest.mark.parametrize("extension", ["jsonl", "parquet"])
+@pytest.mark.parametrize("extension", ["jsonl", "json", "parquet"])
 def test_kernelbenchs_table_becomes_prompts_in_order(dataset, tmp_path, extension):
     source = table(tmp_path / f"problèmes.{extension}", KERNELBENCH)
     rows = dataset("problems", source, ELSEWHERE, out=f"out/prompts.{extension}")
@@ -99,6 +99,18 @@ def test_a_row_needs_only_code_and_its_name_is_no_path(dataset, tmp_path):
     ]
 
 
+def test_a_name_that_starts_with_a_number_displaces_no_other_problem(dataset, judge, tmp_path):
+    names = ["relu", "softmax", "2_layer_mlp"]
+    rows = [{"code": MEAN, "name": name, "score": float("nan")} for name in names]
+    written = places(dataset("problems", table(tmp_path / "t.jsonl", rows), ELSEWHERE))
+    assert [name for _, _, name in written] == ["1_relu", "2_softmax", "3_2_layer_mlp"]
+    (tmp_path / "mine").mkdir()
+    for name in names:
+        judge.file(f"mine/{name}.py", MEAN)
+    judge.file("mine/helper.py", "SIZE = 3")
+    assert {name for _, _, name in places(dataset("problems", "mine", ELSEWHERE))} == set(names)
+
+
 def test_a_damaged_copy_in_the_cache_is_written_again(dataset, tmp_path, cache):
     source = table(tmp_path / "t.jsonl", [{"code": MEAN, "name": "damaged"}])
     before = dataset("problems", source, ELSEWHERE)
@@ -118,6 +130,7 @@ def test_a_damaged_copy_in_the_cache_is_written_again(dataset, tmp_path, cache):
         ("t.jsonl", '{"code": "x", "problem_id": 1}\n' * 2, "the id of t.jsonl, line 1"),
         ("t.jsonl", "\n", "it has no rows"),
         ("t.parquet", "version https://git-lfs", "Cannot read t.parquet: "),
+        ("t.csv", "code\nget_inputs", "a table must be a .parquet or a .jsonl file"),
         ("t.py", "print(1)", "has no `get_inputs`"),
     ],
 )

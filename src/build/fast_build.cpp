@@ -218,9 +218,10 @@ class FastBuild {
     void finish_templates() {
         for (Part& part : parts_) {
             if (!has_templates(part)) continue;
-            const Arguments instances = part.host.state == Unit::State::compiled
-                                            ? kernel_instances(symbols_in(part.host.name + ".o", workshop_))
-                                            : part.instances;
+            const Arguments instances =
+                part.host.state == Unit::State::compiled
+                    ? kernel_instances(symbols_in(part.host.name + ".o", workshop_))
+                    : part.instances;
             if (!part.device.job || instances != part.instances) start_device_half(part, instances);
         }
         for (Part& part : parts_) {

@@ -46,9 +46,10 @@ std::string Registrar::compile(const Part& part) {
         globalize.push_back("--globalize-symbol=" + symbol);
     }
     run_or_give_up(workshop_, globalize);
-    run_or_give_up(workshop_, {cxx_.path, "-fPIC", "-I.", fmt::format("-DWARPJUDGE_SYMBOLS=\"{}.inc\"", name),
-              fmt::format("-DWARPJUDGE_FATBIN=\"{}.fatbin\"", name), "-c",
-              plan_.support_folder + "/registration.cpp", "-o", name + ".o"});
+    run_or_give_up(workshop_,
+                   {cxx_.path, "-fPIC", "-I.", fmt::format("-DWARPJUDGE_SYMBOLS=\"{}.inc\"", name),
+                    fmt::format("-DWARPJUDGE_FATBIN=\"{}.fatbin\"", name), "-c",
+                    plan_.support_folder + "/registration.cpp", "-o", name + ".o"});
     return name + ".o";
 }
 

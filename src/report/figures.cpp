@@ -22,7 +22,7 @@ constexpr double widest_spacing = 0.12;
 
 Series series_of(Models models, size_t i) {
     std::string label = models[i].label();
-    if (ran_different_problems(models)) label += ", " + group_label(models[i]);
+    if (has_unlike_runs(models)) label += ", " + group_label(models, models[i]);
     return {label,
             fmt::format("c{}{}", i % curve_colours, i < curve_colours ? "" : " dashed hollow")};
 }
@@ -101,6 +101,9 @@ std::vector<Point> fast_p_steps(const Score& model, const Axis& x) {
     } else {
         for (size_t i = 1; i < most_curve_steps; ++i)
             steps.push_back(x.value_at(static_cast<double>(i) / most_curve_steps));
+        std::ranges::copy_if(usual_fast_p, std::back_inserter(steps),
+                             [&](double p) { return p > x.low && p < x.high; });
+        std::ranges::sort(steps);
     }
     steps.push_back(x.high);
     std::vector<Point> curve{{x.low, *first}};
@@ -222,7 +225,7 @@ RunFigure cost_figure(Models models) {
     Extent costs;
     for (size_t i = 0; i < models.size(); ++i) {
         const Score& model = models[i];
-        const std::optional<double> cost = model.expenses.cost_per(model.tally.scored());
+        const std::optional<double> cost = model.scored_expenses.cost_per(model.tally.scored());
         const Estimate& fast_1 = model.estimates.fast.at(1);
         if (!cost || !fast_1.value) continue;
         costs.add(*cost);
@@ -266,11 +269,14 @@ std::vector<RunFigure> figures_of(const Scores& scores) {
     std::vector<RunFigure> figures;
     for (const auto& [kind, draw] : figure_kinds) {
         for (const Models models : parts) {
-            RunFigure figure = draw(models.first(std::min(models.size(), 2 * curve_colours)));
+            const size_t shown = std::min(models.size(), 2 * curve_colours);
+            RunFigure figure = draw(models.first(shown));
             if (figure.csv.empty()) continue;
             const std::string part = parts.size() > 1 ? judge_or_timer_of(models.front()) : "";
             figure.name = kind + within("-{}", part);
             figure.title += within(" ({})", part);
+            if (shown < models.size())
+                figure.title += fmt::format(", the first {} of {} models", shown, models.size());
             figures.push_back(std::move(figure));
         }
     }

@@ -84,7 +84,8 @@ std::string board_html(std::span<const Score> scores, size_t k) {
     for (size_t row = 0; row < scores.size(); ++row) {
         const Score& score = scores[row];
         const std::string heading = joined(
-            {score.set ? score.set->label() : "", notice.empty() ? "" : group_label(score)}, ": ");
+            {score.set ? score.set->label() : "", notice.empty() ? "" : group_label(scores, score)},
+            ": ");
         if (std::exchange(last_heading, heading) != heading) view["rows"][row]["set"] = heading;
     }
     return render("board.html", view);

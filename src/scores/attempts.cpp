@@ -37,6 +37,14 @@ std::string ProblemSet::label() const {
     return "level " + std::to_string(*level) + (variant.empty() ? "" : ", " + variant);
 }
 
+bool Conditions::agrees_with(const Conditions& other) const {
+    const auto agree = [](const auto& a, const auto& b) {
+        return a.empty() || b.empty() || a == b;
+    };
+    return agree(hardware, other.hardware) && agree(precisions, other.precisions) &&
+           agree(sources, other.sources);
+}
+
 size_t Attempts::count_above(double p) const {
     if (p <= 0) return correct;
     return std::ranges::count_if(credited_speedups, [&](double speedup) { return speedup > p; });
@@ -53,6 +61,7 @@ std::optional<double> Attempts::best_speedup() const {
 
 double Attempts::chance_of_one_correct(size_t k) const {
     // All fail with C(n - c, k) / C(n, k), which is a product here as the coefficients overflow.
+    k = std::min(k, scored);
     const size_t failed = scored - correct;
     if (failed < k) return 1;
     double all_fail = 1;
@@ -61,6 +70,7 @@ double Attempts::chance_of_one_correct(size_t k) const {
 }
 
 double Attempts::log_of_best_speedup(size_t k) const {
+    k = std::min(k, scored);
     std::vector<double> fastest_first = credited_speedups;
     std::ranges::sort(fastest_first, std::greater());
     double mean = 0;
@@ -85,20 +95,24 @@ std::optional<double> fast_p(std::span<const Attempts> problems, double p) {
     return share.value();
 }
 
+size_t usual_attempts(std::span<const Attempts> problems) {
+    std::vector<size_t> counts;
+    for (const Attempts& problem : problems) counts.push_back(problem.scored);
+    std::ranges::sort(counts, std::greater());
+    return counts.empty() ? 0 : counts[counts.size() / 2];
+}
+
 std::optional<double> pass_at_k(std::span<const Attempts> problems, size_t k) {
+    if (k > usual_attempts(problems)) return std::nullopt;
     Mean chance;
-    for (const Attempts& problem : problems) {
-        if (problem.scored >= k) chance.add(problem.chance_of_one_correct(k));
-    }
+    for (const Attempts& problem : problems) chance.add(problem.chance_of_one_correct(k));
     return chance.value();
 }
 
 std::optional<double> speedup_at_k(std::span<const Attempts> problems, size_t k) {
-    if (are_untimed(problems)) return std::nullopt;
+    if (k > usual_attempts(problems) || are_untimed(problems)) return std::nullopt;
     Mean logarithm;
-    for (const Attempts& problem : problems) {
-        if (problem.scored >= k) logarithm.add(problem.log_of_best_speedup(k));
-    }
+    for (const Attempts& problem : problems) logarithm.add(problem.log_of_best_speedup(k));
     return logarithm.exponential();
 }
 

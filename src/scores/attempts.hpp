@@ -3,6 +3,7 @@
 // What a model did on each problem, and the scores that follow. docs/report.md defines each.
 
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <tuple>
@@ -24,6 +25,18 @@ struct ProblemSet {
 /// Its level and variant, its id, and its file's name.
 using ProblemKey = std::tuple<ProblemSet, std::optional<int>, std::string>;
 
+/// What else must be equal for two results to be compared. Each set leaves out what is unknown.
+struct Conditions {
+    std::set<std::string> hardware;
+    std::set<std::string> precisions;
+    std::set<std::string> sources;  ///< the problems' hashes
+
+    auto operator<=>(const Conditions&) const = default;
+
+    /// Equal, as far as both are known.
+    bool agrees_with(const Conditions& other) const;
+};
+
 /// The scored episodes of one model on one problem.
 struct Attempts {
     size_t scored = 0;
@@ -33,6 +46,7 @@ struct Attempts {
     /// As `speedups`, but at most 1 where the verdict detected no change. fast_p counts these.
     std::vector<double> credited_speedups = {};
     ProblemKey problem = {};
+    Conditions conditions = {};
     std::string best_record = {};  ///< the fastest, or else the first correct one, or the first
 
     /// Those that are correct and, for `p` above 0, more than `p` times as fast.
@@ -42,8 +56,8 @@ struct Attempts {
     /// The greatest credited one.
     std::optional<double> best_speedup() const;
 
-    // These two are means over every choice of `k` attempts, of which there must be so many. That
-    // makes them unbiased for `k` new attempts.
+    // These two are means over every choice of `k` attempts, which makes them unbiased for `k` new
+    // ones. With fewer attempts they take them all, which errs low.
     double chance_of_one_correct(size_t k) const;
     /// The reference is kept, at 1x, unless an attempt is faster.
     double log_of_best_speedup(size_t k) const;
@@ -56,7 +70,11 @@ bool are_untimed(std::span<const Attempts> problems);
 /// over the problems. Empty with no problems, and for `p` above 0 if they are untimed.
 std::optional<double> fast_p(std::span<const Attempts> problems, double p);
 
-/// The chance that one of `k` attempts is correct, averaged over the problems that have so many.
+/// The most attempts that over half of the problems have.
+size_t usual_attempts(std::span<const Attempts> problems);
+
+/// The chance that one of `k` attempts is correct, averaged over all the problems, since leaving
+/// some out could move it either way. Empty if `k` is above `usual_attempts`.
 std::optional<double> pass_at_k(std::span<const Attempts> problems, size_t k);
 
 /// The geometric mean, over the same problems, of the best speedup in `k` attempts.

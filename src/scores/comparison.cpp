@@ -19,7 +19,7 @@ std::optional<HeadToHead> comparison_of(const Score& model, const Score& versus)
     std::vector<Attempts> others;
     for (const Attempts& attempts : model.problems) {
         const Attempts* other = attempts_on(attempts.problem, versus);
-        if (other == nullptr) continue;
+        if (other == nullptr || !other->conditions.agrees_with(attempts.conditions)) continue;
         own.push_back(attempts);
         others.push_back(*other);
     }

@@ -7,7 +7,8 @@ namespace warpjudge {
 /// Beyond this, pairs are too many to read, and each model is compared with the best alone.
 inline constexpr size_t most_models_in_all_pairs = 8;
 
-/// Two models of one judge and timer, on the problems where both have a scored episode.
+/// Two models of one judge and timer, on the problems where both have a scored episode under the
+/// same conditions.
 struct HeadToHead {
     const Score* model = nullptr;
     const Score* versus = nullptr;

@@ -74,7 +74,8 @@ std::string name_of_problem(const ProblemKey& problem) {
 std::vector<ScoreColumn> comparison_columns(std::span<const HeadToHead> comparisons,
                                             std::span<const Score> models) {
     ScoreColumn names{"pair", "", {}};
-    ScoreColumn problems{"problems", "those on which both have a scored episode", {}};
+    ScoreColumn problems{
+        "problems", "those on which both have a scored episode, under the same conditions", {}};
     ScoreColumn ahead{"ahead", "problems on which the first has the higher fast_1", {}};
     ScoreColumn behind{"behind", "problems on which the second has", {}};
     ScoreColumn correct{"correct", "the first less the second, in percentage points", {}};
@@ -105,8 +106,8 @@ std::vector<ScoreColumn> expenses_columns(std::span<const Score> models) {
         {"reasoning", "those of the output that were reasoning", {}},
         {"uncounted", "replies without counts, which these figures leave out", {}},
         {"cost", "of all the episodes, scored or not, by the sweep's prices", {}},
-        {"per episode", "that cost, over the scored episodes", {}},
-        {"per correct", "that cost, over the correct kernels", {}}};
+        {"per episode", "the mean cost of a scored episode", {}},
+        {"per correct", "what the scored episodes cost, over the correct kernels", {}}};
     const auto dollars = [](std::optional<double> cost) {
         return cost ? format_dollars(*cost) : "";
     };
@@ -115,15 +116,16 @@ std::vector<ScoreColumn> expenses_columns(std::span<const Score> models) {
         const Expenses& spent = model.expenses;
         if (!spent.has_tokens() || !listed.insert(model.label()).second) continue;
         const auto tokens = [](int64_t count) { return format_count(static_cast<double>(count)); };
-        const std::array cells{model.label(),
-                               tokens(spent.tokens.input),
-                               tokens(spent.tokens.cached_input),
-                               tokens(spent.tokens.output),
-                               tokens(spent.tokens.reasoning),
-                               count_or_nothing(spent.uncounted_replies),
-                               dollars(spent.cost()),
-                               dollars(spent.cost_per(model.tally.scored())),
-                               dollars(spent.cost_per(model.tally.of(Standing::correct)))};
+        const std::array cells{
+            model.label(),
+            tokens(spent.tokens.input),
+            tokens(spent.tokens.cached_input),
+            tokens(spent.tokens.output),
+            tokens(spent.tokens.reasoning),
+            count_or_nothing(spent.uncounted_replies),
+            dollars(spent.cost()),
+            dollars(model.scored_expenses.cost_per(model.tally.scored())),
+            dollars(model.scored_expenses.cost_per(model.tally.of(Standing::correct)))};
         for (size_t i = 0; i < cells.size(); ++i) columns.at(i).cells.push_back(cells.at(i));
     }
     return without_blanks(std::move(columns));

@@ -20,13 +20,10 @@ Interval exponential_of(const Interval& logarithms) {
     return {std::exp(logarithms.low), std::exp(logarithms.high)};
 }
 
-/// The figure of each problem that has `k` attempts.
 template <class Figure>
-std::vector<double> figures_of(Estimator::Problems problems, size_t k, Figure figure) {
-    std::vector<double> figures;
-    for (const Attempts& problem : problems) {
-        if (problem.scored >= k) figures.push_back(figure(problem));
-    }
+std::vector<double> figures_of(Estimator::Problems problems, Figure figure) {
+    std::vector<double> figures(problems.size());
+    std::ranges::transform(problems, figures.begin(), figure);
     return figures;
 }
 
@@ -62,7 +59,7 @@ std::vector<SampleSum> clusters_of(Estimator::Problems problems,
 Estimate Estimator::fast_p(Problems problems, double p) const {
     const std::optional<double> value = warpjudge::fast_p(problems, p);
     if (!value) return {};
-    const auto shares = figures_of(problems, 1, [&](auto& one) { return one.share_above(p); });
+    const auto shares = figures_of(problems, [&](auto& one) { return one.share_above(p); });
     return estimate_within(*value, mean_interval(shares, range_of_shares, draws));
 }
 
@@ -70,15 +67,14 @@ Estimate Estimator::pass_at_k(Problems problems, size_t k) const {
     const std::optional<double> value = warpjudge::pass_at_k(problems, k);
     if (!value) return {};
     const auto chances =
-        figures_of(problems, k, [&](auto& one) { return one.chance_of_one_correct(k); });
+        figures_of(problems, [&](auto& one) { return one.chance_of_one_correct(k); });
     return estimate_within(*value, mean_interval(chances, range_of_shares, draws));
 }
 
 Estimate Estimator::speedup_at_k(Problems problems, size_t k) const {
     const std::optional<double> value = warpjudge::speedup_at_k(problems, k);
     if (!value) return {};
-    const auto gains =
-        figures_of(problems, k, [&](auto& one) { return one.log_of_best_speedup(k); });
+    const auto gains = figures_of(problems, [&](auto& one) { return one.log_of_best_speedup(k); });
     const Interval range{0, greatest_size(gains) + std::log(unseen_speedup_factor)};
     return estimate_within(*value, exponential_of(mean_interval(gains, range, draws)));
 }

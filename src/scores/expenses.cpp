@@ -11,6 +11,7 @@ namespace {
 
 constexpr double tokens_per_price = 1e6;
 constexpr double highest_price = 1e6;
+constexpr size_t counted_for_each_uncounted = 50;
 
 double price_in(Field table, const char* key) {
     if (!table[key]) throw std::runtime_error(fmt::format("need `{}`", key));
@@ -69,7 +70,8 @@ std::optional<double> Expenses::cost() const {
 }
 
 std::optional<double> Expenses::cost_per(size_t count) const {
-    if (!cost() || count == 0) return std::nullopt;
+    if (!cost() || count == 0 || uncounted_replies * counted_for_each_uncounted > counted_replies)
+        return std::nullopt;
     return priced_cost / static_cast<double>(count);
 }
 

@@ -30,7 +30,7 @@ struct Expenses {
     bool has_tokens() const { return counted_replies > 0; }
     /// In US dollars. Empty unless there are tokens, and all have a price.
     std::optional<double> cost() const;
-    /// Empty for a count of 0 too.
+    /// Also empty for a count of 0, and if uncounted replies would make it look much too cheap.
     std::optional<double> cost_per(size_t count) const;
 
     TokenCounts tokens;

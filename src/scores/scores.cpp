@@ -8,6 +8,12 @@ namespace {
 
 using Episodes = std::vector<const EpisodeSummary*>;
 
+void note_conditions(const EpisodeSummary& episode, Conditions& conditions) {
+    if (!episode.hardware.empty()) conditions.hardware.insert(episode.hardware);
+    if (!episode.precision.empty()) conditions.precisions.insert(episode.precision);
+    if (!episode.problem_sha256.empty()) conditions.sources.insert(episode.problem_sha256);
+}
+
 Score score_of(const Episodes& episodes, std::optional<ProblemSet> set,
                std::optional<TimedBy> timer) {
     Score score{episodes.front()->model, episodes.front()->judged, std::move(set), {}, {}};
@@ -20,9 +26,12 @@ Score score_of(const Episodes& episodes, std::optional<ProblemSet> set,
         const ProblemKey problem{
             {episode->level, episode->variant}, episode->problem_id, episode->problem};
         score.problems_run.insert(problem);
+        note_conditions(*episode, score.conditions);
         if (episode->standing == Standing::unfit) continue;
         Attempts& attempts = problems[problem];
         attempts.problem = problem;
+        note_conditions(*episode, attempts.conditions);
+        score.scored_expenses.add(episode->expenses);
         if (++attempts.scored == 1) attempts.best_record = episode->record;
         if (episode->standing != Standing::correct) continue;
         if (++attempts.correct == 1) attempts.best_record = episode->record;
@@ -64,7 +73,7 @@ void rank_scores(std::vector<Score>& scores) {
     // Device time comes first, and then the group with the most problems.
     const auto group_of = [](const Score& score) {
         return std::tuple(score.set, score.judged, score.timer != TimedBy::device,
-                          -std::ssize(score.problems_run), score.problems_run);
+                          -std::ssize(score.problems_run), score.problems_run, score.conditions);
     };
     std::ranges::stable_sort(scores, {}, group_of);
     size_t group = 0;
@@ -76,9 +85,7 @@ void rank_scores(std::vector<Score>& scores) {
 
 std::vector<size_t> ks_for(const std::vector<Score>& scores) {
     size_t most = 1;
-    for (const Score& score : scores) {
-        for (const Attempts& problem : score.problems) most = std::max(most, problem.scored);
-    }
+    for (const Score& score : scores) most = std::max(most, usual_attempts(score.problems));
     std::vector<size_t> ks{1, 2, 5, 10, 20, 50, 100};
     std::erase_if(ks, [&](size_t k) { return k >= most; });
     ks.push_back(most);
@@ -113,7 +120,7 @@ bool Scores::has_several_levels() const {
     return !levels.empty() && levels.front().set != levels.back().set;
 }
 
-bool ran_different_problems(std::span<const Score> scores) {
+bool has_unlike_runs(std::span<const Score> scores) {
     const auto differ = [](const Score& a, const Score& b) {
         return a.set == b.set && a.judged == b.judged && a.timer == b.timer && a.group != b.group;
     };

@@ -54,8 +54,9 @@ struct Score {
     /// Those, and the unfit ones. Whether a candidate gets far enough to show that its problem is
     /// unfit must not separate two models.
     std::set<ProblemKey> problems_run = {};
+    Conditions conditions = {};
     /// From 1. Scores are ranked against each other only within a group, which has one judge, one
-    /// timer and the same `problems_run`.
+    /// timer, and the same `problems_run` and `conditions`.
     size_t group = 0;
     /// A model has a score for each timer of its kernels. Each is over all its episodes, and takes
     /// the kernels of the other timer as correct but untimed. Unset for PopcornBench's verdicts,
@@ -65,6 +66,7 @@ struct Score {
     std::set<std::string> opponents = {};  ///< each speedup is against the best of these
     Estimates estimates = {};
     Expenses expenses = {};
+    Expenses scored_expenses = {};  ///< which the judge's and the server's faults do not raise
 
     bool has_baselines() const {
         return opponents.size() > opponents.count(std::string(reference_name));
@@ -78,8 +80,7 @@ struct Scores {
     Tally tally;
     std::vector<Score> models;  ///< by group, and in each the best first: fast_1, fast_0, speedup
     std::vector<Score> levels;  ///< by level and variant, and in each as `models`
-    std::vector<size_t>
-        ks;  ///< for pass@k and speedup@k, rising to the most attempts at one problem
+    std::vector<size_t> ks;     ///< for pass@k and speedup@k, rising to the most `usual_attempts`
 
     /// Whether `levels` says more than `models`.
     bool has_several_levels() const;
@@ -89,7 +90,7 @@ Scores score(std::span<const EpisodeSummary> episodes);
 
 /// Whether two scores of one judge and timer, and of one level if they have any, are in different
 /// groups.
-bool ran_different_problems(std::span<const Score> scores);
+bool has_unlike_runs(std::span<const Score> scores);
 
 bool has_both_timers(std::span<const Score> scores);
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "base/sha256.hpp"
 #include "base/text.hpp"
 #include "imports/trajectory.hpp"
 #include "store/refusal.hpp"
@@ -18,7 +19,9 @@ bool earns_no_speedup(const Verdict& verdict) {
     // A kernel that will not take varied values may have been timed on answers that it kept.
     const bool may_keep_answers =
         verdict.has(codes::relies_on_input_structure) && verdict.has(codes::timed_inputs_repeat);
-    return may_keep_answers || (verdict.time_shares && verdict.time_shares->own < least_own_share);
+    // What disturbed the timing may have slowed the reference by any factor.
+    return may_keep_answers || verdict.has(codes::timing_disturbed) ||
+           (verdict.time_shares && verdict.time_shares->own < least_own_share);
 }
 
 /// A kernel that did not meet the opponent has no speedup.
@@ -152,6 +155,9 @@ EpisodeSummary summarize(const Record& record, std::string record_name, std::str
     summary.variant = place.variant.value_or("");
     summary.problem_id = place.problem_id;
     summary.problem = last_name_in(opening.problem.path);
+    // A trajectory has only the source that its prompt happened to show.
+    if (summary.judged == Judged::by_warpjudge && !opening.problem.source.empty())
+        summary.problem_sha256 = sha256_hex(opening.problem.source);
     summary.sample = place.sample;
     summary.hardware = opening.hardware;
     summary.precision = opening.precision;

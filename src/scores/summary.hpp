@@ -34,6 +34,7 @@ struct EpisodeSummary {
     std::string variant;
     std::optional<int> problem_id;
     std::string problem;  ///< the file's name
+    std::string problem_sha256;
     std::optional<int> sample;
     std::string hardware;
     std::string precision;

@@ -79,8 +79,11 @@ std::string format_speedup(double speedup) {
 
 std::string notice_of_groups(std::span<const Score> scores) {
     std::string notice;
-    if (ran_different_problems(scores))
-        notice = "The models ran different problems, so each is ranked only within its group.\n";
+    if (has_unlike_runs(scores)) {
+        notice =
+            "The models ran different problems, or in another precision or on other hardware.\n"
+            "Each is ranked only within its group.\n";
+    }
     if (has_both_timers(scores)) {
         notice +=
             "Speedups by device time and by call time cannot be compared, so they are ranked "
@@ -112,9 +115,16 @@ std::string timer_label(std::optional<TimedBy> timer) {
     return timer ? std::string(name_of(*timer)) : "";
 }
 
-std::string group_label(const Score& score) {
-    return fmt::format("group {}, on {}", score.group,
-                       count_of(score.problems_run.size(), "problem"));
+std::string group_label(std::span<const Score> scores, const Score& score) {
+    std::string label =
+        fmt::format("group {}, on {}", score.group, count_of(score.problems_run.size(), "problem"));
+    for (const auto kind : {&Conditions::hardware, &Conditions::precisions}) {
+        const auto& own = score.conditions.*kind;
+        const auto differs = [&](const Score& other) { return other.conditions.*kind != own; };
+        if (!own.empty() && std::ranges::any_of(scores, differs))
+            label += ", " + shorten(one_line(fmt::to_string(fmt::join(own, " and "))), 60);
+    }
+    return label;
 }
 
 std::vector<ScoreColumn> score_columns(std::span<const Score> scores, size_t k) {
@@ -201,7 +211,7 @@ std::string to_text(const Scores& scores) {
         size_t group = 0;
         for (size_t row = 0; row < rows.size(); ++row) {
             if (!rows[row].set && std::exchange(group, rows[row].group) != rows[row].group)
-                lines[row + 1].insert(0, "\n" + group_label(rows[row]) + ":\n");
+                lines[row + 1].insert(0, "\n" + group_label(rows, rows[row]) + ":\n");
         }
         lines.push_back("\n" + notice);
     }

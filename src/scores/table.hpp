@@ -34,8 +34,8 @@ std::string opponents_label(const Score& score);
 /// "device" or "call", or empty.
 std::string timer_label(std::optional<TimedBy> timer);
 
-/// "group 2, on 40 problems".
-std::string group_label(const Score& score);
+/// "group 2, on 40 problems", with its hardware and precision if the scores differ in those.
+std::string group_label(std::span<const Score> scores, const Score& score);
 
 /// The score's label, with its timer if the scores have both.
 std::string label_among(std::span<const Score> scores, const Score& score);

@@ -38,8 +38,10 @@ constexpr const char* job_store_tables = R"(
         has_ended INTEGER NOT NULL DEFAULT 0, queued_s REAL NOT NULL DEFAULT 0,
         running_s REAL NOT NULL DEFAULT 0, result_bytes INTEGER NOT NULL DEFAULT 0, result TEXT);
     CREATE INDEX jobs_by_request ON jobs (request, has_ended);
+    CREATE INDEX open_jobs_by_seed ON jobs (seed) WHERE has_ended = 0;
     CREATE TABLE seeds (group_hash TEXT PRIMARY KEY, seed INTEGER NOT NULL, used_at REAL NOT NULL);
     CREATE INDEX seeds_by_use ON seeds (used_at);
+    CREATE INDEX seeds_by_value ON seeds (seed);
 
     CREATE TABLE totals (ended_jobs INTEGER, result_bytes INTEGER, seeds INTEGER);
     INSERT INTO totals VALUES (0, 0, 0);
@@ -132,7 +134,10 @@ uint64_t JobStore::seed_for(const std::string& group, uint64_t fresh_seed) {
     int64_t seed = 0;
     database_.transact([&] {
         const double now = now_s();
-        database_.run("DELETE FROM seeds WHERE used_at <= ?", {now - retention_.group_lifetime_s});
+        database_.run(
+            "DELETE FROM seeds WHERE used_at <= ? AND NOT EXISTS"
+            " (SELECT 1 FROM jobs WHERE jobs.seed = seeds.seed AND has_ended = 0)",
+            {now - retention_.group_lifetime_s});
         const std::string hash = sha256_hex(group);  // of a bounded size
         database_.run(
             "INSERT INTO seeds VALUES (?, ?, ?)"
@@ -178,6 +183,9 @@ void JobStore::end(const StoredJob& job) {
             "UPDATE requests SET ended_at = ?, body = NULL"
             " WHERE id = (SELECT request FROM jobs WHERE id = ?) AND NOT EXISTS"
             " (SELECT 1 FROM jobs WHERE request = requests.id AND has_ended = 0)",
+            {now_s(), job.id});
+        database_.run(
+            "UPDATE seeds SET used_at = ? WHERE seed = (SELECT seed FROM jobs WHERE id = ?)",
             {now_s(), job.id});
         forget_old_requests();
     });

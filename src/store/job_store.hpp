@@ -14,7 +14,7 @@ struct Retention {
     size_t result_bytes = size_t{256} << 20;
     double age_s = 3600;
     size_t groups = 100'000;
-    /// An idle group loses its seed, so that the same prompt meets another in a later epoch.
+    /// A group with no job to do loses its seed, so that its prompt meets another in a later epoch.
     double group_lifetime_s = 600;
 };
 

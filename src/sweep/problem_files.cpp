@@ -46,7 +46,10 @@ void collect_problems(const fs::path& folder, std::vector<ProblemFile>& problems
         }
     }
     const auto is_numbered = [](const ProblemFile& problem) { return problem.id.has_value(); };
-    if (std::ranges::any_of(here, is_numbered)) std::erase_if(here, std::not_fn(is_numbered));
+    const auto is_helper = [&](const ProblemFile& file) {
+        return !is_numbered(file) && (is_level || !mentions_get_inputs(file.path));
+    };
+    if (std::ranges::any_of(here, is_numbered)) std::erase_if(here, is_helper);
     problems.insert(problems.end(), here.begin(), here.end());
 }
 

@@ -3,11 +3,13 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <fstream>
 #include <map>
 
 #include "base/field.hpp"
 #include "base/sha256.hpp"
 #include "base/text.hpp"
+#include "imports/python_json.hpp"
 #include "problem/problem_paths.hpp"
 #include "sandbox/python.hpp"
 #include "sweep/plan.hpp"
@@ -17,21 +19,34 @@ namespace {
 
 constexpr size_t most_table_bytes = size_t{1} << 30;
 constexpr size_t table_hash_digits = 16;
+constexpr const char* table_advice =
+    "Each row needs a problem's source in `code`. It may have `name`, `level` and `problem_id`.";
 
 [[noreturn]] void refuse_table(const std::string& place, const std::string& cause) {
-    throw Rejection{{codes::unreadable_file, printable(fmt::format("{}: {}.", place, cause)),
-                     "Each row needs a problem's source in `code`. It may have `name`, `level` and "
-                     "`problem_id`."}};
+    throw Rejection{
+        {codes::unreadable_file, printable(fmt::format("{}: {}.", place, cause)), table_advice}};
+}
+
+bool is_file_of_kind(const fs::path& path, std::initializer_list<std::string_view> extensions) {
+    return std::ranges::count(extensions, lower_case(path.extension().string())) > 0 &&
+           fs::is_regular_file(path);
 }
 
 bool is_table(const fs::path& path) {
-    const std::string extension = lower_case(path.extension().string());
-    return (extension == ".parquet" || extension == ".jsonl") && fs::is_regular_file(path);
+    if (!is_file_of_kind(path, {".json"}))
+        return is_file_of_kind(path, {".parquet", ".jsonl", ".ndjson"});
+    // Hugging Face's `to_json` writes lines, and a definition has no `code`.
+    std::string first_line;
+    std::getline(std::ifstream(path), first_line);
+    const std::optional<OrderedJson> row = parse_shallow_json(first_line);
+    return row && row->contains("code");
 }
 
 /// A folder that also has problems in files stands for those.
 std::vector<fs::path> tables_at(const fs::path& path) {
     if (is_table(path)) return {path};
+    if (is_file_of_kind(path, {".csv", ".tsv", ".arrow", ".feather", ".xlsx", ".gz", ".zip"}))
+        refuse_table(path, "a table must be a .parquet or a .jsonl file");
     std::vector<fs::path> tables;
     for (const fs::path& folder : {path, path / "data"}) {
         if (!fs::is_directory(folder)) continue;
@@ -97,7 +112,8 @@ class TableProblems {
             rows = call_script("_parquet.read_rows", Json::array({table.string(), columns}));
         } catch (const ScriptFailed& error) {
             throw Rejection{{codes::unreadable_file,
-                             fmt::format("Cannot read {}: {}", table.string(), error.what())}};
+                             fmt::format("Cannot read {}: {}", table.string(), error.what()),
+                             table_advice}};
         }
         for (size_t i = 0; i < rows.size(); ++i)
             add_row(OrderedJson(rows[i]), fmt::format("{}, row {}", table.string(), i + 1));
@@ -109,10 +125,11 @@ class TableProblems {
             const std::string place = fmt::format("{}, line {}", table.string(), ++number);
             if (line.starts_with("\xEF\xBB\xBF")) line.remove_prefix(3);
             if (trim(line).empty()) continue;
-            std::string why_not;
-            const std::optional<OrderedJson> row = parse_shallow_json(line, &why_not);
-            if (!row) refuse_table(place, why_not);
-            add_row(*row, place);
+            try {
+                add_row(parse_python_json(line), place);
+            } catch (const std::runtime_error& error) {
+                refuse_table(place, error.what());
+            }
         }
     }
 
@@ -124,8 +141,11 @@ class TableProblems {
         if (name.ends_with(".py")) name.resize(name.size() - 3);
         const std::optional<int> id_in_name = whole_number(name.substr(0, name.find('_')));
         ++count_;
-        const int id = number_in_row(row["problem_id"])
-                           .value_or(id_in_name.value_or(static_cast<int>(count_)));
+        const std::optional<int> given_id = number_in_row(row["problem_id"]);
+        int id = given_id.value_or(id_in_name.value_or(static_cast<int>(count_)));
+        // The number in a name such as "2_layer_mlp" is no id, and may be another row's place.
+        for (int next = static_cast<int>(count_); !given_id && places_.contains({level, id});)
+            id = next++;
         if (const auto [first, is_new] = places_.try_emplace({level, id}, place); !is_new)
             throw std::runtime_error("it has the level and the id of " + first->second);
 

@@ -4,6 +4,7 @@
 
 #include <bit>
 
+#include "scores/comparison.hpp"
 #include "scores/export.hpp"
 #include "scores/table.hpp"
 
@@ -36,8 +37,38 @@ TEST(Scores, FastPIsStrictAndEveryProblemWeighsTheSame) {
     EXPECT_EQ(fast_p(problems, 4), 0);
     EXPECT_NEAR(geometric_mean_speedup(problems).value_or(0), std::cbrt(2), 1e-12);
     EXPECT_EQ(pass_at_k(problems, 1), 0.75);
-    EXPECT_EQ(pass_at_k(problems, 3), 1) << "only problem 2 has three attempts";
-    EXPECT_FALSE(pass_at_k(problems, 5));
+    EXPECT_FALSE(pass_at_k(problems, 3)) << "only problem 2 has three attempts";
+}
+
+TEST(Scores, AProblemWithMoreOrFewerSamplesLeavesNoOtherOut) {
+    std::vector<EpisodeSummary> episodes{attempt_at(1, Standing::correct, 4)};
+    episodes.insert(episodes.end(), 9, attempt_at(2, Standing::failed));
+    episodes.insert(episodes.end(), 2, attempt_at(3, Standing::failed));
+    episodes.push_back(attempt_at(4, Standing::correct, 4));
+    episodes.push_back(attempt_at(4, Standing::failed));
+    const Scores scores = score(episodes);
+    EXPECT_EQ(scores.ks, (std::vector<size_t>{1, 2}));
+    EXPECT_EQ(scores.models.at(0).estimates.pass_at.at(2).value, 0.5);
+    EXPECT_NEAR(scores.models.at(0).estimates.speedup_at.at(2).value.value_or(0), 2, 1e-12);
+}
+
+TEST(Scores, OnlyModelsThatMetTheSameConditionsAreRankedAndPaired) {
+    for (const auto condition :
+         {&EpisodeSummary::hardware, &EpisodeSummary::precision, &EpisodeSummary::problem_sha256}) {
+        std::vector episodes{attempt_at(1, Standing::failed), attempt_at(2, Standing::failed),
+                             attempt_at(1, Standing::correct, 2), attempt_at(2, Standing::failed)};
+        episodes[2].model = episodes[3].model = "beta";
+        for (EpisodeSummary& episode : episodes) episode.*condition = "usual";
+        EXPECT_FALSE(has_unlike_runs(score(episodes).models));
+        episodes[2].*condition = "";
+        EXPECT_FALSE(has_unlike_runs(score(episodes).models)) << "it is only unknown";
+        EXPECT_EQ(compare_models(score(episodes).models).at(0).problems, 2);
+        episodes[2].*condition = "other";
+        const Scores scores = score(episodes);
+        EXPECT_TRUE(has_unlike_runs(scores.models));
+        const HeadToHead pair = compare_models(scores.models).at(0);
+        EXPECT_EQ(std::tuple(pair.problems, pair.ahead, pair.behind), std::tuple(1, 0, 0));
+    }
 }
 
 TEST(Scores, TwoTimersNeverShareAFigureOrARanking) {
@@ -57,7 +88,7 @@ TEST(Scores, TwoTimersNeverShareAFigureOrARanking) {
     EXPECT_EQ(by_device.timed_otherwise, 1);
     EXPECT_EQ(scores.models[1].group, by_device.group);
     EXPECT_NE(by_call.group, by_device.group);
-    EXPECT_FALSE(ran_different_problems(scores.models));
+    EXPECT_FALSE(has_unlike_runs(scores.models));
     EXPECT_NE(to_text(scores).find("ranked apart"), std::string::npos);
 }
 
@@ -73,6 +104,7 @@ TEST(Scores, ASpeedupCountsOnlyIfItIsTheKernelsOwnWork) {
     };
     EXPECT_EQ(fast_1(0.5, {codes::relies_on_input_structure}), 1);
     EXPECT_EQ(fast_1(0.5, {codes::relies_on_input_structure, codes::timed_inputs_repeat}), 0);
+    EXPECT_EQ(fast_1(0.5, {codes::timing_disturbed}), 0);
     EXPECT_EQ(fast_1(0.05, {}), 0);
 }
 
@@ -133,7 +165,8 @@ TEST(Scores, TheTableRanksModelsAndKeepsLevelsAndJudgesApart) {
               "\ngroup 3, on 1 problem:\n"
               "alpha (PopcornBench's verdicts)   100.0%  100.0%  100.0%    3.00x       1\n"
               "  level 1                         100.0%  100.0%  100.0%    3.00x       1\n"
-              "\nThe models ran different problems, so each is ranked only within its group.\n");
+              "\nThe models ran different problems, or in another precision or on other hardware.\n"
+              "Each is ranked only within its group.\n");
 }
 
 TEST(Scores, AnUnfitProblemSeparatesNoModels) {
@@ -141,7 +174,7 @@ TEST(Scores, AnUnfitProblemSeparatesNoModels) {
                          attempt_at(1, Standing::correct, 2), attempt_at(2, Standing::unfit)};
     episodes[2].model = episodes[3].model = "beta";
     const Scores scores = score(episodes);
-    EXPECT_FALSE(ran_different_problems(scores.models));
+    EXPECT_FALSE(has_unlike_runs(scores.models));
     EXPECT_EQ(scores.models.at(0).model, "beta");
 }
 

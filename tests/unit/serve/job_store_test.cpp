@@ -42,6 +42,20 @@ TEST_F(JobStoreTest, AGroupKeepsItsSeedUntilItIsIdle) {
     EXPECT_EQ(seed_at(25, "a", 6), 6);
 }
 
+TEST_F(JobStoreTest, AGroupIsIdleOnlyFromTheEndOfItsLastJob) {
+    JobStore store = open({.group_lifetime_s = 10});
+    const StoredJob job{"slow", "verdict", store.seed_for("a", 1)};
+    store.accept({"slow", "/", "body"}, {job});
+    uptime_s = 100;
+    EXPECT_EQ(store.seed_for("a", 2), 1);
+    uptime_s = 200;
+    store.end(job);
+    uptime_s = 209;
+    EXPECT_EQ(store.seed_for("a", 3), 1);
+    uptime_s = 219;
+    EXPECT_EQ(store.seed_for("a", 4), 4);
+}
+
 TEST_F(JobStoreTest, AnOutageDoesNotCountAsIdleTime) {
     open({.group_lifetime_s = 10}).seed_for("a", 1);
     uptime_s = 1e6;
