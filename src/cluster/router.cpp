@@ -38,6 +38,7 @@ class Router::Call {
         if (!bell_) throw_errno("make an event");
         const std::lock_guard lock(router.mutex_);
         id_ = ++router.last_id_;
+        cancellation_ = dump(stored(Order{id_, kinds::cancel}));
         if (try_to_place()) return;
         router.waiting_.insert(
             this->wish.failed_node.empty() ? router.waiting_.end() : router.waiting_.begin(), this);
@@ -50,7 +51,7 @@ class Router::Call {
         if (router_.placed_.erase(id_) == 0) return;
         router_.release(*judge);
         lock.unlock();
-        router_.send_(*judge, dump(stored(Order{id_, kinds::cancel})));
+        router_.send_(*judge, cancellation_);
     }
 
     bool is_placed() const {
@@ -112,6 +113,7 @@ class Router::Call {
     Router& router_;
     const Fd bell_{eventfd(0, EFD_CLOEXEC)};
     uint64_t id_ = 0;
+    std::string cancellation_;  ///< made early, since the destructor must not throw
 };
 
 Router::Router(std::function<void(int, const std::string&)> send,

@@ -24,7 +24,7 @@ std::string outcome_cells(const WorkloadResult& workload, const Terminal& termin
 
 std::string format_speedup(const Speedup& speedup, bool with_interval) {
     const int decimals = std::max(2, 1 - static_cast<int>(std::floor(std::log10(speedup.ratio))));
-    const std::string ratio = fmt::format("{:.{}f}x", speedup.ratio, decimals);
+    std::string ratio = fmt::format("{:.{}f}x", speedup.ratio, decimals);
     if (!with_interval) return ratio;
     return fmt::format("{0} ({1:.{3}f} to {2:.{3}f})", ratio, speedup.interval.low,
                        speedup.interval.high, decimals);

@@ -24,7 +24,7 @@ def talk(judge, mode, conversation, *options):
 
 def test_the_sdk_lists_and_calls_every_tool(judge):
     judge.file("problem.py", PROBLEM)
-    judge.file("my kernel.py", RIGHT)
+    judge.file("my kernel.py", RIGHT + 'BLOCK = 1\nTUNE = {"BLOCK": [1]}\n')
     reports = []
 
     async def note(progress, total, message):
@@ -41,7 +41,7 @@ def test_the_sdk_lists_and_calls_every_tool(judge):
         return results, await client.call_tool("profile_kernel", files)
 
     results, again = talk(judge, "auto", call_each)
-    assert len(results) == 8
+    assert len(results) == 9
     for name, result in results.items():
         assert not result.is_error and result.content[0].text.startswith(f"{name} PASSED: ")
     assert "against previous_kernel.py" in again.content[0].text

@@ -79,7 +79,7 @@ def requests(monkeypatch):
     """Stands in for the service, which accepts every kernel that does not ask it to fail."""
     bodies = []
 
-    async def run_job(service, path, body):
+    async def run_job(service, path, body, key):
         bodies.append(body)
         if "# fail" not in body["kernel_code"]:
             return {"status": "accepted", "findings": []}

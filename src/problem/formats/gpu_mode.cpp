@@ -161,7 +161,7 @@ class GpuModeTask {
 
     OrderedJson scalar(const YAML::Node& node, const std::string& field) const {
         if (!node.IsScalar()) fail(field, "must be a number, a word or a list of those");
-        const std::string text = word(node, field);
+        std::string text = word(node, field);
         if (text.size() > most_case_word_bytes) fail(field, "is longer than 200 bytes");
         // GPU MODE passes cases on as text, so a number in quotes is a number too.
         const std::string_view digits =

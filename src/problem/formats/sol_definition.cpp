@@ -27,7 +27,7 @@ std::vector<Entry> few_members_of(const Entry& object) {
 }
 
 std::string optional_text(const Entry& entry) {
-    return !entry || entry.json() == "" ? "" : entry.text();
+    return !entry || entry.is_empty_text() ? "" : entry.text();
 }
 
 /// Both projects let the type be left out where the other keys tell it.

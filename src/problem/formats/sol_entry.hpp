@@ -20,6 +20,9 @@ class Entry {
     /// False if it is missing or null.
     explicit operator bool() const { return !json_->is_null(); }
     const OrderedJson& json() const { return *json_; }
+    bool is_empty_text() const {
+        return json().is_string() && json().get_ref<const std::string&>().empty();
+    }
     const std::string& key() const { return key_; }
 
     Entry operator[](const std::string& key) const;

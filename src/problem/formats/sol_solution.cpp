@@ -28,7 +28,7 @@ std::string inner_path(const Entry& entry, const std::string& path) {
 std::string content_of(const Entry& source, const std::string& path,
                        const std::optional<fs::path>& file) {
     const Entry content = source["content"];
-    if (content && content.json() != "") return content.text();
+    if (content && !content.is_empty_text()) return content.text();
     const fs::path folder = file ? real_path_of(fs::absolute(*file).parent_path()) : "";
     const std::string beside = file ? real_path_of(folder / path) : "";
     if (beside.empty() || !fs::is_regular_file(beside)) {

@@ -10,8 +10,8 @@ namespace {
 constexpr size_t most_stated_workloads = 64;
 
 std::string stated_description(const Entry& entry) {
-    const OrderedJson& text = entry["description"].json();
-    return text.is_string() && text != "" ? ". " + trim(text.get<std::string>()) : "";
+    const Entry text = entry["description"];
+    return text.json().is_string() && !text.is_empty_text() ? ". " + trim(text.text()) : "";
 }
 
 std::string stated_axes(const Entry& axes) {
