@@ -58,7 +58,7 @@ def settings_in(keywords: Mapping[str, Any]) -> dict[str, Any]:
     return {
         name: value
         for name, value in keywords.items()
-        if isinstance(value, str | int | float)
+        if isinstance(value, str | int | float | tuple | dict)
         or (name in _SETTINGS and not isinstance(value, list))
     }
 

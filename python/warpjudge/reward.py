@@ -47,6 +47,7 @@ __all__ = [
 _MOST_KERNEL_BYTES = 2 << 20  # as in the judge
 _DEFAULT_PATIENCE_S = 600  # enough to start a service again, or to move it
 _LONGEST_PAUSE_S = 30
+_FENCE = re.compile(r"^[ \t]*```|```\w*[ \t\r]*$", re.MULTILINE)  # and not one within a sentence
 _DEFINES_MODEL = re.compile(r"\b(class|def|as|import)\s+ModelNew\b|\bModelNew\s*=")
 _DEFINES_FUNCTION = re.compile(
     r"\b(def|as|import)\s+(run|custom_kernel)\b|\b(run|custom_kernel)\s*=|\"entry_point\""
@@ -241,7 +242,7 @@ def _ends_while_thinking(reply: str, thinking: bool | None) -> bool:
         return False
     if thinking or "<think>" in reply:
         return True
-    *before, after = reply.split("```")
+    *before, after = _FENCE.split(reply)
     if len(before) % 2 == 1:  # It ends within a block of code.
         return True
     # Nothing else is known, so an answer is told from a draft by whether its last sentence ends.

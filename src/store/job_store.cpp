@@ -14,10 +14,9 @@ namespace {
 
 constexpr int64_t job_store_version = 1;
 
-// One service owns the file, so its log needs no shared memory. A commit is in the system's hands
-// when it returns, which is all that a killed process needs, and waits for no disk.
+// A commit is in the system's hands when it returns, which is all that a killed process needs, and
+// waits for no disk.
 constexpr const char* job_store_settings = R"(
-    PRAGMA locking_mode = EXCLUSIVE;
     PRAGMA auto_vacuum = FULL;
     PRAGMA journal_mode = WAL;
     PRAGMA journal_size_limit = 8388608;
@@ -90,6 +89,8 @@ std::string private_file_in(const fs::path& folder) {
         if (!Fd(open(file.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600)) &&
             errno != EEXIST)
             throw_errno("open");
+        fs::permissions(file, fs::perms::group_all | fs::perms::others_all,
+                        fs::perm_options::remove);
     } catch (const std::system_error& error) {
         refuse_state_folder(folder, error.code().message());
     }
@@ -114,11 +115,16 @@ JobStore::JobStore(const std::optional<fs::path>& folder, Retention retention, C
 }
 
 void JobStore::prepare() {
+    // One service owns the file, so its log needs no shared memory.
+    database_.run_script("PRAGMA locking_mode = EXCLUSIVE");
+    const int64_t version = database_.run("PRAGMA user_version").at(0).whole(0);
+    if (version > job_store_version)
+        throw DatabaseError("a later release of warpjudge wrote it", false);
+    // Or else the service would start, and then fail every request.
+    if (database_.run("PRAGMA quick_check(1)").at(0).text(0) != "ok")
+        throw DatabaseError("it is damaged", false);
     database_.run_script(job_store_settings);
-    database_.transact([this] {
-        const int64_t version = database_.run("PRAGMA user_version").at(0).whole(0);
-        if (version > job_store_version)
-            throw DatabaseError("a later release of warpjudge wrote it", false);
+    database_.transact([&] {
         if (version == 0) {
             database_.run_script(
                 fmt::format("{} PRAGMA user_version = {}", job_store_tables, job_store_version));

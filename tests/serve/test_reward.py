@@ -131,8 +131,8 @@ def test_a_reply_that_was_cut_off_while_thinking_earns_nothing(service):
     block = f"A first try:\n```python\n{RIGHT}```\n"
     for cut_off in (block + "But wait, what if", block + "```", block + "```python\nimport"):
         assert score(cut_off)["finding"] == "unfinished_thinking"
-    for whole in (block + "It reads each row once.", block + "Gains:\n- fewer loads"):
-        assert score(whole)["score"] == 0.3
+    for ending in ("It reads each row once.", "Gains:\n- fewer loads", "It is in ``` marks."):
+        assert score(block + ending)["score"] == 0.3
     for cut_off in (block, block + "But wait, what if"):
         given = score(cut_off, thinking=True)
         assert (given["score"], given["finding"]) == (0, "unfinished_thinking")

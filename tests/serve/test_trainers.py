@@ -146,6 +146,8 @@ def test_a_wrong_call_from_trl_raises(untimed):
         untimed(completions=[RIGHT])
     with pytest.raises(TypeError, match="precison"):
         untimed(completions=[RIGHT], code=[PROBLEM], precison="bf16")
+    with pytest.raises(TypeError, match="baselines"):
+        untimed(completions=[RIGHT], code=[PROBLEM], baselines=("compile",))
     with pytest.raises(TypeError, match="url is a setting"):
         untimed(completions=[RIGHT], code=[PROBLEM], url=["http://127.0.0.1:1"])
 

@@ -101,6 +101,14 @@ TEST_F(JobStoreTest, IsPrivateAndNamesWhatIsWrongWithItsFolder) {
     open();
     EXPECT_EQ(fs::status(file).permissions(), fs::perms::owner_read | fs::perms::owner_write);
 
+    fs::permissions(file, fs::perms::others_read, fs::perm_options::add);
+    open();
+    EXPECT_EQ(fs::status(file).permissions(), fs::perms::owner_read | fs::perms::owner_write);
+
+    const std::string whole = read_file(file);
+    write_file(file, std::string(whole).replace(whole.size() - 4096, 100, 100, 'x'));
+    EXPECT_TRUE(contains(refusal(), "it is damaged")) << refusal();
+    write_file(file, whole);
     Database(file).run_script("PRAGMA user_version = 2");
     EXPECT_TRUE(contains(refusal(), "a later release")) << refusal();
     const std::string notes(5000, 'n');
