@@ -11,7 +11,7 @@ from warpjudge._http import ServiceError
 
 _FAULTS = {
     "accepted": "none",
-    "bad_input": "problem",  # its file, since the kernel's has been checked by then
+    "bad_input": "problem",  # unless it is about the kernel's file
     "bad_problem": "problem",
 }
 # Each backend that a task may name, with the words by which the judge reports what it needs.
@@ -75,6 +75,8 @@ def reward_of(
     if status == "judge_error":
         _raise_unless_off_backend(findings[0], checked_backend(backend))
         reward = unearned("build_failed", "wrong_backend", scale)
+    elif status == "bad_input" and _names_candidate(findings[0]["message"], verdict):
+        reward = unearned("build_failed", findings[0]["code"], scale)
     elif status != "accepted":
         reward = unearned(status, findings[0]["code"], scale)
     elif shortfall := _own_code_shortfall(verdict, scale.min_own_share):
@@ -113,6 +115,11 @@ def checked_backend(backend: str | None) -> str | None:
     if backend is not None and backend not in _BACKEND_NEEDS:
         raise ValueError(f"backend must be one of {', '.join(_BACKEND_NEEDS)}, not {backend!r}")
     return backend
+
+
+def _names_candidate(message: str, verdict: Mapping[str, Any]) -> bool:
+    path = (verdict.get("candidate") or {}).get("path")
+    return bool(path and re.search(rf"(?<![\w./-]){re.escape(path)}", message))
 
 
 def _raise_unless_off_backend(finding: Mapping[str, Any], backend: str | None) -> None:

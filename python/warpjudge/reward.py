@@ -212,7 +212,18 @@ class _Scorer:
         # model wrote it, and must not get itself masked that way.
         if verdict["status"] in ("bad_input", "bad_problem") and _is_json(kernel):
             return unearned("build_failed", "bad_solution", self._scale)
-        return reward_of(verdict, self._scale, self._backend, self._against)
+        reward = reward_of(verdict, self._scale, self._backend, self._against)
+        if reward["masked"]:
+            finding = verdict["findings"][0]
+            if finding["code"] == "usage":  # Masking would take all reward from a whole run.
+                raise ValueError(finding["message"])
+            _warn_once(f"a problem earns no reward: {finding['message']}")
+        return reward
+
+
+@functools.lru_cache(maxsize=1024)
+def _warn_once(message: str) -> None:
+    _log.warning("%s", message)
 
 
 def _add_stated_options(settings: dict[str, Any], extra_info: Mapping[str, Any] | None) -> None:

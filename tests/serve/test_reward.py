@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from serve.load import CRASHING, HANGING, PROBLEM, RIGHT, ROOT, WRONG, Service
 
-from warpjudge import ServiceError, reward
+from warpjudge import Client, ServiceError, reward
 from warpjudge.reward import (
     Scale,
     compute_score,
@@ -205,6 +205,21 @@ def test_wrong_settings_raise(service):
         compute_score("mean", RIGHT, PROBLEM, url=service.url, patience=0)
     with pytest.raises(TypeError, match="speedups"):
         compute_score("mean", RIGHT, PROBLEM, url=service.url, speedups=3)
+
+
+def test_a_users_mistake_is_not_masked_in_silence(service, caplog):
+    with pytest.raises(ValueError, match="99"):
+        compute_score("mean", RIGHT, PROBLEM, url=service.url, workloads="99")
+    for _ in range(2):
+        compute_score("mean", RIGHT, "raise OSError('no such data')", url=service.url)
+    assert caplog.text.count("no such data") == 1
+
+
+def test_an_unreadable_file_is_the_fault_of_its_writer(service):
+    with Client(service.url) as client:
+        for text in ("\0", '{"spec": 1}'):
+            assert reward_of(client.check(PROBLEM, text))["fault"] == "candidate"
+            assert reward_of(client.check(text, RIGHT))["fault"] == "problem"
 
 
 def test_no_reply_can_have_itself_masked(service):
