@@ -19,8 +19,8 @@ PYTEST_JOBS := $(if $(wildcard /dev/nvidiactl),,--numprocesses 2 --dist loadfile
 TORCH_oldest := torch==2.10.*
 TORCH_newest := torch
 TORCH_TESTS := $(patsubst %,tests/judge/test_%.py,fast_build builds doctor checking examples)
-# A stock build and the full headers take half of that time. `make test` runs them on 2.11.
-SELECT_oldest := -k 'not (stock_builds or next_rung or cuda_name_in_cpp)'
+# These would take over half of that time. `make test` runs them on 2.11.
+SLOW_TESTS := stock_builds or next_rung or cuda_name_in_cpp or language_models or beyond_the_mean
 
 tracked = $(shell git ls-files --cached --others --exclude-standard $(1))
 NATIVE_FILES = $(wildcard $(call tracked,'*.cpp' '*.hpp' '*.h' '*.cu' '*.cuh'))
@@ -43,7 +43,7 @@ test: install-for-tests
 test-torch-oldest test-torch-newest: test-torch-%: wheel build/torch-%/ready
 	build/torch-$*/bin/pip uninstall --quiet --quiet --yes warpjudge
 	build/torch-$*/bin/pip install --quiet dist/*.whl
-	PATH=$(abspath build/torch-$*/bin):$$PATH pytest $(TORCH_TESTS) $(SELECT_$*)
+	PATH=$(abspath build/torch-$*/bin):$$PATH pytest $(TORCH_TESTS) -k 'not ($(SLOW_TESTS))'
 
 install: .venv/ready
 	@echo "Building warpjudge. The first build takes a few minutes."

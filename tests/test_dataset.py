@@ -65,10 +65,12 @@ def places(rows):
     return [tuple(row["extra_info"][k] for k in ("level", "problem_id", "problem")) for row in rows]
 
 
-@pytest.mark.parametrize("extension", ["jsonl", "json", "parquet"])
-def test_kernelbenchs_table_becomes_prompts_in_order(dataset, tmp_path, extension):
+@pytest.mark.parametrize(
+    ("extension", "written"), [("jsonl", "jsonl"), ("json", "jsonl"), ("parquet", "parquet")]
+)
+def test_kernelbenchs_table_becomes_prompts_in_order(dataset, tmp_path, extension, written):
     source = table(tmp_path / f"problèmes.{extension}", KERNELBENCH)
-    rows = dataset("problems", source, ELSEWHERE, out=f"out/prompts.{extension}")
+    rows = dataset("problems", source, ELSEWHERE, out=f"out/prompts.{written}")
     assert places(rows) == [(1, 2, "2_Sum"), (1, 10, "10_Mean_"), (2, 1, "1_Σum")]
     assert [row["reward_model"]["ground_truth"] for row in rows] == [SUM, MEAN, SUM]
     assert [row["extra_info"]["index"] for row in rows] == [0, 1, 2]
