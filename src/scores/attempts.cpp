@@ -30,6 +30,15 @@ double ratio_of(size_t part, size_t whole) {
     return static_cast<double>(part) / static_cast<double>(whole);
 }
 
+/// A few lost attempts take no figure away, but a model that made fewer on purpose gets none.
+bool have_attempts_for(std::span<const Attempts> problems, size_t k) {
+    constexpr double least_share = 0.8;
+    size_t usable = 0;
+    for (const Attempts& problem : problems) usable += std::min(problem.scored, k);
+    return std::ranges::any_of(problems, [&](const Attempts& one) { return one.scored >= k; }) &&
+           ratio_of(usable, k * problems.size()) >= least_share;
+}
+
 }  // namespace
 
 std::string ProblemSet::label() const {
@@ -103,14 +112,14 @@ size_t usual_attempts(std::span<const Attempts> problems) {
 }
 
 std::optional<double> pass_at_k(std::span<const Attempts> problems, size_t k) {
-    if (k > usual_attempts(problems)) return std::nullopt;
+    if (!have_attempts_for(problems, k)) return std::nullopt;
     Mean chance;
     for (const Attempts& problem : problems) chance.add(problem.chance_of_one_correct(k));
     return chance.value();
 }
 
 std::optional<double> speedup_at_k(std::span<const Attempts> problems, size_t k) {
-    if (k > usual_attempts(problems) || are_untimed(problems)) return std::nullopt;
+    if (!have_attempts_for(problems, k) || are_untimed(problems)) return std::nullopt;
     Mean logarithm;
     for (const Attempts& problem : problems) logarithm.add(problem.log_of_best_speedup(k));
     return logarithm.exponential();

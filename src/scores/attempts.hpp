@@ -74,7 +74,7 @@ std::optional<double> fast_p(std::span<const Attempts> problems, double p);
 size_t usual_attempts(std::span<const Attempts> problems);
 
 /// The chance that one of `k` attempts is correct, averaged over all the problems, since leaving
-/// some out could move it either way. Empty if `k` is above `usual_attempts`.
+/// some out could move it either way. Empty if too many of those attempts are missing.
 std::optional<double> pass_at_k(std::span<const Attempts> problems, size_t k);
 
 /// The geometric mean, over the same problems, of the best speedup in `k` attempts.

@@ -38,6 +38,9 @@ TEST(Scores, FastPIsStrictAndEveryProblemWeighsTheSame) {
     EXPECT_NEAR(geometric_mean_speedup(problems).value_or(0), std::cbrt(2), 1e-12);
     EXPECT_EQ(pass_at_k(problems, 1), 0.75);
     EXPECT_FALSE(pass_at_k(problems, 3)) << "only problem 2 has three attempts";
+    const std::vector<Attempts> nearly_eight{{8, 0, {}, {}}, {7, 1, {}, {}}, {7, 0, {}, {}}};
+    EXPECT_NEAR(pass_at_k(nearly_eight, 8).value_or(0), 1.0 / 3, 1e-12);
+    EXPECT_FALSE(pass_at_k(nearly_eight, 9));
 }
 
 TEST(Scores, AProblemWithMoreOrFewerSamplesLeavesNoOtherOut) {
