@@ -20,11 +20,16 @@ def load(loader, names=()):
     return module
 
 
+def load_library(name, path):
+    """pybind11 gives the first module of a name again, so each gets a package of its own."""
+    return load(importlib.machinery.ExtensionFileLoader(f"_{len(sys.modules)}.{name}", path))
+
+
 def calls_of(case):
     """The candidate's call and the reference's. An extension is the library of the verdict."""
 
     def load_built(name, *_, **__):
-        return load(importlib.machinery.ExtensionFileLoader(name, case["libraries"][name]))
+        return load_library(name, case["libraries"][name])
 
     def load_file(key, names=()):
         return load(importlib.machinery.SourceFileLoader(f"{case['name']}_{key}", case[key]), names)

@@ -12,6 +12,7 @@ import json
 import math
 import re
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import warpjudge
@@ -51,6 +52,7 @@ def judge_one(judge, folder, reference, workload, arguments):
         )
     cause = {} if verdict.accepted else verdict.findings[0]
     return {
+        "device": arguments.device,
         "status": verdict.status,
         "code": cause.get("code", ""),
         "message": cause.get("message", ""),
@@ -64,21 +66,27 @@ def main():
     parser.add_argument("--save", type=Path, required=True)
     parser.add_argument("--device", default="auto")
     parser.add_argument("--timeout", type=float, default=120)
+    parser.add_argument("--jobs", type=int, default=1)
     parser.add_argument("--no-timing", action="store_true")
     parser.add_argument("--most-mib", type=float, default=math.inf, help="of inputs and outputs")
     arguments = parser.parse_args()
     problems = [read(path.parent) for path in arguments.folder.glob("*/definition.json")]
     print(f"{len(problems)} are read", flush=True)
-    with arguments.save.open("a+") as saved, warpjudge.Judge(jobs=1) as judge:
+    with arguments.save.open("a+") as saved, warpjudge.Judge(arguments.jobs) as judge:
         saved.seek(0)
         records = {record["name"]: record for record in map(json.loads, saved)}
-        for record, reference in sorted(problems, key=lambda problem: problem[0]["mib"]):
+
+        def add(record, reference):
             if record["name"] in records or record["mib"] > arguments.most_mib:
-                continue
+                return
             folder = arguments.folder / record["name"]
             record |= judge_one(judge, folder, reference, record["workload"], arguments)
             records[record["name"]] = record
-            print(json.dumps(record), file=saved, flush=True)
+            print(json.dumps(record) + "\n", end="", file=saved, flush=True)
+
+        problems.sort(key=lambda problem: problem[0]["mib"])
+        with ThreadPoolExecutor(arguments.jobs) as threads:
+            list(threads.map(add, *zip(*problems, strict=True)))
     tally = collections.Counter(record["code"] or "accepted" for record in records.values())
     print(dict(tally), f"and {len(problems) - len(records)} too large")
 

@@ -31,10 +31,7 @@ SIZES = {
 
 
 def run(folder: Path, *command: object) -> str:
-    environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
-    done = subprocess.run(
-        [*map(str, command)], cwd=folder, env=environment, stdout=subprocess.PIPE, text=True
-    )
+    done = subprocess.run([*map(str, command)], cwd=folder, stdout=subprocess.PIPE, text=True)
     if done.returncode != 0:
         raise SystemExit(f"{' '.join(map(str, command))} failed:\n{done.stdout}")
     return done.stdout
@@ -43,7 +40,7 @@ def run(folder: Path, *command: object) -> str:
 def warpjudge(folder: Path, *arguments: str) -> dict:
     start = time.perf_counter()
     answer = json.loads(run(folder, "warpjudge", *arguments, "--json"))
-    print(f"  {' '.join(arguments[:2])}: {time.perf_counter() - start:.0f} s", flush=True)
+    print(f"  {' '.join(arguments[:2])}: {time.perf_counter() - start:.0f} s")
     return answer
 
 
@@ -70,9 +67,10 @@ def whole_path(folder: Path, device: str, sizes: dict, rounds: int, compiles: bo
     example = f"from model import build\n\ndef example():\n    return build(**{sizes})\n"
     (folder / "example.py").write_text(example)
     on_device = f"--device={device}"
-    capture = warpjudge(folder, "capture", "example.py:example", "--out=.", "--depth=0", on_device)
+    choice = ("--out=.", "--depth=0", "--top=5")
+    capture = warpjudge(folder, "capture", "example.py:example", *choice, on_device)
     modules = {module["name"]: module for module in capture["modules"]}
-    python, names, savings_us, lines = clean_python(folder / "clean"), [], [], []
+    python, names, savings_us = clean_python(folder / "clean"), [], []
     for module in (modules[name] for name in MODULES):
         stem, problem = module["name"].lower(), module["problem"]
         if problem is None:
@@ -83,18 +81,18 @@ def whole_path(folder: Path, device: str, sizes: dict, rounds: int, compiles: bo
         naming = (f"--name={name}", f"--out=packages/{name}")
         verdict = warpjudge(folder, "export", problem, kernel, *naming, on_device)
         savings_us.append(predicted_saving_us(module, verdict))
-        lines.append(
+        print(
             f"{module['name']}: {module['time_us'] / capture['model_us']:.1%} of the model, "
             f"{verdict['timing']['speedup']:.2f}x with {best}"
         )
     pip = (sys.executable, "-m", "pip", "--python", python, "install", "--no-index", "--no-deps")
     run(folder, *pip, *(f"./packages/{name}" for name in names))
     options = {"device": device, "names": names, "rounds": rounds, "compiles": compiles}
-    measured = json.loads(run(folder, python, "measure.py", json.dumps(options)))
+    measured = json.loads(run(folder, python, "-E", "measure.py", json.dumps(options)))
     if measured["calls"] != [modules[name]["calls"] for name in MODULES]:
         raise SystemExit(f"only {measured['calls']} calls ran the kernels")
 
-    print(f"\n{capture['hardware']['gpu'] or 'CPU'}, {sizes}", *lines, sep="\n")
+    print(f"\n{capture['hardware']['gpu'] or 'CPU'}, {sizes}")
     times_us = measured["times_us"]
     for name, time_us in times_us.items():
         print(
@@ -141,13 +139,16 @@ def main() -> None:
         parser.add_argument(f"--{name}", type=int)
     parser.add_argument("--rounds", type=int, default=30, help="of timing the whole model")
     parser.add_argument("--no-compile", action="store_true", help="leave torch.compile out")
+    parser.add_argument("--keep", type=Path, help="a folder in which to leave all that is made")
     arguments = parser.parse_args()
+    sys.stdout.reconfigure(line_buffering=True)
     device, parts = arguments.device, arguments.parts or ["model", "assert"]
     sizes = {name: getattr(arguments, name) or size for name, size in SIZES[device].items()}
     sizes["dtype"] = "float32" if device == "cpu" else "bfloat16"
     if "model" in parts:
-        with tempfile.TemporaryDirectory() as folder:
-            whole_path(Path(folder), device, sizes, arguments.rounds, not arguments.no_compile)
+        with tempfile.TemporaryDirectory() as scratch:
+            folder = (arguments.keep or Path(scratch)).resolve()
+            whole_path(folder, device, sizes, arguments.rounds, not arguments.no_compile)
     if "assert" in parts:
         time_assertions(device, 4)
 
