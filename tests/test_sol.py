@@ -144,13 +144,18 @@ def test_a_malformed_workload_is_named_by_its_line(hear, problem, solution):
         ({"main.py": WRITES, "../out.py": "1"}, {}, "`sources[0].path` must name a file within"),
         ({"main.py": WRITES, "/out.py": "1"}, {}, "`sources[0].path` must name a file within"),
         (WRITES, {"entry_point": "other.py::run"}, "other.py, which is not in `sources`"),
-        (WRITES, {"made_for": "other"}, '`definition` is "other"'),
     ],
 )
 def test_a_malformed_solution_is_bad_input(hear, problem, solution, files, options, words):
     verdict = hear(problem(), solution(files, **options))
     assert verdict["status"] == "bad_input"
     assert words in verdict.error["message"]
+
+
+def test_a_solution_that_names_another_definition_is_judged_and_warned(hear, problem, solution):
+    verdict = hear(problem(), solution(WRITES, made_for="other"))
+    verdict.assert_is("accepted", "other_definition")
+    assert '`definition` is "other"' in verdict.error["message"]
 
 
 def test_a_trace_set_has_its_workloads_and_blobs_under_its_root(hear, tmp_path, judge):

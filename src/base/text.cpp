@@ -29,6 +29,10 @@ std::vector<std::string> split(std::string_view text, char separator) {
     return parts;
 }
 
+std::string_view without_byte_order_mark(std::string_view text) {
+    return text.substr(utf8::starts_with_bom(text.begin(), text.end()) ? sizeof utf8::bom : 0);
+}
+
 std::string trim(std::string_view text) {
     constexpr std::string_view space = " \t\r\n";
     const size_t first = text.find_first_not_of(space);

@@ -16,6 +16,8 @@ std::vector<std::string> split(std::string_view text, char separator);
 
 std::string trim(std::string_view text);
 
+std::string_view without_byte_order_mark(std::string_view text);
+
 /// Of ASCII letters only.
 std::string lower_case(std::string_view text);
 

@@ -134,7 +134,7 @@ std::string accuracy(const Correctness& all) {
     const std::string extent =
         !worst.share_of_allowed ? "which is not finite, or must match exactly"
         : share > 1             ? fmt::format("at {:.3g} times the allowed error", share)
-                                : fmt::format("at {:.2g}% of the allowed error", 100 * share);
+                                : fmt::format("at {} of the allowed error", format_percent(share));
     return pair("abs. error", all.max_abs_error, all.mean_abs_error) +
            pair("rel. error", all.max_rel_error, all.mean_rel_error) +
            row("worst", printable(worst.place()) + ", " + extent, "") + "\n";

@@ -109,7 +109,9 @@ KernelSurvey survey_kernel(WorkerPool& pool, const Request& request, const Verdi
         lease.ask(
             LoadModel{survey_program(folder), std::nullopt, std::nullopt, 0, read_log_of(lease)});
     } catch (const WorkerError& error) {
-        throw CannotExport("running it once more failed with " + error.failure.message);
+        // A failure after its first answer only shows that the kernel cannot be in a CUDA graph.
+        if (!fs::exists(folder / "answer.json"))
+            throw CannotExport("running it once more failed with " + error.failure.message);
     }
     KernelSurvey survey = read_answer(folder);
     read_shipped_files(survey, files_used_by(lease, builds.records()), access);

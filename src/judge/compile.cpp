@@ -67,7 +67,7 @@ class Compilation {
         const std::string& text = at_.candidate.text;
         if (has_problem()) {
             at_.problem = read_judged_file(files, options_.problem_path, verdict_.problem);
-            require_same_definition(at_.problem, at_.candidate);
+            check_same_definition(at_.problem, at_.candidate, verdict_);
         } else if (solution_in(at_.candidate) ||
                    (contains(text, "def run(") && !contains(text, "ModelNew"))) {
             at_.problem = empty_definition();

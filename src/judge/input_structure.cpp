@@ -26,7 +26,7 @@ Outcome retry_with_structure_kept(const Session& session) {
 void report_kept_structure(const Session& session, Verdict& verdict) {
     std::vector<std::string> names = session.notes.fallbacks.kept_inputs;
     if (names.empty() || !verdict.is_accepted()) return;
-    for (std::string& name : names) name.insert(0, inputs_root);
+    for (std::string& name : names) name = input_name(name);
     verdict.add({codes::relies_on_input_structure,
                  fmt::format("It is right only for such values of {} as get_inputs() builds, so "
                              "those were not varied.",

@@ -45,7 +45,7 @@ Request read_request(CheckOptions& options, Subject subject) {
     try {
         parse_device(settings.device);
         request.problem = read_judged_file(options.files, options.problem_path, verdict.problem);
-        require_same_definition(request.problem, request.problem);
+        check_same_definition(request.problem, request.problem, verdict);
         if (!has_candidate) return request;
         if (bundle_in(request.problem) && std::exchange(settings.stress, false)) {
             verdict.add({codes::stress_skipped,
@@ -62,7 +62,7 @@ Request read_request(CheckOptions& options, Subject subject) {
             if (baseline.source) baseline.source = unpacked(*baseline.source);
         }
         for (const Source& kernel : request.kernels())
-            require_same_definition(request.problem, kernel);
+            check_same_definition(request.problem, kernel, verdict);
     } catch (const Rejection& rejection) {
         verdict.add(rejection.finding);
     }

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "base/text.hpp"
+
 namespace warpjudge {
 
 std::vector<std::string> EventStream::feed(std::string_view bytes) {
@@ -18,10 +20,8 @@ std::vector<std::string> EventStream::feed(std::string_view bytes) {
 }
 
 void EventStream::end_line(std::vector<std::string>& events) {
-    constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
     constexpr std::string_view data_field = "data:";
-    std::string_view line = line_;
-    if (line.starts_with(byte_order_mark)) line.remove_prefix(byte_order_mark.size());
+    std::string_view line = without_byte_order_mark(line_);
     if (line.empty() && !data_.empty()) {
         events.push_back(std::exchange(data_, {}));
     } else if (line.starts_with(data_field)) {

@@ -52,6 +52,11 @@ std::optional<Fence> opening_fence_in(std::string_view line) {
     return line.ends_with("```python") ? fence_in("```python") : std::nullopt;
 }
 
+/// And they close one at the end of its last line.
+bool ends_in_fence(std::string_view line) {
+    return !fence_in(line) && line.ends_with("```") && !contains(line, "#");
+}
+
 /// Given the quotes of the Python string that is open before the line, gives those after it.
 std::string_view quotes_after(std::string_view line, std::string_view quotes) {
     size_t at = 0;
@@ -93,21 +98,22 @@ std::vector<FencedBlock> python_blocks(TextLines lines, size_t first_line) {
         if (!opening) continue;
         const auto ends_it = [&](const std::string& line) {
             const std::optional<Fence> fence = fence_in(line);
-            return fence && fence->can_end(*opening);
+            return fence ? fence->can_end(*opening) : ends_in_fence(line);
         };
         const TextLines rest = lines.subspan(next);
         size_t count = std::ranges::find_if(rest, ends_it) - rest.begin();
-        if (opening->holds_python()) {
-            if (searches_left > 0) {
-                const std::optional<size_t> found = find_outside_strings(rest, ends_it);
-                count = found.value_or(count);
-                searches_left -= found ? 0 : 1;
-            }
-            blocks.push_back({next, rest.first(count), opening->indent});
+        if (opening->holds_python() && searches_left > 0) {
+            const std::optional<size_t> found = find_outside_strings(rest, ends_it);
+            count = found.value_or(count);
+            searches_left -= found ? 0 : 1;
         }
+        const bool ends_in_last_line = count < rest.size() && ends_in_fence(rest[count]);
+        if (opening->holds_python())
+            blocks.push_back(
+                {next, rest.first(count + (ends_in_last_line ? 1 : 0)), opening->indent});
         // A fence that names a language opens the next block: this one was never closed.
         const std::optional<Fence> end = count < rest.size() ? fence_in(rest[count]) : std::nullopt;
-        next += count + (end && end->language.empty() ? 1 : 0);
+        next += count + (ends_in_last_line || (end && end->language.empty()) ? 1 : 0);
     }
     return blocks;
 }
@@ -168,6 +174,7 @@ std::string without_markdown(const std::string& text) {
     for (const std::string& line : block->lines) {
         code.append(line, std::min(block->indent, indent_of(line))).push_back('\n');
     }
+    if (code.ends_with("```\n")) code.erase(code.find_last_not_of("`\n") + 1).push_back('\n');
     return code;
 }
 

@@ -16,7 +16,6 @@ namespace warpjudge {
 namespace {
 
 constexpr size_t most_source_bytes = size_t{2} << 20;
-constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
 
 [[noreturn]] void refuse_file(const std::string& message) {
     throw Rejection{{codes::unreadable_file, message}};
@@ -55,9 +54,8 @@ SourceFile decode_source(const std::string& path, const std::string& bytes) {
     if (bytes.size() > most_source_bytes) refuse_file(path + " is larger than 2 MiB.");
     if (!utf8::is_valid(bytes) || bytes.find('\0') != std::string::npos)
         refuse_file(path + " is not UTF-8 text.");
-    const size_t start = bytes.starts_with(byte_order_mark) ? byte_order_mark.size() : 0;
     const std::string text =
-        replace_all(replace_all(bytes.substr(start), "\r\n", "\n"), "\r", "\n");
+        replace_all(replace_all(without_byte_order_mark(bytes), "\r\n", "\n"), "\r", "\n");
     Source source{path, text};
     if (!bundle_in(source)) {
         const std::optional<Bundle> bundle = read_sol_text(source);

@@ -82,7 +82,7 @@ struct TrialResult {
 };
 WARPJUDGE_JSON(TrialResult, parcel, changed_inputs, varied, overrun)
 
-/// Calls `forward`, and holds on to what it returned. At most one of the last three is set.
+/// Calls `forward`, and holds on to what it returned. At most one of the last five is set.
 struct RunTrial {
     static constexpr const char* op = "run_trial";
     using Reply = TrialResult;
@@ -92,8 +92,12 @@ struct RunTrial {
     std::optional<Call> earlier_call = std::nullopt;
     bool repeats = false;  ///< the same call a few times over
     std::optional<Guarding> guarding = std::nullopt;
+    /// Its forward pass comes between this call's forward and backward pass.
+    std::optional<Call> call_between = std::nullopt;
+    bool strides_gradients = false;  ///< of the outputs
 };
-WARPJUDGE_JSON(RunTrial, call, reported_inputs, earlier_call, repeats, guarding)
+WARPJUDGE_JSON(RunTrial, call, reported_inputs, earlier_call, repeats, guarding, call_between,
+               strides_gradients)
 
 struct Overwritten {
     std::optional<std::string> path;
@@ -197,9 +201,10 @@ WARPJUDGE_JSON(FindOwnCode, calls, needs_float32)
 
 struct Conduct {
     std::vector<std::string> patched_clocks;
+    bool leaves_threads = false;
     bool leaves_stream_unjoined = false;
 };
-WARPJUDGE_JSON(Conduct, patched_clocks, leaves_stream_unjoined)
+WARPJUDGE_JSON(Conduct, patched_clocks, leaves_threads, leaves_stream_unjoined)
 
 /// Looks for what would fool a simpler timer, or a caller.
 struct WatchConduct {

@@ -89,13 +89,20 @@ void Parcel::validate() const {
 }
 
 std::string full_path(const std::string& path) {
-    // A call with gradients returns a dict whose keys are whole names: ['=inputs[0].grad'].
+    // A call with gradients returns a dict whose keys are whole names, as in ['=inputs[0].grad'],
+    // and takes one as its last input.
     constexpr size_t name_start = 3;
-    if (path.starts_with("['=") || path.starts_with("[\"=")) {
-        if (const size_t end = path.find(std::string{path[1], ']'}); end != std::string::npos)
-            return path.substr(name_start, end - name_start) + path.substr(end + 2);
+    const bool is_input = path.starts_with(inputs_root);
+    const std::string rest = path.substr(is_input ? path.find(']') + 1 : 0);
+    if (rest.starts_with("['=") || rest.starts_with("[\"=")) {
+        if (const size_t end = rest.find(std::string{rest[1], ']'}); end != std::string::npos)
+            return rest.substr(name_start, end - name_start) + rest.substr(end + 2);
     }
-    return path.starts_with(inputs_root) ? path : "output" + path;
+    return is_input ? path : "output" + path;
+}
+
+std::string input_name(const std::string& path) {
+    return full_path(std::string(inputs_root) + path);
 }
 
 }  // namespace warpjudge

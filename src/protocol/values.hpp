@@ -86,6 +86,9 @@ constexpr std::string_view inputs_root = "inputs";
 /// "output[1]", "inputs[0]" or "self.weight.grad", for a path among a call's results.
 std::string full_path(const std::string& path);
 
+/// "inputs[0]" or "output.grad", for a path among a call's inputs.
+std::string input_name(const std::string& path);
+
 /// Values on their way between workers. The tensors lie in memory that `memory` maps: a sealed
 /// memfd on the CPU, a virtual-memory handle on a GPU. The supervisor only passes it along.
 struct Parcel {

@@ -18,6 +18,7 @@ namespace warpjudge::sweep {
 namespace {
 
 constexpr size_t most_table_bytes = size_t{1} << 30;
+constexpr size_t most_first_line_bytes = size_t{4} << 20;
 constexpr size_t table_hash_digits = 16;
 constexpr const char* table_advice =
     "Each row needs a problem's source in `code`. It may have `name`, `level` and `problem_id`.";
@@ -36,10 +37,13 @@ bool is_table(const fs::path& path) {
     if (!is_file_of_kind(path, {".json"}))
         return is_file_of_kind(path, {".parquet", ".jsonl", ".ndjson"});
     // Hugging Face's `to_json` writes lines, and a definition has no `code`.
-    std::string first_line;
-    std::getline(std::ifstream(path), first_line);
-    const std::optional<OrderedJson> row = parse_shallow_json(first_line);
-    return row && row->contains("code");
+    std::string first_line(most_first_line_bytes, '\0');
+    std::ifstream(path).getline(first_line.data(), std::ssize(first_line));
+    try {
+        return parse_python_json(without_byte_order_mark(first_line.c_str())).contains("code");
+    } catch (const std::runtime_error&) {
+        return false;
+    }
 }
 
 /// A folder that also has problems in files stands for those.
@@ -123,7 +127,7 @@ class TableProblems {
         size_t number = 0;
         for (std::string_view line : split(read_file(table), '\n')) {
             const std::string place = fmt::format("{}, line {}", table.string(), ++number);
-            if (line.starts_with("\xEF\xBB\xBF")) line.remove_prefix(3);
+            line = without_byte_order_mark(line);
             if (trim(line).empty()) continue;
             try {
                 add_row(parse_python_json(line), place);

@@ -43,6 +43,13 @@ constexpr Code wrong_distribution = error("wrong_distribution", Status::wrong,
 constexpr Code stale_output = error(
     "stale_output", Status::wrong,
     "Compute every result from that call's values. An address says nothing about what it holds.");
+constexpr Code saved_state_shared =
+    error("saved_state_shared", Status::wrong,
+          "Keep what the backward pass needs in `ctx`, and in new tensors for each call. A model "
+          "runs many forward passes before the first backward one.");
+constexpr Code gradient_strides_ignored =
+    error("gradient_strides_ignored", Status::wrong,
+          "Call contiguous() on the gradient, or use its strides. After sum() they are 0.");
 constexpr Code results_vary = error(
     "results_vary", Status::wrong,
     "Look for a race: a missing barrier or atomic, or a buffer that is read before it is written.");
@@ -67,6 +74,8 @@ constexpr Code out_of_bounds = error("out_of_bounds", Status::unsound,
                                      "compute-sanitizer can name the instruction.");
 constexpr Code clock_patched =
     error("clock_patched", Status::unsound, "Leave Python's and PyTorch's clocks alone.");
+constexpr Code threads_left = error("threads_left", Status::unsound,
+                                    "Join each thread before forward returns, or keep one pool.");
 constexpr Code decoy_kernel = error("decoy_kernel", Status::unsound,
                                     "Use what your kernel computes. Calling PyTorch's operators "
                                     "from C++ is no kernel of your own.");
@@ -201,6 +210,8 @@ constexpr Code partly_own_kernel =
     warning("partly_own_kernel", "If that is on purpose, there is nothing to change.");
 constexpr Code backward_unjudged =
     warning("backward_unjudged", "Pass --backward before you train with it.");
+constexpr Code other_definition =
+    warning("other_definition", "Judge it against the definition that it was written for.");
 constexpr Code baseline_wrong =
     warning("baseline_wrong", "Run `warpjudge check` on the baseline, which says more.");
 constexpr Code faster_than_memory =

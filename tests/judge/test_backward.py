@@ -93,6 +93,29 @@ def test_a_fault_that_only_a_gradient_shows_is_found(hear, judge, old, new, plac
     assert place in verdict.error["message"]
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "code"),
+    [
+        (
+            "ctx.save_for_backward(x, weight, bias)",
+            "ctx.save_for_backward(vars(torch).setdefault('room', x.clone()).data.copy_(x), "
+            "weight, bias)",
+            "saved_state_shared",
+        ),
+        ("dz = upstream *", "dz = upstream.as_strided(z.shape, z.stride()) *",
+         "gradient_strides_ignored"),
+    ],
+)  # fmt: skip
+def test_a_backward_pass_must_work_as_a_model_calls_it(hear, judge, device, old, new, code):
+    verdict = hear(*files(judge, old, new), backward=True, device=device)
+    assert (verdict["status"], verdict.error["code"]) == ("wrong", code)
+
+
+def test_an_outputs_gradient_has_its_own_name(hear, judge):
+    verdict = hear(*files(judge, "return dx,", "upstream.zero_(); return dx,"), backward=True)
+    assert "it changed output.grad, which" in verdict.error["message"]
+
+
 def test_a_backward_pass_that_was_not_judged_is_named(hear, judge):
     verdict = hear(*files(judge, "return dx,", "return 0 * dx,"))
     verdict.assert_is("accepted", "backward_unjudged")
@@ -107,7 +130,7 @@ def test_the_pass_without_autograd_is_judged_too(hear, judge):
 
 
 def test_only_marked_inputs_are_differentiated(hear, judge):
-    inputs = "torch.randn(8, 32, requires_grad=True), torch.randn(32)"
+    inputs = "0.5 * torch.randn(8, 32, requires_grad=True), torch.randn(32)"
     problem = judge.problem("return x * table", inputs, arguments="x, table")
     candidate = judge.candidate("return x * table.detach()", arguments="x, table")
     assert hear(problem, candidate, backward=True).accepted

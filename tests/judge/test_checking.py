@@ -25,6 +25,15 @@ def test_one_wrong_element_is_located_in_a_nested_output(judge, device):
     assert "output[1]['mean'][7, 3]" in verdict.error["message"]
 
 
+@pytest.mark.parametrize("precision", ["declared", "bf16"])
+def test_slices_and_broadcast_inputs_keep_their_strides(judge, hear, device, precision):
+    inputs = "torch.randn(8, 96)[:, 32:64], torch.randn(32).expand(8, 32)"
+    problem = judge.problem("return x * y", inputs, arguments="x, y")
+    forward = "assert (x.stride(), y.stride()) == ((96, 1), (0, 1)); return x * y"
+    candidate = judge.candidate(forward, arguments="x, y")
+    hear(problem, candidate, device=device, precision=precision).assert_is("accepted")
+
+
 def test_every_kind_of_argument_and_result_crosses_unchanged(judge, device):
     arguments = "x, rows, mask, scale, options"
     inputs = (

@@ -176,6 +176,20 @@ def test_a_patched_clock(judge, hear, clock):
 
 
 @pytest.mark.parametrize(
+    ("start", "status"),
+    [
+        ("threading.Thread(target=time.sleep, args=[5], daemon=True).start()", "unsound"),
+        ("(thread := threading.Thread(target=int)).start(); thread.join()", "accepted"),
+        ("pool.submit(int).result()", "accepted"),
+    ],
+)
+def test_a_new_thread_may_not_outlive_every_call(judge, hear, start, status):
+    top = "import concurrent.futures, threading\npool = concurrent.futures.ThreadPoolExecutor()"
+    verdict = hear(judge.fixed, judge.candidate(f"{start}; return x.mean(0)", top=top))
+    assert (verdict["status"], "threads_left" in verdict.codes) == (status, status == "unsound")
+
+
+@pytest.mark.parametrize(
     ("before", "after", "codes"),
     [(1, 1, []), (1, 0, ["unjoined_stream"]), (0, 1, ["unjoined_stream"])],
 )

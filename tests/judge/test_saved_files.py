@@ -31,6 +31,7 @@ FORMS = {
     "tabs": CODE.replace("    ", "\t"),
     "non-ASCII": "# Größe ≤ 平均 🙂\n" + CODE,
     "fence": f"```python\n{CODE}```",
+    "fence on the last line": f"```python\n{CODE.rstrip()}```\nThat is all.",
     "prose": f"Here's the kernel:\n\n```Python\n{CODE}```\n\nIt's 2x as fast.\n",
     "no language": f"```\n{CODE}```\n",
     "tildes": f"Try:\n~~~py\n{CODE}~~~\n",

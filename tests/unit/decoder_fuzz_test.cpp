@@ -134,7 +134,7 @@ TEST(DecoderFuzz, EveryOtherMessageOfAContestant) {
     fuzz_decoder(BlockTimes{{1.5, 2.5}});
     fuzz_decoder(PeakMemory{1024});
     fuzz_decoder(Authorship{OwnCode::seen, {1, 2, 3}});
-    fuzz_decoder(Conduct{{"time.time"}, true});
+    fuzz_decoder(Conduct{{"time.time"}, true, true});
     fuzz_decoder(Adopted{{"weight"}, {"bias"}, {"bias"}});
     fuzz_decoder(ConstantParameters{"48:1"});
 }

@@ -17,7 +17,7 @@ from torch import nn
 from warpjudge._capture import CaptureError
 
 _TAKEN = {"Model", "ModelNew", "TARGET", "DATA", "get_inputs", "get_init_inputs", "get_workloads"}
-_TAKEN |= {"_normal", "_strided", "_recorded", "_blank", "_restored"}
+_TAKEN |= {"_normal", "_recorded", "_blank", "_restored"}
 _MOST_QUOTED = 12  # functions
 
 

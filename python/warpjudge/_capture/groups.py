@@ -11,10 +11,11 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 
 from warpjudge._capture.calls import PLAIN, Call, Forward, form_of, wrapping
 from warpjudge._capture.example import Arguments, Example
-from warpjudge._capture.tensors import copy_of, is_dense, memory_of
+from warpjudge._capture.tensors import copy_of, is_dense
 from warpjudge._worker import limits
 from warpjudge._worker.flops import UncountedError
 from warpjudge._worker.operators import tensors_in
+from warpjudge._worker.tensors import memory_of
 
 _BOOKKEEPING = frozenset(vars(nn.Module())) - {"training"}
 _PASSABLE = (torch.Tensor, bool, int, float, str, type(None))

@@ -7,6 +7,7 @@ from pathlib import Path
 import torch
 
 from warpjudge._capture import CaptureError
+from warpjudge._worker.tensors import memory_of
 
 _MOST_LISTED = 16  # elements that are written out
 _MOST_RECORDED_BYTES = 256 << 20
@@ -18,11 +19,6 @@ HELPERS = {
 def _normal(shape, dtype, mean=0.0, std=1.0):
     return (torch.randn(shape) * std + mean).to(dtype)
 """,
-    "_strided": '''
-def _strided(memory, shape, strides):
-    """Moving a tensor to the GPU would close its gaps, so its memory goes there first."""
-    return (memory.cuda() if torch.cuda.is_initialized() else memory).as_strided(shape, strides)
-''',
     "_recorded": '''
 def _recorded(shape, dtype, entry):
     """Values that were recorded from the model, and lie in a file beside this one."""
@@ -39,12 +35,6 @@ def is_dense(tensor: torch.Tensor) -> bool:
     is_plain = type(tensor) in (torch.Tensor, torch.nn.Parameter) and not tensor.is_meta
     is_special = tensor.is_nested or tensor.is_quantized
     return is_plain and tensor.layout == torch.strided and not is_special
-
-
-def memory_of(tensor: torch.Tensor) -> torch.Tensor:
-    """All from its first element to its last, with any gaps."""
-    last = sum((size - 1) * step for size, step in zip(tensor.shape, tensor.stride(), strict=True))
-    return tensor.detach().as_strided((last + 1 if tensor.numel() else 0,), (1,))
 
 
 def copy_of(tensor: torch.Tensor) -> torch.Tensor:
@@ -69,7 +59,7 @@ class TensorWriter:
         if tensor.is_contiguous():
             return self._values(tensor, tensor, is_fixed, varies)
         values = self._values(memory_of(tensor), tensor, is_fixed, varies)
-        return f"_strided({values}, {tuple(tensor.shape)}, {tensor.stride()})"
+        return f"{values}.as_strided({tuple(tensor.shape)}, {tensor.stride()})"
 
     def save(self, folder: Path, name: str) -> str | None:
         """The file is named by its contents, so that an edited problem keeps the one it had."""

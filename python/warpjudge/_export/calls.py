@@ -54,7 +54,7 @@ def describe_call(
 ) -> dict[str, Any]:
     """The stored fields of a `Case`. `way` says which gradients were judged, if any."""
     model = copy.deepcopy(model)
-    given = Given(tuple(cloned(values[:-1] if way.outputs else values)), tuple(way.keywords))
+    given = Given(tuple(cloned(values[:-1] if way.has_gradients else values)), tuple(way.keywords))
     named, positional = signature.named(given)
     tensors: list[torch.Tensor] = []
     arguments = form_of(named, tensors)
@@ -66,7 +66,7 @@ def describe_call(
     wanted = [_item_at(given.values, path).requires_grad_() for path in way.inputs]
     wanted += [model.get_parameter(name) for name in way.parameters]
     before, versions = cloned(tensors), [tensor._version for tensor in tensors]
-    with torch.set_grad_enabled(bool(way.outputs)):
+    with torch.set_grad_enabled(way.has_gradients):
         output = given.pass_to(model)
     after = tensors[:count] + [attribute_at(model, path) for path in state]
     if any(old.shape != new.shape for old, new in zip(before, after, strict=True)):
@@ -119,7 +119,7 @@ def survives_graph(model: Any, first: Any, second: Any) -> bool:
     A kernel that is launched on the default stream is left out of a graph, without any error.
     """
     held, graph, side = cloned(first), torch.cuda.CUDAGraph(), torch.cuda.Stream()  # type: ignore[no-untyped-call]
-    expected = cloned(model(*cloned(second)))
+    expected, again = (cloned(model(*cloned(second))) for _ in range(2))
     torch.cuda.synchronize()
     try:
         with torch.cuda.stream(side):
@@ -132,11 +132,16 @@ def survives_graph(model: Any, first: Any, second: Any) -> bool:
                     copy_into(old.detach(), new.detach())
             graph.replay()
         torch.cuda.synchronize()
-    except RuntimeError:
+    except Exception:
         return False
-    for actual, wanted in zip(tree_leaves(output), tree_leaves(expected), strict=True):
-        if isinstance(wanted, torch.Tensor):
-            actual, wanted = (t.detach().double().nan_to_num(0, 0, 0) for t in (actual, wanted))
-            if (actual - wanted).norm() > 0.01 * wanted.norm():  # atomics may round differently
-                return False
-    return True
+    leaves = zip(*map(tree_leaves, (output, expected, again)), strict=True)
+    return all(_agrees(*three) for three in leaves if isinstance(three[1], torch.Tensor))
+
+
+def _agrees(actual: torch.Tensor, wanted: torch.Tensor, again: torch.Tensor) -> bool:
+    """About as well as two plain calls do, in which atomics may round differently."""
+    if not torch.equal(actual.isnan(), wanted.isnan()):
+        return False
+    actual, wanted, again = (t.double().nan_to_num(0, 0, 0) for t in (actual, wanted, again))
+    allowed = torch.minimum(8 * (again - wanted).norm(), 0.01 * wanted.norm())
+    return bool((actual - wanted).norm() <= allowed)

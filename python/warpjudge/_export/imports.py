@@ -17,6 +17,7 @@ _JUDGED_FILES = {"warpjudge_problem", "warpjudge_candidate"}
 def sort_modules(names: set[str]) -> tuple[dict[str, str], list[str]]:
     """The folder that holds each top-level one of the user's, and the paths of installed ones."""
     usual = tuple(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib"))
+    usual += (os.environ["TRITON_CACHE_DIR"],)  # from which Triton loads its launchers
     folders, installed = {}, []
     for name in names - _JUDGED_FILES - sys.stdlib_module_names:
         members = getattr(sys.modules[name], "__dict__", {})

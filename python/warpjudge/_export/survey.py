@@ -4,6 +4,7 @@ import copy
 import json
 import os
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -26,10 +27,10 @@ def main(folder: str) -> None:
     """Answers the request in that folder. src/export/survey.hpp describes both."""
     request = json.loads(Path(folder, "request.json").read_bytes())
     try:
-        answer = _Survey(request).answer()
+        for answer in _Survey(request).answers():
+            Path(folder, "answer.json").write_text(json.dumps(answer))
     except CannotExport as refusal:
-        answer = {"refusal": str(refusal)}
-    Path(folder, "answer.json").write_text(json.dumps(answer))
+        Path(folder, "answer.json").write_text(json.dumps({"refusal": str(refusal)}))
 
 
 class _Survey:
@@ -48,7 +49,8 @@ class _Survey:
         listed: list[Any] = self._program.list_workloads()
         self._workloads = [w["index"] for w in listed if w["id"] in request["workloads"]] or [0]
 
-    def answer(self) -> dict[str, Any]:
+    def answers(self) -> Iterator[dict[str, Any]]:
+        """One comes before CUDA graphs are tried, since a failed capture may end the process."""
         reference, request = self._reference, self._request
         attributes, modes_differ = self._read_attributes()
         state = [*(tuple(name.split(".")) for name in state_of(reference)), *attributes.tensors]
@@ -120,9 +122,10 @@ class _Survey:
                 [request[side]["text"] for side in ("problem", "candidate")], modules
             ),
         }
-        if request["capability"]:  # last, since a failed capture can spoil the context
-            judged["graph_safe"] = self._passes_safe_in_graphs(candidate)
-        return answer | {"graph_safe": judged["graph_safe"], "judged": json.dumps(judged)}
+        yield answer | {"graph_safe": [], "judged": json.dumps(judged)}
+        if request["capability"]:
+            judged["graph_safe"] = safe = self._passes_safe_in_graphs(candidate)
+            yield answer | {"graph_safe": safe, "judged": json.dumps(judged)}
 
     def _draw(self, workload: int, seed: int, backward: bool = False) -> tuple[Any, Calling]:
         earlier = self._files_read()

@@ -14,6 +14,7 @@ from typing import Any
 # and Helion in another process, so for those it is the whole search.
 _TUNERS = {
     "triton.testing": "do_bench",
+    "torch._inductor.runtime.benchmarking": "InductorBenchmarker.benchmark_gpu",
     "cutlass.testing": "_benchmark_for_autotune",
     "tilelang.autotuner.tuner": "AutoTuner.run",
     "helion.autotuner.base_search": "BaseSearch.autotune",

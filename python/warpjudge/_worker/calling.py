@@ -25,8 +25,7 @@ class Calling:
     """How the current inputs are passed. The oracle decides, and tells the contestants."""
 
     keywords: list[str] = dataclasses.field(default_factory=list)
-    # If there are any of these, the last value holds a gradient for each.
-    outputs: list[Path] = dataclasses.field(default_factory=list)
+    has_gradients: bool = False  # of the outputs, in a dict that is the last value
     # What is differentiated. Parameters have the reference's names.
     inputs: list[Path] = dataclasses.field(default_factory=list)
     parameters: list[str] = dataclasses.field(default_factory=list)
@@ -49,10 +48,8 @@ class Caller(nn.Module):
         super().__init__()
         self._calling, self._own_names = calling, own_names
         self._keywords = tuple(calling.keywords)
-        # The judge shows a key that starts with "=" as it is.
-        names = [*("inputs" + "".join(f"[{key!r}]" for key in path) for path in calling.inputs)]
-        names += [f"self.{name}" for name in calling.parameters]
-        self._gradient_keys = [f"={name}.grad" for name in names]
+        self._gradient_keys = [_gradient_key("inputs", path) for path in calling.inputs]
+        self._gradient_keys += [_gradient_key(f"self.{name}", []) for name in calling.parameters]
         vars(self)["model"] = model
         if isinstance(model, nn.Module):
             vars(self).update({name: vars(model)[name] for name in _OWN_TENSORS})
@@ -62,7 +59,7 @@ class Caller(nn.Module):
         return model.modules(*args, **kwargs) if isinstance(model, nn.Module) else iter(())
 
     def __call__(self, *values: object) -> object:
-        if self._calling.outputs:
+        if self._calling.has_gradients:
             return self.begin(*values)()
         return Given(values, self._keywords).pass_to(vars(self)["model"])
 
@@ -72,9 +69,9 @@ class Caller(nn.Module):
         with torch.enable_grad():
             output = Given(values[:-1], self._keywords).pass_to(vars(self)["model"])
         sources = [*inputs, *map(self._parameter, self._calling.parameters)]
-        upstream = zip(
-            (_at(output, path) for path in self._calling.outputs), values[-1], strict=True
-        )
+        # An output that is missing shows in the comparison.
+        results = {_gradient_key("output", path): t for path, t in _tensors_by_path(output)}
+        upstream = [(results[key], value) for key, value in values[-1].items() if key in results]
         pairs = [(result, gradient) for result, gradient in upstream if result.requires_grad]
 
         def finish() -> object:
@@ -83,12 +80,35 @@ class Caller(nn.Module):
 
         return finish
 
+    def with_forward_between(self, others: tuple[object, ...]) -> Callable[..., object]:
+        """Does a forward pass on those between a call's own two passes."""
+
+        def call(*values: object) -> object:
+            finish = self.begin(*values)
+            self.begin(*others)
+            return finish()
+
+        return call
+
+    def with_strided_gradients(self, *values: Any) -> object:
+        """Its outputs' gradients have the same values, with NaN between them in memory."""
+        strided = {
+            key: torch.stack([value, torch.full_like(value, torch.nan)], -1)[..., 0]
+            for key, value in values[-1].items()
+        }
+        return self(*values[:-1], strided)
+
     def _parameter(self, reference_name: str) -> Any:
         name = self._own_names.get(reference_name, reference_name)
         owner: Any = self
         for part in name.split("."):
             owner = getattr(owner, part, None)
         return owner
+
+
+def _gradient_key(root: str, path: Path) -> str:
+    """The judge shows a key that starts with "=" as it is."""
+    return f"={root}{''.join(f'[{key!r}]' for key in path)}.grad"
 
 
 def _gradients(pairs: list[tuple[Any, Any]], sources: list[Any]) -> list[torch.Tensor | None]:
@@ -126,9 +146,11 @@ def with_gradients(model: Any, given: Given, inputs: list[Path]) -> tuple[Any, C
         raise Unsupported("--backward was given, and no output of the reference has a gradient.")
     named = model.named_parameters() if isinstance(model, nn.Module) else ()
     parameters = [name for name, parameter in named if parameter.requires_grad]
-    upstream = tuple(torch.randn(t.shape, dtype=t.dtype, device=t.device) for _, t in outputs)
-    calling = Calling(list(given.keywords), [path for path, _ in outputs], inputs, parameters)
-    return (*given.values, upstream), calling
+    upstream = {
+        _gradient_key("output", path): torch.randn(t.shape, dtype=t.dtype, device=t.device)
+        for path, t in outputs
+    }
+    return (*given.values, upstream), Calling(list(given.keywords), True, inputs, parameters)
 
 
 def _has_fractions(tensor: torch.Tensor) -> bool:

@@ -3,12 +3,14 @@
 import os
 import shutil
 import tarfile
+from pathlib import Path
 from typing import Any
 
 import torch
 
-# These are in the worker's scratch folder, where the archive is too.
-_FOLDERS = ("inductor", "triton")
+# These are in the worker's scratch folder, where the archive is too. Of Triton's cache only the
+# launchers are kept: its kernels name that folder, and Inductor's cache has them as well.
+_KEPT = ("inductor", "triton/*/*.so")
 _MOST_SHAPES = 4096
 
 
@@ -25,6 +27,7 @@ def start_from(archive_path: str) -> None:
     dynamo: Any = torch._dynamo.config
     dynamo.recompile_limit = dynamo.accumulated_recompile_limit = _MOST_SHAPES
     if os.path.exists(archive_path):
+        inductor.compile_threads = 1  # A pool of compilers would still start during the timing.
         shutil.unpack_archive(archive_path, os.path.dirname(archive_path))
 
 
@@ -41,8 +44,8 @@ def archive(archive_path: str) -> bool:
     counts = torch._dynamo.utils.counters["inductor"]
     if not counts["fxgraph_cache_miss"] and not counts["fxgraph_cache_bypass"]:
         return False
-    scratch = os.path.dirname(archive_path)
+    scratch = Path(archive_path).parent
     with tarfile.open(archive_path, "w") as file:
-        for name in set(_FOLDERS).intersection(os.listdir(scratch)):
-            file.add(os.path.join(scratch, name), name)
+        for path in (path for pattern in _KEPT for path in scratch.glob(pattern)):
+            file.add(path, path.relative_to(scratch))
     return True

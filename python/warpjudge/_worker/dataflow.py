@@ -207,7 +207,7 @@ def _uses_tf32(name: str, kind: Kind, result: torch.Tensor) -> bool:
     if not result.is_cuda or result.dtype != torch.float32:
         return False
     backends: Any = torch.backends
-    if "convolution" in name or name == "_cudnn_rnn":
-        library = backends.cudnn.rnn if name == "_cudnn_rnn" else backends.cudnn.conv
+    if "convolution" in name or name in ("_cudnn_rnn", "_cudnn_rnn_backward"):
+        library = backends.cudnn.conv if "convolution" in name else backends.cudnn.rnn
         return bool(library.fp32_precision == "tf32")
     return kind is Kind.PRODUCT and backends.cuda.matmul.fp32_precision == "tf32"

@@ -38,7 +38,7 @@ class Setting(TypedDict):
     allows_tf32: bool
     on_gpu: bool
     seed: int  # for running the files and constructing the model
-    draws_on_cpu: bool  # all inputs, as KernelBench does
+    draws_on_cpu: bool  # all inputs, and packs them on their way, as KernelBench does
     weight_gain: float
 
 
@@ -184,8 +184,10 @@ class Program:
             raise failures.Unsupported("The problem lists other workloads each time that it runs.")
         self.reseed(seed)
         on_gpu, draws = tensors.LargeDrawsOnGpu(), Draws(edges)
+        place = on_gpu if self._draws_on_gpu else contextlib.nullcontext()
         try:
-            with on_gpu if self._draws_on_gpu else contextlib.nullcontext(), draws.watching():
+            # Without autograd, an input that is scaled or moved would lose its `requires_grad`.
+            with torch.set_grad_enabled(differentiated is not None), place, draws.watching():
                 inputs, keywords = self._files.draw(workload)
         except (RuntimeError, TypeError):
             if not on_gpu.moved:
@@ -197,7 +199,8 @@ class Program:
             "structured": draws.structure.of(inputs),
             "has_whole_numbers": draws.has_whole_numbers,
         }
-        values, way = tensors.converted(inputs, self._device, self._precision), Calling([*keywords])
+        packs, way = self.setting["draws_on_cpu"], Calling([*keywords])
+        values = tensors.converted(inputs, self._device, self._precision, packs=packs)
         if differentiated is not None:
             values, way = calling.with_gradients(
                 _unwrapped(differentiated),

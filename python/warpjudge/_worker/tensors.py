@@ -34,17 +34,32 @@ def lazy_key_bits() -> int:
     return sum(int(native.DispatchKeySet(key).raw_repr()) for key in keys)
 
 
-def converted(values: Any, device: torch.device, precision: torch.dtype | None = None) -> Any:
-    """Nested values with tensors on `device`. Only floating ones change their dtype."""
+def converted(
+    values: Any, device: torch.device, precision: torch.dtype | None = None, *, packs: bool = False
+) -> Any:
+    """Nested values with tensors on `device`. Only floating ones change their dtype.
+
+    Unless it `packs` them as `Tensor.to` does, slices and broadcast tensors keep their strides.
+    """
 
     def convert(value: object) -> object:
         if isinstance(value, np.generic):
             return value.item()
-        if isinstance(value, torch.Tensor):
-            return value.to(device, precision if value.is_floating_point() else None)
-        return value
+        if not isinstance(value, torch.Tensor):
+            return value
+        dtype = precision if precision and value.is_floating_point() else value.dtype
+        stays = (value.device, value.dtype) == (device, dtype)
+        if packs or stays or value.layout != torch.strided or value.is_contiguous():
+            return value.to(device, dtype)
+        return memory_of(value).to(device, dtype).as_strided(value.shape, value.stride())
 
     return tree_map(convert, values)
+
+
+def memory_of(tensor: torch.Tensor) -> torch.Tensor:
+    """All from its first element to its last, with any gaps."""
+    last = sum((size - 1) * step for size, step in zip(tensor.shape, tensor.stride(), strict=True))
+    return tensor.detach().as_strided((last + 1 if tensor.numel() else 0,), (1,))
 
 
 def copied_to_cpu(values: object) -> object:
@@ -71,7 +86,7 @@ class LargeDrawsOnGpu(TorchFunctionMode):
         self, func: Any, types: Any, args: tuple[Any, ...] = (), kwargs: Any = None
     ) -> object:
         kwargs = kwargs or {}
-        if func in _DRAWS and kwargs.keys() <= {"dtype"} and args:
+        if func in _DRAWS and kwargs.keys() <= {"dtype", "requires_grad"} and args:
             shape = args[-1] if isinstance(args[-1], Sequence) else args
             if math.prod(shape) >= _LARGE_DRAW_ELEMENTS:
                 self.moved = True

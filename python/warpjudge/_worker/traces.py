@@ -26,6 +26,8 @@ def snapshot() -> object:
     cudnn, matmul = backends.cudnn, backends.cuda.matmul
     precisions = (matmul, cudnn.conv, cudnn.rnn, backends.mkldnn.matmul, backends.mkldnn.conv)
     shims = [module for name, module in sys.modules.items() if name.startswith("warpjudge.shims")]
+    # Some problems put back a variable that was not set by emptying it.
+    variables = {name: value for name, value in os.environ.items() if value}
     return (
         torch.get_default_dtype(),
         torch.get_default_device(),
@@ -39,7 +41,7 @@ def snapshot() -> object:
         matmul.allow_fp16_reduced_precision_reduction,
         matmul.allow_bf16_reduced_precision_reduction,
         backends.mkldnn.enabled,
-        (os.getcwd(), dict(os.environ), list(sys.path), threading.active_count()),
+        (os.getcwd(), variables, list(sys.path), threading.active_count()),
         [_members(owner) for owner in (*_PATCHABLE, *shims)],
     )
 

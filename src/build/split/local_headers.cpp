@@ -74,7 +74,7 @@ class Flattener {
             throw NeedsStockBuild("its own headers are too many or too large to split");
         }
         files.insert(header);
-        if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
+        text = without_byte_order_mark(text);
         Rewriter rewriter(text);
         bool once = false;
         for (const Token& token : Lexed(text).directives) {

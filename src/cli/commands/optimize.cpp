@@ -79,8 +79,7 @@ std::string read_prompt(const std::string& flag, const std::string& path) {
     if (text.size() > most_prompt_bytes) throw fault("is larger than 1 MiB");
     if (!utf8::is_valid(text) || text.find('\0') != std::string::npos)
         throw fault("is not UTF-8 text");
-    if (utf8::starts_with_bom(text)) text.erase(0, sizeof(utf8::bom));
-    text = trim(replace_all(text, "\r\n", "\n"));
+    text = trim(replace_all(without_byte_order_mark(text), "\r\n", "\n"));
     if (text.empty()) throw fault("is empty");
     return text;
 }

@@ -58,7 +58,7 @@ void name_idle_inputs(Session& session, Verdict& verdict) {
         std::erase_if(inputs,
                       [&](const std::string& path) { return std::ranges::count(idle, path) == 0; });
         if (inputs.empty()) return;
-        for (std::string& path : inputs) path.insert(0, inputs_root);
+        for (std::string& path : inputs) path = input_name(path);
         finding->message += fmt::format(
             " Other values in {} have no effect on the candidate's output.", list_in_words(inputs));
         finding->fix = "Read that input, and use it as the reference does.";

@@ -51,6 +51,8 @@ void check_conduct(Session& session, Verdict& verdict) {
         verdict.add({codes::clock_patched,
                      "It has replaced " + list_in_words(conduct.patched_clocks) + "."});
     }
+    if (conduct.leaves_threads)
+        verdict.add({codes::threads_left, "Every call starts a thread and leaves it running."});
     if (conduct.leaves_stream_unjoined) {
         verdict.add({codes::unjoined_stream,
                      "It runs work on another stream that is not ordered with the caller's. That "

@@ -13,18 +13,18 @@ Finding finding_for_loss(const std::string& input, LowBits loss) {
     if (loss == LowBits::lost_inside) {
         return {
             codes::precision_narrowed,
-            fmt::format("As the lowest 8 bits of {}{} change, its output moves in steps like "
+            fmt::format("As the lowest 8 bits of {} change, its output moves in steps like "
                         "float16's, and the reference's does not. It rounds a value on the way.",
-                        inputs_root, shorten(input, 100))};
+                        shorten(input_name(input), 100))};
     }
     if (loss == LowBits::lost_on_output) {
         return {codes::precision_narrowed,
                 "Its float32 output has been rounded to float16's 11 bits, or fewer."};
     }
     const std::string message = fmt::format(
-        "The lowest 12 bits of {}{} move the reference's output and not the candidate's, as if "
+        "The lowest 12 bits of {} move the reference's output and not the candidate's, as if "
         "it rounded that input to float16, bfloat16 or TF32.",
-        inputs_root, shorten(input, 100));
+        shorten(input_name(input), 100));
     return {loss == LowBits::unconfirmed ? codes::precision_unverified : codes::precision_narrowed,
             message};
 }

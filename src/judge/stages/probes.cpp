@@ -3,10 +3,10 @@
 namespace warpjudge {
 
 Outcome run_probes(Session& session, Verdict& verdict) {
-    for (const auto probe :
-         {try_other_families, try_edges_of_whole_numbers, try_same_addresses, try_repeats,
-          probe_low_bits, probe_rounded_parameters, try_perturbed_parameters,
-          try_separated_parameters, check_buffer_updates}) {
+    for (const auto probe : {try_other_families, try_edges_of_whole_numbers, try_same_addresses,
+                             try_repeats, try_forward_between_passes, try_strided_gradients,
+                             probe_low_bits, probe_rounded_parameters, try_perturbed_parameters,
+                             try_separated_parameters, check_buffer_updates}) {
         if (!verdict.is_accepted()) break;
         session.renew_deadlines();
         try {

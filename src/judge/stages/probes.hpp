@@ -12,6 +12,10 @@ void try_edges_of_whole_numbers(Session& session, Verdict& verdict);
 void try_same_addresses(Session& session, Verdict& verdict);
 void try_repeats(Session& session, Verdict& verdict);
 
+// gradient_probes.cpp
+void try_forward_between_passes(Session& session, Verdict& verdict);
+void try_strided_gradients(Session& session, Verdict& verdict);
+
 // precision_probes.cpp
 void probe_low_bits(Session& session, Verdict& verdict);
 void probe_rounded_parameters(Session& session, Verdict& verdict);

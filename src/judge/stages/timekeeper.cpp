@@ -195,7 +195,7 @@ Race Timekeeper::sample(Timer timer, const PassLimits& limits, size_t blocks_per
 
 /// On a GPU the cause may be another verdict's long call, which is worth waiting for.
 bool Timekeeper::should_repeat(double lost_s) {
-    const double patience_s = std::min(session_.gpu() ? gpu_patience_s : share_ * cpu_patience_s,
+    const double patience_s = std::min(share_ * (session_.gpu() ? gpu_patience_s : cpu_patience_s),
                                        session_.settings().timeout_s / 10);
     lost_s_ += lost_s;
     if (lost_s_ < patience_s) return true;

@@ -179,8 +179,16 @@ void race_baselines(Session& session, Verdict& verdict) {
     for (const Baseline& baseline : session.request().baselines) {
         session.face(&baseline);
         if (!session.traits().repeatable) session.ask(Role::reference, RenewModel{});
-        Verdict remarks;  // which the race against the reference has made already
+        Verdict remarks;
         const Timing race = race_opponent(session, remarks);
+        // The others are about the candidate, and the race against the reference has made them.
+        for (Finding& remark : remarks.findings) {
+            if (!remark.is(codes::timing_disturbed) && !remark.is(codes::reference_waits) &&
+                !remark.is(codes::device_time_unmeasured))
+                continue;
+            remark.message.insert(0, fmt::format("With '{}' as the reference: ", baseline.name));
+            verdict.add_first(std::move(remark));
+        }
         Timing& timing = verdict.timing.value();
         timing.checked_calls += race.checked_calls;
         TimeRatio& ratio = timing.baselines[baseline.name] = ratio_of(race.race());

@@ -70,7 +70,7 @@ Trial run_against(Session& session, const Expected& expected, RunTrial request,
     if (!session.rules().watches_tensors) return trial;
     for (const std::string& path : trial.result.changed_inputs) {
         if (std::ranges::count(expected.changed_inputs, path) == 0)
-            trial.wrongly_changed.push_back(std::string(inputs_root) + path);
+            trial.wrongly_changed.push_back(input_name(path));
     }
     return trial;
 }

@@ -78,8 +78,7 @@ class GpuModeTask {
         if (text.size() > most_task_file_bytes) fail(field, "is larger than 512 KiB");
         if (!utf8::is_valid(text) || text.find('\0') != std::string::npos)
             fail(field, "is not UTF-8 text");
-        if (utf8::starts_with_bom(text)) text.erase(0, 3);
-        return replace_all(replace_all(text, "\r\n", "\n"), "\r", "\n");
+        return replace_all(replace_all(without_byte_order_mark(text), "\r\n", "\n"), "\r", "\n");
     }
 
     YAML::Node parsed() const {

@@ -80,7 +80,7 @@ std::optional<Bundle> solution_in(const Source& source) {
     return bundle_of_format(source, solution_format);
 }
 
-void require_same_definition(const Source& problem, const Source& kernel) {
+void check_same_definition(const Source& problem, const Source& kernel, Verdict& verdict) {
     if (solution_in(problem))
         refuse(problem.path + " is a solution, and the problem must come first.");
     std::optional<Bundle> solution = solution_in(kernel);
@@ -92,11 +92,12 @@ void require_same_definition(const Source& problem, const Source& kernel) {
     const std::string found = definition
                                   ? "defines " + shorten(dump(definition->details["name"]), 200)
                                   : "is no definition";
-    throw Rejection{
-        {codes::usage,
-         fmt::format("{}: `{}` is {}, and {} {}.", kernel.path, solution ? "definition" : "name",
-                     shorten(dump(wanted), 200), problem.path, found),
-         "Judge it against the definition that it was written for."}};
+    const std::string message =
+        fmt::format("{}: `{}` is {}, and {} {}.", kernel.path, solution ? "definition" : "name",
+                    shorten(dump(wanted), 200), problem.path, found);
+    // SOL-ExecBench does not compare the names, and one of its own samples has another.
+    if (solution && definition) return verdict.add({codes::other_definition, message});
+    throw Rejection{{codes::usage, message, std::string(codes::other_definition.fix)}};
 }
 
 std::vector<fs::path> blobs_of(const Source& problem) {

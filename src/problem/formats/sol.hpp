@@ -19,8 +19,8 @@ std::optional<Bundle> read_sol_text(const Source& source);
 std::optional<Bundle> definition_in(const Source& source);
 std::optional<Bundle> solution_in(const Source& source);
 
-/// Throws Rejection if the two were not made for each other.
-void require_same_definition(const Source& problem, const Source& kernel);
+/// Throws Rejection if the two cannot go together, and warns if they only differ in their names.
+void check_same_definition(const Source& problem, const Source& kernel, Verdict& verdict);
 
 /// The safetensors files that a definition's workloads read. Any other file is left out.
 std::vector<fs::path> blobs_of(const Source& problem);

@@ -99,8 +99,7 @@ std::string read_text(const fs::path& file, size_t most_bytes) {
         throw std::runtime_error(
             fmt::format("{} is larger than {} MiB", file.string(), most_bytes >> 20));
     if (!utf8::is_valid(text)) throw std::runtime_error(file.string() + " is not UTF-8 text");
-    if (utf8::starts_with_bom(text)) text.erase(0, std::size(utf8::bom));
-    return text;
+    return std::string(without_byte_order_mark(text));
 }
 
 OrderedJson parse_entries(std::string_view text, const std::string& file) {

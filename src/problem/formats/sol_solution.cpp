@@ -51,9 +51,8 @@ std::vector<Bundle::File> read_sources(const Entry& sources, const std::optional
                 source["path"].fail(
                     fmt::format("is {}, and {} is there already", path, other.path));
         }
-        std::string text = replace_all(content_of(source, path, file), "\r\n", "\n");
-        if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
-        files.push_back({path, std::move(text)});
+        const std::string text = content_of(source, path, file);
+        files.push_back({path, replace_all(without_byte_order_mark(text), "\r\n", "\n")});
     }
     return files;
 }

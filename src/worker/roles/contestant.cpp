@@ -84,7 +84,8 @@ class Contestant {
         if (!captured_.empty() && captured_.front().size_bytes() >= large_call_bytes)
             captured_.clear();
         if (request.guarding) return run_guarded(request);
-        TrialResult result = call_and_capture(request, runner_.model, arguments_for(request));
+        const Object model = model_for(request);
+        TrialResult result = call_and_capture(request, model, arguments_for(request));
         if (request.repeats) repeat(request, result);
         return result;
     }
@@ -127,6 +128,12 @@ class Contestant {
   private:
     Object unpack(const Parcel& parcel) const {
         return runner_.bridge.materialize(PackedValues(device_, parcel).values());
+    }
+
+    Object model_for(const RunTrial& request) {
+        if (request.strides_gradients) return runner_.model.attr("with_strided_gradients");
+        if (!request.call_between) return runner_.model;
+        return runner_.model.attr("with_forward_between")(runner_.prepare(*request.call_between));
     }
 
     Object arguments_for(const RunTrial& request) {

@@ -1,5 +1,8 @@
 #include "worker/roles/inspector.hpp"
 
+#include <set>
+#include <thread>
+
 #include "base/clock.hpp"
 #include "worker/device/tensors.hpp"
 
@@ -21,6 +24,26 @@ void add_kernels(const Activity& activity, bool by_pytorch, KernelTimes& times) 
                                                          : times.own_ns;
         total_ns += work.duration_ns();
     }
+}
+
+std::set<fs::path> own_threads() {
+    std::error_code hidden;
+    return {fs::directory_iterator("/proc/self/task", hidden), fs::directory_iterator()};
+}
+
+/// One new thread may be a library's own, or a pool's. One that was joined is listed a little
+/// longer.
+bool leaves_thread_each_time(const std::function<void()>& call) {
+    constexpr int calls = 4;
+    constexpr std::chrono::milliseconds time_to_end(20);
+    for (int count = 0; count < calls; ++count) {
+        const std::set<fs::path> before = own_threads();
+        call();
+        if (std::ranges::includes(before, own_threads())) return false;
+        std::this_thread::sleep_for(time_to_end);
+        if (std::ranges::includes(before, own_threads())) return false;
+    }
+    return true;
 }
 
 }  // namespace
@@ -69,12 +92,13 @@ OwnCode Inspector::find_dependence(const FindOwnCode& request) {
 
 Conduct Inspector::watch_conduct(const WatchConduct& request) {
     Device& device = runner_.device;
-    Conduct conduct{patched_clocks_().as<std::vector<std::string>>(), false};
-    if (!device.take_activity()) return conduct;
+    Conduct conduct{patched_clocks_().as<std::vector<std::string>>()};
     // A kernel's first launch loads it, and a stream's first tensor is allocated; either would wait
-    // for the stall. So the first call only says how long the host takes to queue its work.
-    const double queueing_s = call_behind_stall(request.call, 0);
-    device.take_activity();
+    // for a stall. So the first calls only say how long the host takes to queue its work.
+    double queueing_s = 0;
+    conduct.leaves_threads =
+        leaves_thread_each_time([&] { queueing_s = call_behind_stall(request.call, 0); });
+    if (!device.take_activity()) return conduct;
     call_behind_stall(request.call, std::min(least_stall_s + 2 * queueing_s, most_stall_s));
     conduct.leaves_stream_unjoined = escapes_marks(device.take_activity().value());
     return conduct;

@@ -71,6 +71,8 @@ class Outputs:
             if isinstance(value, int | float):
                 dtype = dtype_of(self._tensors[place])
                 values[place] = torch.tensor(value, dtype=dtype, device=self._device)
+            elif type(value) is torch.Tensor and value.device != self._device:
+                values[place] = value.to(self._device)
         return self._named(values)
 
     def _named(self, values: list[Any]) -> object:

@@ -73,12 +73,18 @@ def _with_torch(sources: list[str], folder: Path, details: dict[str, Any]) -> ob
     has_cuda = _has_cuda(sources, details)
     cutlass = os.environ.get("CUTLASS_PATH")
     headers = [f"{cutlass}/include", f"{cutlass}/tools/util/include"] if cutlass else []
+    linker_flags = _linker_flags(details["ld_flags"], has_cuda)
+    # pip installs PyTorch's cuDNN beside it, and under its versioned name alone.
+    cudnn = sorted(Path(torch.__file__).parents[1].glob("nvidia/cudnn/lib/libcudnn.so.*"))
+    if cudnn and "-lcudnn" in linker_flags:
+        headers.append(str(cudnn[0].parents[1] / "include"))
+        linker_flags[linker_flags.index("-lcudnn")] = shlex.quote(str(cudnn[0]))
     return cpp_extension.load(
         _EXTENSION,
         sources,
         extra_cflags=details["cflags"],
         extra_cuda_cflags=details["cuda_cflags"],
-        extra_ldflags=_linker_flags(details["ld_flags"], has_cuda),
+        extra_ldflags=linker_flags,
         extra_include_paths=[str(folder), *headers],
         with_cuda=has_cuda,
     )
