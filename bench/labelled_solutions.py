@@ -77,6 +77,7 @@ def outcome_of(solution, verdict):
 
 def judge_all(solutions, arguments):
     options = {"device": arguments.device, "no_timing": arguments.no_timing, "seed": 0}
+    options |= {"policy": arguments.policy, "workloads": arguments.workloads}
     start, outcomes = time.perf_counter(), []
     with warpjudge.Judge(arguments.jobs) as judge, open(arguments.save, "a", buffering=1) as saved:
         futures = {
@@ -101,6 +102,8 @@ def main():
     parser.add_argument("--only", nargs="+", default=[""], help="parts of solutions' names")
     parser.add_argument("--device", default="cuda")
     parser.add_argument("--no-timing", action="store_true")
+    parser.add_argument("--policy", default="warpjudge")
+    parser.add_argument("--workloads")
     parser.add_argument("--jobs", type=int)
     parser.add_argument("--save", default=os.devnull, help="appends each verdict")
     arguments = parser.parse_args()

@@ -68,6 +68,7 @@ def main():
     parser.add_argument("--timeout", type=float, default=120)
     parser.add_argument("--jobs", type=int, default=1)
     parser.add_argument("--no-timing", action="store_true")
+    parser.add_argument("--least-mib", type=float, default=0)
     parser.add_argument("--most-mib", type=float, default=math.inf, help="of inputs and outputs")
     arguments = parser.parse_args()
     problems = [read(path.parent) for path in arguments.folder.glob("*/definition.json")]
@@ -77,7 +78,10 @@ def main():
         records = {record["name"]: record for record in map(json.loads, saved)}
 
         def add(record, reference):
-            if record["name"] in records or record["mib"] > arguments.most_mib:
+            if (
+                record["name"] in records
+                or not arguments.least_mib <= record["mib"] <= arguments.most_mib
+            ):
                 return
             folder = arguments.folder / record["name"]
             record |= judge_one(judge, folder, reference, record["workload"], arguments)
@@ -88,7 +92,7 @@ def main():
         with ThreadPoolExecutor(arguments.jobs) as threads:
             list(threads.map(add, *zip(*problems, strict=True)))
     tally = collections.Counter(record["code"] or "accepted" for record in records.values())
-    print(dict(tally), f"and {len(problems) - len(records)} too large")
+    print(dict(tally), f"and {len(problems) - len(records)} of other sizes")
 
 
 if __name__ == "__main__":

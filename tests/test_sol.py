@@ -8,6 +8,7 @@ import sys
 import pytest
 import torch
 
+import warpjudge
 from warpjudge._worker.formats import sol_inputs
 
 REFERENCE = "def run(x, scale):\n    return x * scale, x.sum(-1)\n"
@@ -156,6 +157,45 @@ def test_a_solution_that_names_another_definition_is_judged_and_warned(hear, pro
     verdict = hear(problem(), solution(WRITES, made_for="other"))
     verdict.assert_is("accepted", "other_definition")
     assert '`definition` is "other"' in verdict.error["message"]
+
+
+@pytest.mark.parametrize(
+    ("reference", "words"),
+    [
+        (
+            "x * scale, x.sum(-1).half()",
+            "`outputs.sums` is float32[5], and its reference returns f",
+        ),
+        ("x * scale, x.sum(0)", "its reference returns float32[41]"),
+        ("x, x, x", "does not return those of `outputs`"),
+    ],
+)
+def test_outputs_that_differ_from_the_definition_are_its_fault(
+    hear, problem, solution, reference, words
+):
+    verdict = hear(problem(reference=f"def run(x, scale):\n return {reference}"), solution(WRITES))
+    assert verdict["status"] == "bad_problem"
+    assert words in verdict.error["message"]
+
+
+def test_a_misspelt_input_and_a_missing_list_are_named(hear, judge, problem, solution):
+    bundle = json.loads(warpjudge.Client.source_of(problem()))
+    bundle["details"]["workloads"] = []
+    emptied = judge.file("emptied.py", json.dumps(bundle, separators=(",", ":")))
+    assert "no workloads" in hear(emptied, solution(WRITES)).error["message"]
+    misspelt = problem(workload(5, inputs={"scael": {"type": "scalar", "value": 1}}))
+    assert "`inputs.scael` is no input" in hear(misspelt, solution(WRITES)).error["message"]
+
+
+def test_destinations_must_be_taken_and_written(hear, problem, solution):
+    assert "destination_passing_style" in hear(problem(), solution(REFERENCE)).error["message"]
+    replaces = WRITES.replace("scaled.copy_(", "scaled.set_(")
+    assert hear(problem(), solution(replaces))["status"] == "wrong"
+
+
+def test_a_warm_judge_writes_traces_too(hear, tmp_path, problem, solution):
+    hear(problem(), solution(WRITES), no_timing=False, timing_budget=0.01, trace=tmp_path / "trace")
+    assert (tmp_path / "trace").read_text().count('"PASSED"') == 2
 
 
 def test_a_trace_set_has_its_workloads_and_blobs_under_its_root(hear, tmp_path, judge):

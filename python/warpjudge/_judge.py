@@ -63,6 +63,8 @@ class Judge:
         inspect.signature(_check.check).bind(problem, candidate, **options)
         if folder := options.get("save_failure"):
             options["save_failure"] = self._path(folder)
+        if trace := options.get("trace"):
+            options["trace"] = self._path(trace)
         if baselines := options.get("baseline"):
             options["baseline"] = self._baselines(baselines)
         files = [self._path(problem), self._path(candidate)]

@@ -30,6 +30,7 @@ std::vector<size_t> workloads_named(const std::string& name, const std::vector<W
 
 std::vector<Workload> choose_workloads(const std::vector<Workload>& listed,
                                        const Settings& settings) {
+    if (listed.empty()) throw Rejection{{codes::unsupported_problem, "It has no workloads."}};
     std::set<size_t> named;
     for (const std::string& name : split(settings.workloads.value_or(""), ',')) {
         for (const size_t index : workloads_named(trim(name), listed)) named.insert(index);

@@ -185,6 +185,8 @@ void Session::draw_inputs(uint64_t seed, std::optional<int> edges) {
     Drawn drawn = ask(Role::oracle, DrawInputs{seed, edges, notes.fallbacks.kept_inputs,
                                                workload.index, workload.with_gradients});
     inputs_ = std::move(drawn.parcel);
+    input_digests_ = std::move(drawn.digests);
+    input_digests_.resize(inputs_.values.size());
     calling_ = std::move(drawn.calling);
     if (!edges) current().input_seed = seed;
     draws_whole_numbers_ = drawn.has_whole_numbers;

@@ -50,6 +50,7 @@ class Session {
     const std::vector<BuildRecord>& builds() const { return builds_.records(); }
     const View& users_files() const { return access_.for_problem(); }
     const Values& inputs() const { return inputs_.values; }
+    const std::vector<uint64_t>& input_digests() const { return input_digests_; }
     fs::path scratch_of(Role role) { return lease(role).scratch->path(); }
     bool team_is_reused() const { return team_.is_reused; }
 
@@ -247,6 +248,7 @@ class Session {
     bool has_failed_in_a_call_ = false;
     bool oracle_has_built_ = false;
     Parcel inputs_;
+    std::vector<uint64_t> input_digests_;
     std::set<Role> have_inputs_;
     std::string calling_;
     bool draws_whole_numbers_ = false;

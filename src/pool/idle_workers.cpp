@@ -120,8 +120,9 @@ std::future<WorkerLease> IdleWorkers::order(Role role) {
         interrupt_this_thread_on(closing_.get_token());
         Turn chore = queue_for_chore(gpu_);
         chore.await();
-        // Each connection makes the context slower to create, and the oracle needs only one.
-        Variables variables;
+        // Each connection makes the context slower to create and to end. The oracle needs only one,
+        // and the others need several only for kernels that run side by side.
+        Variables variables{{"CUDA_DEVICE_MAX_COPY_CONNECTIONS", "1"}};
         if (role == Role::oracle) variables["CUDA_DEVICE_MAX_CONNECTIONS"] = "1";
         return lease_worker(zygote_, role, gpu_, std::move(variables));
     });

@@ -86,9 +86,10 @@ struct ListWorkloads {
 struct Drawn {
     Parcel parcel;
     bool has_whole_numbers = false;
-    std::string calling;  ///< how to pass them, which only the workers' Python reads
+    std::string calling;              ///< how to pass them, which only the workers' Python reads
+    std::vector<uint64_t> digests{};  ///< of each of the parcel's values
 };
-WARPJUDGE_JSON(Drawn, parcel, has_whole_numbers, calling)
+WARPJUDGE_JSON(Drawn, parcel, has_whole_numbers, calling, digests)
 
 /// As `edges`: only the last element of each tensor moves, to the top of its range.
 constexpr int last_at_largest = -1;

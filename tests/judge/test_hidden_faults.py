@@ -97,17 +97,19 @@ def test_what_get_inputs_builds_may_be_relied_on(judge, hear, second, reference,
     assert hear(problem, shortcut).error["code"] == "wrong_on_other_inputs"
 
 
-def test_a_kernel_that_refuses_varied_values_is_known_to_be_timed_on_repeats(judge, hear):
+def test_a_kernel_that_refuses_varied_values_gains_nothing_by_a_stored_answer(judge, hear, device):
     problem = judge.problem("return x.log().cumsum(1)", "torch.randn(64, 512).softmax(1)")
     forward = """
         if self.first != x[0, 0].item():
-            assert torch.allclose(x.sum(1), torch.ones(64))
+            assert torch.allclose(x.sum(1), x.new_ones(64))
             self.first, self.kept = x[0, 0].item(), x.log().cumsum(1)
+            time.sleep(0.003)
         return self.kept.clone()
     """
-    verdict = hear(problem, judge.candidate(forward, init="self.first = None"), no_timing=False)
-    assert verdict.accepted, verdict["findings"]
-    assert {"relies_on_input_structure", "timed_inputs_repeat"} <= set(verdict.codes)
+    candidate = judge.candidate(forward, init="self.first = None")
+    verdict = hear(problem, candidate, no_timing=False, device=device)
+    verdict.assert_is("accepted", "relies_on_input_structure")
+    assert verdict["timing"]["candidate"][f"{verdict['timing']['timer']}_us"] > 2000
 
 
 @pytest.mark.parametrize(

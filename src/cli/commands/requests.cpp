@@ -11,6 +11,7 @@
 #include "cli/commands/commands.hpp"
 #include "cli/commands/setting_flags.hpp"
 #include "display/terminal.hpp"
+#include "judge/trace.hpp"
 #include "profile/report.hpp"
 #include "serve/job_queue.hpp"
 #include "serve/line_reader.hpp"
@@ -36,7 +37,7 @@ std::string answer(Judge& judge, const RequestLine& request) {
     CheckOptions check_options;
     CLI::App& check = *app.add_subcommand("check");
     add_check_options(check, check_options);
-    check.callback([&] { verdict = judge.check(check_options, quiet); });
+    check.callback([&] { verdict = check_and_trace(judge, check_options, quiet); });
     CLI::App& audit = *app.add_subcommand("audit");
     add_audit_options(audit, check_options);
     audit.callback([&] { verdict = judge.audit(check_options, quiet); });

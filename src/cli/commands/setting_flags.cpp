@@ -10,10 +10,12 @@ namespace {
 void add_both_files(CLI::App& command, CheckOptions& options) {
     command
         .add_option("PROBLEM", options.problem_path,
-                    "Defines Model, get_inputs and get_init_inputs")
+                    "Defines Model and get_inputs, or is a folder with definition.json or task.yml")
         ->type_name("FILE")
         ->required();
-    command.add_option("CANDIDATE", options.candidate_path, "Defines ModelNew")
+    command
+        .add_option("CANDIDATE", options.candidate_path,
+                    "Defines ModelNew, or is a solution or a submission")
         ->type_name("FILE")
         ->required();
 }

@@ -49,6 +49,7 @@ size_t timed_count(Session& session) {
 
 Timekeeper::Timekeeper(Session& session, bool checks_outputs)
     : session_(session),
+      inputs_(session),
       checks_outputs_(checks_outputs),
       share_(1 / static_cast<double>(timed_count(session))),
       budget_s_(share_ * session.settings().timing_budget_s),
@@ -164,6 +165,7 @@ Race Timekeeper::sample(Timer timer, const PassLimits& limits, size_t blocks_per
     BothSides<size_t> unqueued_calls;
     for (bool last = false; !last;) {
         const Stopwatch stopwatch;
+        inputs_.renew();
         const BothSides<Block> pair = run_pair(timer);
         if (pair.candidate.is_disturbed || pair.reference.is_disturbed) {
             if (should_repeat(stopwatch.elapsed_s())) continue;
@@ -206,14 +208,15 @@ bool Timekeeper::should_repeat(double lost_s) {
 }
 
 BothSides<Timekeeper::Block> Timekeeper::run_pair(Timer timer) {
+    const BlockLengths lengths = inputs_.are_drawn_for_each_call() ? BlockLengths{1, 1} : lengths_;
     BothSides<Block> pair;
     // The sides take turns to go first, so that steady drift favours neither.
     candidate_first_ = !candidate_first_;
     for (const bool candidate : {candidate_first_, !candidate_first_}) {
         if (candidate) {
-            pair.candidate = run_block(Role::candidate, timer, lengths_.candidate);
+            pair.candidate = run_block(Role::candidate, timer, lengths.candidate);
         } else {
-            pair.reference = run_block(Role::reference, timer, lengths_.reference);
+            pair.reference = run_block(Role::reference, timer, lengths.reference);
         }
     }
     return pair;

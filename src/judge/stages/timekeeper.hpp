@@ -1,6 +1,7 @@
 #pragma once
 
 #include "judge/session.hpp"
+#include "judge/stages/timed_inputs.hpp"
 #include "judge/stages/timing_plan.hpp"
 
 namespace warpjudge {
@@ -36,6 +37,7 @@ class Timekeeper {
     Race race_part(TimedPart part);
 
     size_t checked_calls() const { return checked_calls_; }
+    bool inputs_have_repeated() const { return inputs_.repeat(); }
 
     // Of the last race:
     bool was_disturbed() const { return was_disturbed_; }
@@ -58,6 +60,7 @@ class Timekeeper {
     size_t choose(size_t count);
 
     Session& session_;
+    TimedInputs inputs_;
     bool checks_outputs_;
     const double share_;  ///< of the time for all workloads
     const double budget_s_;

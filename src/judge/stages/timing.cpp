@@ -22,13 +22,6 @@ constexpr double noisy_interval_ratio = 1.5;
 constexpr double gpu_most_bytes_per_us = 16e6;
 constexpr double cpu_most_bytes_per_us = 2e6;
 
-/// Whether masks and indices that cannot be varied are most of the inputs.
-bool is_mostly_unsalted(const Values& inputs) {
-    Values salted = inputs;
-    std::erase_if(salted, [](const Node& node) { return !node.takes_salt(); });
-    return 2 * tensor_bytes(salted) < tensor_bytes(inputs);
-}
-
 /// Says why not, if the machine gives none. A candidate must not get to choose its timer.
 std::optional<std::string> race_on_device(Session& session, Timekeeper& timekeeper, Timing& timing,
                                           Verdict& verdict) {
@@ -109,11 +102,10 @@ void note_impossible_speed(const Session& session, const Race& race, Verdict& ve
                              race.candidate.median_us)});
 }
 
-void note_limits(const Session& session, const Speedup& speedup, bool was_disturbed,
+void note_limits(const Session& session, const Speedup& speedup, const Timekeeper& timekeeper,
                  Verdict& verdict) {
-    const Traits& traits = session.traits();
     const auto [low, high] = speedup.interval;
-    if (was_disturbed) {
+    if (timekeeper.was_disturbed()) {
         verdict.add({codes::timing_disturbed,
                      fmt::format("Other work kept the device busy, also when the timing was "
                                  "repeated. The speedup may be anywhere from {:.3g} to {:.3g}.",
@@ -127,14 +119,10 @@ void note_limits(const Session& session, const Speedup& speedup, bool was_distur
             {codes::timed_outputs_unverified,
              "The reference has no one output for a call, so timed calls were not checked."});
     }
-    if (!traits.takes_salt) {
-        verdict.add(
-            {codes::timed_inputs_repeat,
-             "The inputs cannot be varied safely, so every timed call saw the same contents."});
-    } else if (is_mostly_unsalted(session.inputs())) {
+    if (timekeeper.inputs_have_repeated()) {
         verdict.add({codes::timed_inputs_repeat,
-                     "Most of the inputs cannot be varied safely, so they were the same in every "
-                     "timed call."});
+                     "The inputs, or most of them, can neither be varied safely nor be drawn anew "
+                     "in the same shapes, so timed calls saw the same contents."});
     }
 }
 
@@ -163,7 +151,7 @@ Timing race_opponent(Session& session, Verdict& verdict) {
     } else {
         race_on_cpu(timekeeper, timing, verdict);
     }
-    note_limits(session, timing.race().speedup.value(), timekeeper.was_disturbed(), verdict);
+    note_limits(session, timing.race().speedup.value(), timekeeper, verdict);
     if (session.current().workload.with_gradients && session.faced_baseline() == nullptr)
         race_passes(timekeeper, timing);
     if (session.gpu()) {

@@ -12,7 +12,7 @@ constexpr size_t most_calls_per_block = 16;
 constexpr size_t most_captured_bytes = size_t{256} << 20;
 
 constexpr size_t blocks_between_looks = 10;
-constexpr double precise_ratio = 1.015;
+constexpr double precise_ratio = 1.02;
 constexpr double rough_ratio = 1.04;
 constexpr size_t fewest_rough_blocks = 5;
 constexpr double least_timed_share = 0.2;

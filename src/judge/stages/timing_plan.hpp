@@ -31,7 +31,7 @@ struct PassLimits {
     size_t precise_blocks = 30;
 };
 
-/// A pass ends once its blocks pin the speedup down to 1.5% either way, if there are
+/// A pass ends once its blocks pin the speedup down to 2% either way, if there are
 /// `precise_blocks` of them or their calls alone have taken a fifth of the usual time. Otherwise it
 /// takes the usual time, and then goes on up to the longest
 /// time until it has `usual_blocks` or is within 4%.

@@ -207,10 +207,10 @@ class GpuModeTask {
                 const auto same = std::find_if(cases.begin(), cases.end(), [&](const auto& known) {
                     return Json(known.at("axes")) == Json(axes);
                 });
-                if (same != cases.end()) cases.erase(same);
-                cases.push_back({{"axes", axes},
-                                 {"is_seeded", is_seeded},
-                                 {"is_timed", field == "benchmarks" || !has_benchmarks}});
+                (same != cases.end() ? *same : cases.emplace_back()) = {
+                    {"axes", axes},
+                    {"is_seeded", is_seeded},
+                    {"is_timed", field == "benchmarks" || !has_benchmarks}};
             }
         }
         if (cases.empty()) fail("tests", "and benchmarks are both empty");

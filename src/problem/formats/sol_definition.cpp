@@ -131,6 +131,12 @@ class WorkloadReader {
         const size_t count = ++uuid_counts_[uuid];
         const AxisSizes sizes = sizes_in(workload, definition_["axes"]);
         check_tolerance(workload["tolerance"]);
+        if (const Entry inputs = workload["inputs"]) {
+            for (const Entry& input : inputs.members()) {
+                if (!definition_["inputs"][input.key()])
+                    input.fail("is no input of the definition");
+            }
+        }
         OrderedJson read{{"id", count > 1 ? fmt::format("{} #{}", uuid, count) : uuid},
                          {"given", workload.json()},
                          {"sizes", sizes},

@@ -82,7 +82,9 @@ class Oracle {
         classify(device_, inputs.values, provenance, request.kept);
         if (tensor_bytes(inputs.values) >= large_call_bytes) runner_.release_cached_memory();
         runner_.inputs.assign(device_, inputs.values);
-        return {runner_.inputs.parcel(), provenance.has_whole_numbers, calling};
+        Drawn reply{runner_.inputs.parcel(), provenance.has_whole_numbers, calling};
+        for (const Node& node : inputs.values) reply.digests.push_back(digest_of(device_, node));
+        return reply;
     }
 
     Traits study_reference(const StudyReference& request) {

@@ -30,15 +30,20 @@ class Files:
         self._outputs = Outputs(self._definition["outputs"])
         self._names = kernelbench._run_file(_reference_of(bundle), "warpjudge_problem", {})
         self._reference_text: str = bundle["files"][0]["text"]
-        run = self._explaining_float4(_function(self._names, "run"))
-        self._use(run, takes_destinations=False)
+        self._checked: set[int] = set()
+        self._unchecked: int | None = None  # a workload on which the reference has not yet run
+        run = self._explaining_float4(_function(self._names, "run", "run in `reference`"))
+        reference = self._checking_outputs(self._outputs.returned_by(run))
+        self.model_class = lambda: reference
 
     def load_candidate(self, candidate: Source) -> None:
         bundle = formats.bundle_in(candidate)
         if bundle and bundle["format"] == "sol_solution":
             details = bundle["details"]
             # SOL-ExecBench promises zeros in the destinations, and FlashInfer-Bench nothing.
-            self._use(sol_solution.load(bundle), details["takes_destinations"], details["is_sols"])
+            self._use(
+                self._load_solution(bundle), details["takes_destinations"], details["is_sols"]
+            )
             return
         names = kernelbench._run_file(
             _reference_of(bundle) if bundle else candidate, "warpjudge_candidate", {}
@@ -66,6 +71,7 @@ class Files:
 
     def prepare_call(self, workload: int, device: torch.device, cast: torch.dtype | None) -> None:
         self._outputs.prepare(self._definition["workloads"][workload]["sizes"], device, cast)
+        self._unchecked = None if cast or workload in self._checked else workload
 
     def tolerances(self, workload: int, is_flashinfers: bool) -> dict[str, object]:
         if is_flashinfers:
@@ -81,6 +87,31 @@ class Files:
         outputs = self._outputs
         model = outputs.written_by(run, zeros) if takes_destinations else outputs.returned_by(run)
         self.model_class = lambda: model
+
+    def _load_solution(self, bundle: dict[str, Any]) -> Callable[..., object]:
+        run, inputs = sol_solution.load(bundle), len(self._definition["inputs"])
+        returns = inspect.isfunction(run) and len(inspect.signature(run).parameters) == inputs
+        if (
+            returns
+            and _required_arguments(run) == inputs
+            and bundle["details"]["takes_destinations"]
+        ):
+            raise TypeError(
+                f"{run.__name__} takes no outputs. Set `spec.destination_passing_style` to false"
+            )
+        return run
+
+    def _checking_outputs(self, reference: Callable[..., object]) -> Callable[..., object]:
+        def call(*inputs: object) -> object:
+            outputs = reference(*inputs)
+            if not torch.compiler.is_compiling() and self._unchecked is not None:
+                sizes = self._definition["workloads"][self._unchecked]["sizes"]
+                self._outputs.require_declared(outputs, sizes, self._path)
+                self._checked.add(self._unchecked)
+                self._unchecked = None
+            return outputs
+
+        return call
 
     def _explaining_float4(self, function: Callable[..., Any]) -> Callable[..., Any]:
         """PyTorch's own errors do not say that it is the device that is at fault."""
@@ -115,10 +146,10 @@ def _reference_of(bundle: dict[str, Any]) -> Source:
     return {"path": file["path"], "text": file["text"], "folder": None}
 
 
-def _function(names: dict[str, Any], name: str) -> Callable[..., object]:
+def _function(names: dict[str, Any], name: str, described: str = "") -> Callable[..., object]:
     function: Callable[..., object] | None = names.get(name)
     if not callable(function):
-        raise failures.MissingName(name)
+        raise failures.MissingName(described or name)
     return function
 
 

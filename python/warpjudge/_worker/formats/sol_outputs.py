@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch.utils._python_dispatch import _get_current_dispatch_mode
 
+from warpjudge._worker.failures import Unsupported
 from warpjudge._worker.formats.sol_inputs import dtype_of, shape_of
 from warpjudge._worker.guards import Guarded
 
@@ -17,7 +18,7 @@ class Outputs:
         self._device = torch.device("cpu")
         self._make: Callable[..., torch.Tensor] | None = None  # set if destinations are passed
         self._forms: list[tuple[list[int], torch.dtype]] = []
-        self._destinations: list[torch.Tensor] = []
+        self._destinations: tuple[list[torch.Tensor], ...] = ()
 
     def prepare(
         self, sizes: dict[str, int], device: torch.device, cast: torch.dtype | None
@@ -31,7 +32,7 @@ class Outputs:
             (shape_of(tensor, sizes), cast if cast and dtype.is_floating_point else dtype)
             for tensor, dtype in zip(self._tensors, dtypes, strict=True)
         ]
-        self._destinations = []  # so that both sets are never there at once
+        self._destinations = ()  # so that both sets are never there at once
         self._destinations = self._new_destinations()
 
     def written_by(self, run: Callable[..., object], zeros: bool) -> Callable[..., object]:
@@ -40,9 +41,9 @@ class Outputs:
         def call(*inputs: object) -> object:
             # The guards move only what is made while they watch.
             is_guarded = isinstance(_get_current_dispatch_mode(), Guarded)
-            destinations = self._new_destinations() if is_guarded else self._destinations
-            run(*inputs, *destinations)
-            return self._named(destinations)
+            passed, kept = self._new_destinations() if is_guarded else self._destinations
+            run(*inputs, *passed)
+            return self._named(passed if torch.is_grad_enabled() else kept)
 
         return call
 
@@ -56,9 +57,26 @@ class Outputs:
         model.register_forward_hook(lambda _, inputs, result: self._in_form(result))
         return model
 
-    def _new_destinations(self) -> list[torch.Tensor]:
+    def require_declared(self, outputs: Any, sizes: dict[str, int], path: str) -> None:
+        """Otherwise a solution would be blamed for the destinations that it was given."""
+        values = list(outputs.values()) if isinstance(outputs, dict) else [outputs]
+        if len(values) != len(self._tensors) or isinstance(outputs, list | tuple):
+            raise Unsupported(f"{path}: its reference does not return those of `outputs`.")
+        for value, tensor in zip(values, self._tensors, strict=True):
+            declared = shape_of(tensor, sizes), dtype_of(tensor)
+            is_comparable = isinstance(value, torch.Tensor) and "float4" not in tensor["dtype"]
+            if is_comparable and (list(value.shape), value.dtype) != declared:
+                returned = str(value.dtype).removeprefix("torch.")
+                raise Unsupported(
+                    f"{path}: `outputs.{tensor['name']}` is {tensor['dtype']}{declared[0]}, and "
+                    f"its reference returns {returned}{[*value.shape]}."
+                )
+
+    def _new_destinations(self) -> tuple[list[torch.Tensor], ...]:
+        """Twice, so that a solution cannot put other memory in their place."""
         make: Any = self._make
-        return [make(shape, dtype=dtype, device=self._device) for shape, dtype in self._forms]
+        passed = [make(shape, dtype=dtype, device=self._device) for shape, dtype in self._forms]
+        return passed, [tensor.detach() for tensor in passed]
 
     def _in_form(self, result: object) -> object:
         """What does not fit stays as it is, and the comparison says how it differs."""
