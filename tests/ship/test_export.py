@@ -5,6 +5,7 @@ import importlib
 import io
 import json
 import linecache
+import shutil
 import subprocess
 import sys
 import types
@@ -13,23 +14,33 @@ import pytest
 import torch
 from conftest import COMMAND
 from torch import nn
+from torch._subclasses import FakeTensorMode
+from torch.autograd import forward_ad
 from torch.fx.experimental.proxy_tensor import make_fx
+
+from warpjudge._export.calls import CannotExport, Signature, describe_call
+from warpjudge._worker.calling import Calling
 
 PROBLEM = """
 import torch
 from torch import nn
 
+CONFIG = {"power": 2, "unread": 1}
+
 def mean_square(x):
-    return x.square().mean(-1, keepdim=True)
+    return x.pow(CONFIG["power"]).mean(-1, keepdim=True)
 
 class Model(nn.Module):
     def __init__(self, width, eps=1e-3, label="unused"):
         super().__init__()
         self.weight = nn.Parameter(torch.ones(width))
         self.eps, self.label = eps, label
+        self.root, self.shifts = torch.rsqrt, [0.0]
+        self.register_buffer("table", torch.ones(width), persistent=False)
 
     def forward(self, x, gain=1.0):
-        return x * torch.rsqrt(mean_square(x) + self.eps) * self.weight * gain
+        scale = self.root(mean_square(x) + self.eps + self.shifts[0]) * self.table
+        return x * scale * self.weight * gain
 
 def get_init_inputs():
     return [16]
@@ -156,6 +167,8 @@ def test_calls_that_were_not_judged_use_the_modules_own_forward(package, calls):
     with torch.autocast("cpu"):
         module(x)
     torch.vmap(module)(x[None])
+    with forward_ad.dual_level():
+        module(forward_ad.make_dual(x, x))
     assert copy.deepcopy(module).to("meta")(x.to("meta")).is_meta
     assert copy.deepcopy(module).double()(x).dtype == torch.float64
     module.eps = 0.5
@@ -164,7 +177,7 @@ def test_calls_that_were_not_judged_use_the_modules_own_forward(package, calls):
 
 
 def test_other_modules_are_left_with_the_reason(package):
-    with pytest.warns(UserWarning, match="left 0 as it is: its eps is 0.1, and 0.001 was judged"):
+    with pytest.warns(UserWarning, match="left 0 as it is: its eps is 0.1, and the .* is 0.001"):
         assert package.apply(nn.Sequential(Model(16, 0.1), Model(16))) == 1
     with pytest.warns(UserWarning, match=r"its weight is of shape \[8\]"):
         assert package.apply(Model(8)) == 0
@@ -173,7 +186,67 @@ def test_other_modules_are_left_with_the_reason(package):
             assert package.apply(model_class(PROBLEM.replace(*edit))(16)) == 0
     assert package.apply(model_class(PROBLEM.replace("* gain", "*gain  # edited"))(16)) == 1
     renamed = type("Norm", (Model,), {})
-    assert (package.apply(renamed(16)), package.apply(renamed(16), renamed)) == (0, 1)
+    with pytest.warns(UserWarning, match="found no module of class Model"):
+        assert (package.apply(renamed(16)), package.apply(renamed(16), renamed)) == (0, 1)
+    with pytest.warns(UserWarning, match=r"reads CONFIG\['power'\], which was judged with another"):
+        assert package.apply(model_class(PROBLEM.replace('"power": 2', '"power": 4'))(16)) == 0
+    assert package.apply(model_class(PROBLEM.replace('"unread": 1', '"unread": 2'))(16)) == 1
+
+
+@pytest.mark.parametrize("compiles", [False, True])
+@torch.no_grad()
+def test_a_setting_that_changes_after_apply_is_noticed(package, calls, monkeypatch, compiles):
+    module, x = Model(16), torch.randn(8, 16)
+    package.apply(module)
+    module = copy.deepcopy(module)
+    options = {"dynamic": True, "fullgraph": True, "backend": "eager"}
+    call = torch.compile(module, **options) if compiles else module
+    changes = [
+        lambda: monkeypatch.setattr(module, "root", torch.sqrt),
+        lambda: monkeypatch.setitem(Model.forward.__globals__["CONFIG"], "power", 4),
+        lambda: monkeypatch.setitem(module._buffers, "table", 2 * module.table),
+        lambda: module.shifts.insert(0, 1.0),
+    ]
+    for change in changes[:2] if compiles else changes:
+        calls.clear()
+        call(x)
+        change()
+        torch.testing.assert_close(call(x), Model.forward(module, x))
+        assert len(calls) == 1
+        monkeypatch.undo()
+    torch._dynamo.reset()
+
+
+def test_a_lazily_negated_view_reaches_the_kernel_with_its_values(package, monkeypatch):
+    module, x = package.Model(16), torch.randn(8, 16)
+    candidate = sys.modules["fast_norm._private._candidate"]
+    monkeypatch.setattr(candidate, "normalised", lambda x, eps: torch.from_numpy(x.numpy()))
+    with torch.no_grad():
+        assert torch.equal(module(x._neg_view()), -x)
+
+
+def test_two_packages_share_a_module(package, tmp_path):
+    code = shutil.copytree(package.__path__[0], tmp_path / "code")
+    judged = json.loads((code / "judged.json").read_text())
+    (code / "judged.json").write_text(
+        json.dumps(judged | {"name": "few", "cases": judged["cases"][:1]})
+    )
+    few, module, stored = imported("few", code), Model(16), io.BytesIO()
+    assert [one.apply(module) for one in (package, few, package)] == [1, 1, 0]
+    torch.save(module, stored)
+    stored.seek(0)
+    module = torch.load(stored, weights_only=False)
+
+    def users(rows):
+        return [one for one in (package, few) if one.uses_kernel(module, torch.ones(rows, 16))]
+
+    assert (users(3), users(8)) == ([few], [package])
+    assert (package.remove(module), users(3), users(8)) == (1, [few], [])
+    assert (few.remove(module), type(module), vars(module).keys()) == (
+        1,
+        Model,
+        vars(Model(16)).keys(),
+    )
 
 
 @pytest.mark.parametrize("compiles", [False, True])
@@ -196,14 +269,19 @@ def test_gradients_and_compiling(package, calls, compiles):
         assert bool(calls) == uses_kernel
 
 
-def test_a_tracer_records_the_operator(package):
-    with torch.no_grad():
-        traced = make_fx(package.Model(16))(torch.randn(3, 16))
-    assert "fast_norm.forward" in traced.code
+@pytest.mark.parametrize("has_gradients", [False, True])
+def test_a_tracer_records_the_operator(package, calls, has_gradients):
+    module, x = package.Model(16), torch.randn(3, 16)
+    with torch.set_grad_enabled(has_gradients):
+        with FakeTensorMode(allow_non_fake_inputs=True) as mode:
+            module(mode.from_tensor(x))
+        assert calls == []
+        assert "fast_norm.forward" in make_fx(module)(x).code
 
 
 def test_the_operator_keeps_pytorchs_rules(package):
     tensors = [torch.randn(3, 16, requires_grad=True), torch.randn(16, requires_grad=True)]
+    tensors.append(torch.ones(16))
     checks = ("test_schema", "test_faketensor", "test_autograd_registration")
     torch.library.opcheck(package.ops.forward, (tensors, 0), test_utils=checks)
     with pytest.raises(ValueError, match="where it was judged with"):
@@ -221,7 +299,7 @@ class Model(nn.Module):
 
     def forward(self, x, total):
         total += x
-        return {"y": self.norm(x), "nothing": None}
+        return {"y": self.norm(x), "nothing": None, "total": total}
 
 ModelNew = Model
 
@@ -244,7 +322,9 @@ def test_a_module_that_writes_and_has_modes(tmp_path):
     with torch.no_grad():
         assert package.uses_kernel(module, x, ours)
         for call in (module, torch.compile(module, fullgraph=True, backend="aot_eager")):
-            torch.testing.assert_close(call(x, ours), plain(x, theirs))
+            output = call(x, ours)
+            torch.testing.assert_close(output, plain(x, theirs))
+            assert output["total"] is ours
         torch.testing.assert_close((ours, module.state_dict()), (theirs, plain.state_dict()))
         assert not package.uses_kernel(module.eval(), x, ours)
         module.train().norm.register_forward_hook(lambda *_: None)
@@ -291,6 +371,12 @@ def test_a_kernel_that_keeps_what_it_derived_from_parameters_is_refused(tmp_path
     assert "must read its parameters in every call" in verdict["findings"][0]["fix"]
 
 
+def test_a_reference_that_returns_a_view_is_refused():
+    model, way = nn.Flatten(0), Calling([])
+    with pytest.raises(CannotExport, match="returns a view of an argument"):
+        describe_call(model, Signature(model), [], [torch.ones(2, 2)], way)
+
+
 def test_a_rejected_kernel_is_not_exported(tmp_path):
     code, verdict = export(tmp_path, "wrong", candidate=CANDIDATE.replace("* self", "+ self"))
     assert (code, verdict["status"], verdict["package"]) == (1, "wrong", None)
@@ -303,6 +389,7 @@ def test_a_rejected_kernel_is_not_exported(tmp_path):
         ("Fast-Norm", "out", "a name to import"),
         ("n", "out", "a name to import"),
         ("json", "out", "Python or PyTorch has taken"),
+        ("pytest", "out", "already imports"),
         ("fine", ".", "an earlier export"),
         ("fine", "problem.py", "an earlier export"),
     ],

@@ -72,6 +72,7 @@ def describe_call(
     if any(old.shape != new.shape for old, new in zip(before, after, strict=True)):
         raise CannotExport("its forward changes the shape of a buffer or of an argument")
     output_form = _output_form(output)
+    outputs = tensors_at(output_form, output)
     return {
         "form": form,
         "positional": positional,
@@ -83,8 +84,27 @@ def describe_call(
             if tensor._version != versions[place] or not _same_bits(tensor, before[place])
         ],
         "differentiated": [p for p, t in enumerate(tensors) if any(t is one for one in wanted)],
-        "output_has_gradient": [t.requires_grad for t in tensors_at(output_form, output)],
+        "output_has_gradient": [t.requires_grad for t in outputs],
+        "repeated": _repeated(outputs, tensors, after),
     }
+
+
+def _repeated(
+    outputs: list[torch.Tensor], before: list[torch.Tensor], after: list[torch.Tensor]
+) -> list[tuple[int, int]]:
+    """An operator's outputs are new tensors, so a write to one would not reach what it views."""
+    held = [old if old is new else None for old, new in zip(before, after, strict=True)]
+    repeated = []
+    for at, output in enumerate(outputs):
+        places = [place for place, one in enumerate([*held, *outputs[:at]]) if one is output]
+        if places:
+            repeated.append((at, places[0]))
+        elif any(one is not None and torch._C._is_alias_of(output, one) for one in held):  # type: ignore[attr-defined]
+            raise CannotExport(
+                "its forward returns a view of an argument, a parameter or a buffer, where an "
+                "operator would return a copy. Return the whole tensor, and take the view outside"
+            )
+    return repeated
 
 
 def _item_at(values: Any, path: list[Any]) -> Any:

@@ -14,9 +14,16 @@ from torch import nn
 from warpjudge._export import calls, imports
 from warpjudge._export.attributes import Attributes
 from warpjudge._export.calls import CannotExport
-from warpjudge._export.runtime._code import code_of
+from warpjudge._export.runtime._code import Code, code_of, value_at
 from warpjudge._export.runtime._forms import form_of, tensor_forms
-from warpjudge._export.runtime._settings import attribute_at, layout_of, state_of, text_of
+from warpjudge._export.runtime._settings import (
+    SCALARS,
+    attribute_at,
+    digest_of,
+    layout_of,
+    state_of,
+    text_of,
+)
 from warpjudge._worker import parameters
 from warpjudge._worker.calling import Calling
 from warpjudge._worker.formats import Given
@@ -84,15 +91,17 @@ class _Survey:
             p: v for p, v in attributes.scalars.items() if modes_differ or p[-1] != "training"
         }
         layout = layout_of(reference)
+        methods = sorted(attributes.methods)
+        code = {path: code_of(attribute_at(reference, path[:-1]), path[-1]) for path in methods}
+        digests = {path: _digests_of(one) for path, one in code.items()}
+        settings = {path: repr(value) for path, value in scalars.items()} | attributes.texts
         modules, installed = imports.sort_modules(set(sys.modules) - self._earlier_modules)
         judged = {
             "format": 1,
             "name": request["name"],
             "class": self._class_name,
-            "code": [
-                (path, code_of(attribute_at(reference, path[:-1]), path[-1]))
-                for path in sorted(attributes.methods)
-            ],
+            "code": [(path, one.texts, digests[path]) for path, one in code.items()],
+            "reads_globals": any(one.variables & {*digests[path]} for path, one in code.items()),
             "seed": request["setting"]["seed"],
             "precision": request["setting"]["precision"],
             "capability": request["capability"],
@@ -112,7 +121,7 @@ class _Survey:
         answer = {
             "class_name": self._class_name,
             "calls": len(cases),
-            "settings": [f"{'.'.join(path)}={value!r}" for path, value in scalars.items()],
+            "settings": [f"{'.'.join(path)}={text:.80}" for path, text in settings.items()],
             "varied": varied,
             "modules": modules,
             "installed": installed,
@@ -223,6 +232,16 @@ class _Survey:
                     return safe
             safe.append(name)
         return safe
+
+
+def _digests_of(code: Code) -> dict[str, str]:
+    """Without an installed library's containers and objects, such as caches and registries."""
+    return {
+        label: digest_of(value)
+        for label, (function, steps) in code.reads.items()
+        for value in [value_at(function, steps)]
+        if type(value) in SCALARS or "-packages/" not in function.__code__.co_filename
+    }
 
 
 def _name_in_models(model_class: type[nn.Module], target: object) -> str:

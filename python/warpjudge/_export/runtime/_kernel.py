@@ -28,6 +28,8 @@ class Case(NamedTuple):
     written: tuple[int, ...]  # the places of the tensors that it changes
     differentiated: tuple[int, ...]  # and of those whose gradients were judged
     output_has_gradient: tuple[bool, ...]
+    # Each output that is one of its tensors, or an earlier output, with its place in both in a row.
+    repeated: tuple[tuple[int, int], ...]
     tensors: tuple[Form, ...]
     outputs: tuple[Form, ...]
 
@@ -75,6 +77,7 @@ class Kernel:
                     holders = (owner._parameters, owner._buffers, vars(owner))
                     holder = next(one for one in holders if name in one)
                     holder[name] = None
+                    # Counted from the end, since a call's arguments come first.
                     slots.append((holder, name, place - len(self.judged["state"])))
                 self._candidates[device] = model, slots
             return self._candidates[device]
@@ -149,7 +152,8 @@ class Kernel:
     def _as_judged(self, tensor: torch.Tensor, form: Form, device: torch.device) -> torch.Tensor:
         if tensor.device != device:
             raise ValueError(f"{self.judged['name']} got tensors on {device} and {tensor.device}")
-        if form_of(tensor, []) == form and tensor.data_ptr() % _ALIGNMENT_BYTES == 0:
+        is_lazy = tensor.is_conj() or tensor.is_neg()  # so its memory holds other values
+        if not is_lazy and form_of(tensor, []) == form and not tensor.data_ptr() % _ALIGNMENT_BYTES:
             return tensor
         return self._copied(tensor, form)
 

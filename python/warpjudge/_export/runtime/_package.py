@@ -39,8 +39,8 @@ def Model(*args: Any, **kwargs: Any) -> nn.Module:
     return module
 
 
-def _blank_module(original: type) -> object:
-    return _swapper.blank_module(original)
+def _blank_module(original: type, *earlier: Any) -> object:
+    return _swapper.blank_module(original, earlier)
 
 
 _folder = Path(__file__).resolve().parent
