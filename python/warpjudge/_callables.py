@@ -9,24 +9,32 @@ from torch.utils._pytree import tree_map_only
 
 from warpjudge import _pickling
 
+# The judge refuses a problem whose output never changes, but a test's arguments may be fixed by
+# design. Both sides then get a random number under this keyword, and hand it back untouched.
+_TAG = "warpjudge tag"
+
 
 class Called(nn.Module):
     """Has the callable's parameters, or else those of the module that it may have borrowed from."""
 
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, is_tagged: bool) -> None:
         super().__init__()
+        self._is_tagged = is_tagged
         function, self.module, self._constants = _pickling.load(path)
         self._function = [function]  # in a list, or a module would count twice
 
     def forward(self, /, *args: Any, **kwargs: Any) -> Any:
+        tag = kwargs.pop(_TAG) if self._is_tagged else None
         if self._constants:
             args = tuple(self._constants.get(place, value) for place, value in enumerate(args))
             kwargs = {name: self._constants.get(name, value) for name, value in kwargs.items()}
         try:
-            return self._function[0](*args, **kwargs)
+            output = self._function[0](*args, **kwargs)
         except Exception as error:
             _add_place(error)
             raise
+        # The judge shows a key that starts with "=" as it is.
+        return {"=output": output, "=tag": tag} if self._is_tagged else output
 
 
 def _add_place(error: Exception) -> None:
@@ -37,8 +45,9 @@ def _add_place(error: Exception) -> None:
         error.args = (f"{error.args[0]} (at {own[-1].filename}:{own[-1].lineno})",)
 
 
-def arguments(path: str, are_structured: bool) -> Any:
+def arguments(path: str, structured: list[int | str], is_tagged: bool) -> Any:
     """The judge holds a kernel to other values only where it has seen an input being drawn."""
+    made: dict[int, torch.Tensor] = {}  # so that a tensor that is passed twice stays one
 
     def as_drawn(tensor: torch.Tensor) -> torch.Tensor:
         if not tensor.is_floating_point() or tensor.layout != torch.strided:
@@ -47,7 +56,9 @@ def arguments(path: str, are_structured: bool) -> Any:
         drawn = torch.randn(count, device=tensor.device).to(tensor.dtype)
         drawn.copy_(tensor.detach().as_strided([count], [1], 0))
         view = drawn.as_strided(tensor.shape, tensor.stride(), tensor.storage_offset())
-        return view.requires_grad_(tensor.requires_grad)
+        return made.setdefault(id(tensor), view.requires_grad_(tensor.requires_grad))
 
     given = _pickling.load(path)
-    return given if are_structured else tree_map_only(torch.Tensor, as_drawn, given)
+    free = {key: value for key, value in given.items() if key not in structured}
+    tag = {_TAG: torch.randint(1 << 30, (4,))} if is_tagged else {}
+    return given | tree_map_only(torch.Tensor, as_drawn, free) | tag

@@ -10,6 +10,7 @@ import gc
 import importlib.machinery
 import importlib.util
 import inspect
+import io
 import linecache
 import marshal
 import operator
@@ -54,6 +55,23 @@ def save(value: object, path: Path) -> None:
         if operator_names:
             first = _what_registers(operator_names, path.parent)
             torch.save((first, value), path, pickling, pickle.HIGHEST_PROTOCOL)
+
+
+def learned_tensors_in(value: object, folder: Path) -> list[torch.Tensor]:
+    """The leaves with `requires_grad` that would travel with it, as those of a closure do."""
+    found: dict[int, torch.Tensor] = {}
+
+    class Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+        def reducer_override(self, item: Any) -> Any:
+            if not isinstance(item, torch.Tensor):
+                return _reduce(item, folder) or super().reducer_override(item)
+            if item.requires_grad and item.is_leaf:
+                found[id(item)] = item
+            return int, ()
+
+    with _test_modules_by_value():
+        Pickler(io.BytesIO(), pickle.HIGHEST_PROTOCOL).dump(value)
+    return list(found.values())
 
 
 def load(path: str) -> Any:

@@ -1,7 +1,9 @@
 """`warpjudge.testing`, used from a test file as a user would."""
 
 import ctypes
+import os
 import subprocess
+import sys
 import threading
 
 import pytest
@@ -11,7 +13,7 @@ import triton.language as tl
 from torch import nn
 from triton.backends.compiler import GPUTarget
 
-from warpjudge import _pickling
+from warpjudge import _pickling, testing
 from warpjudge.testing import assert_kernel, with_options
 
 assert_same = with_options(allow_pytorch=True, no_timing=True, trials=2)
@@ -93,6 +95,42 @@ def test_gradients_are_judged_on_request():
     options = {"allow_pytorch": True, "no_timing": True, "trials": 2, "backward": True}
     with pytest.raises(AssertionError, match=r"inputs\[0\]\.grad"):
         with_options(**options)(torch.square, lambda x: x * x.detach(), torch.randn(4, 16))
+
+
+def test_what_a_function_closes_over_gets_its_gradient_judged():
+    options = {"allow_pytorch": True, "no_timing": True, "trials": 2, "backward": True}
+    norm, x = nn.LayerNorm(16), torch.randn(4, 16)
+
+    def candidate(x):
+        return norm.bias + nn.functional.layer_norm(x, (16,)) * norm.weight.detach()
+
+    with pytest.raises(AssertionError, match=r"closed_over_0\.grad"):
+        with_options(**options)(lambda x: norm(x), candidate, x)
+
+
+def test_a_module_is_judged_with_its_own_parameters():
+    with pytest.raises(AssertionError, match="wrong with its own"):
+        assert_same(nn.Linear(8, 8), nn.Linear(8, 8), torch.randn(4, 8))
+
+
+def test_fixed_arguments_are_judged_as_they_are_with_a_warning():
+    def normalised(p):
+        return (p / p.sum(-1, keepdim=True)).cumsum(-1)
+
+    check = with_options(allow_pytorch=True, no_timing=True, trials=2, structured=True)
+    with pytest.warns(UserWarning, match="one output only"):
+        check(normalised, lambda p: p.cumsum(-1), torch.rand(8, 64).softmax(-1))
+    with pytest.raises(AssertionError, match="wrong_values"):
+        assert_same(lambda n: n.cumsum(-1), lambda n: n.cumsum(0), torch.randint(9, (8, 8)))
+    with pytest.raises(ValueError, match="structured lists 'p'"):
+        with_options(structured=["p"])(normalised, normalised, torch.ones(1))
+
+
+def test_workers_get_the_import_path_in_its_order(monkeypatch):
+    monkeypatch.setattr(testing, "_judges", {})
+    monkeypatch.setattr(testing, "Judge", lambda jobs: os.environ["PYTHONPATH"].split(os.pathsep))
+    monkeypatch.setattr(sys, "path", ["/first", f"{sys.prefix}/lib/site-packages", "/last"])
+    assert testing._shared_judge() == sys.path
 
 
 def test_faults_that_are_not_the_kernels_are_no_assertion_errors():
