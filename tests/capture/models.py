@@ -4,7 +4,11 @@ import collections
 import dataclasses
 import enum
 import functools
+import importlib
+import os
+import sys
 import time
+import types
 
 import torch
 from torch import nn
@@ -230,6 +234,74 @@ class Mixed(nn.Sequential):
 
 def mixed():
     return Mixed(nn.Linear(WIDTH, 8)), torch.randn(4, WIDTH)
+
+
+SETTINGS = {"scale": 2.0, "owner": "A secret"}
+LOGIN = {"scale": 2.0, "api_key": "A secret"}
+
+
+class Private(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.note, self.rounding, self.in_training = "A secret", "floor", "trunc"
+        self.config = Config()
+        self.config.folders = ["A secret"]
+
+    def forward(self, x):
+        rounding = self.in_training if self.training else self.rounding
+        return x.div(self.config.heads, rounding_mode=rounding) * SETTINGS["scale"]
+
+
+class LoggedIn(nn.Module):
+    def forward(self, x):
+        return x * LOGIN.get("scale")
+
+
+def private():
+    return row(Private(), LoggedIn())
+
+
+class Bounded(nn.Module):
+    def forward(self, chances, edges, shares):
+        return torch.bucketize(torch.log1p(-chances), edges) * shares
+
+
+def bounded():
+    values = torch.randn(4, WIDTH)
+    return Bounded(), ((4 * values).sigmoid() * 0.9999, values[0].sort()[0], values.softmax(-1))
+
+
+class Difference(nn.Module):
+    def forward(self, more, less):
+        return (more - less).sqrt()
+
+
+def difference():
+    less = torch.randn(4, WIDTH)
+    return Difference(), (less + 0.1, less)
+
+
+class Numbered(nn.Module):
+    def __init__(self, number):
+        super().__init__()
+        self.number = number
+
+    def forward(self, x):
+        return x * torch.tensor(float(self.number))
+
+
+def numbered():
+    return row(Numbered(1), Numbered(2), Numbered(2))
+
+
+def swapped():
+    swapper = types.SimpleNamespace(name="fast_norm")
+    return row(type("Norm", (Norm,), {"_kernel_swapper": swapper})())
+
+
+def elsewhere():
+    sys.path.insert(0, os.environ["FOLDER_OF_CODE"])
+    return row(importlib.import_module("far_away").Far())
 
 
 def only_a_model():

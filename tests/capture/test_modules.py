@@ -51,6 +51,10 @@ def test_modules_that_differ_in_a_setting_stay_apart(study):
     assert groups == [("0", 2), ("2", 1), ("3", 1), ("4", 1)]
 
 
+def test_modules_that_make_tensors_of_other_numbers_stay_apart(study):
+    assert [one["instances"] for one in study("numbered")[0] if one["is_offered"]] == [1, 2]
+
+
 def test_time_goes_to_the_module_that_spends_it_and_to_those_around_it(study):
     modules, _ = study("sleeping")
     times = {one["path"]: one["workloads"][0] for one in modules}
@@ -85,6 +89,26 @@ def test_only_the_code_that_a_module_needs_is_copied(study):
     assert "def rotated(" in text
     assert "class Norm" not in text
     assert "A secret" not in text
+
+
+def test_text_that_is_never_read_is_left_out(study):
+    problem = study("private")[1]("Private")
+    assert "A secret" not in problem.text
+    assert problem.Model().train()(torch.tensor(-3.0)) == -2
+
+
+def test_code_from_a_folder_that_the_example_adds_is_copied(study, tmp_path, monkeypatch):
+    code = "import torch\nclass Far(torch.nn.Module):\n    def forward(self, x): return -x\n"
+    (tmp_path / "far_away.py").write_text(code)
+    monkeypatch.setenv("FOLDER_OF_CODE", str(tmp_path))
+    assert "class Far(" in study("elsewhere")[1]("Far").text
+
+
+def test_drawn_values_keep_to_the_domain_of_the_real_ones(study):
+    chances, edges, shares = study("bounded")[1]("Bounded").draw()
+    assert 0 <= chances.min() < chances.max() < 1
+    assert (edges.diff() >= 0).all()
+    torch.testing.assert_close(shares.sum(-1), torch.ones(4))
 
 
 def test_code_that_cannot_be_copied_is_imported(study):
@@ -134,6 +158,9 @@ def test_a_tensor_that_is_passed_twice_stays_one(study):
     [
         ("with_lambda", "Applying", "self.function needs .*<lambda>, which is not defined at the"),
         ("local_class", "Inner", "it needs .*Inner, which is not defined at the top level"),
+        ("private", "LoggedIn", "api_key, which looks like a secret"),
+        ("difference", "Difference", "NaN on drawn inputs"),
+        ("swapped", "Norm", "it holds the exported kernel fast_norm"),
         ("hooked", "Norm", "it has hooks"),
         ("blind", "Blind", "its output is the same whatever values are drawn"),
     ],

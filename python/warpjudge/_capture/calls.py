@@ -25,6 +25,8 @@ Forward = Callable[..., Any]
 
 PLAIN = (bool, int, float, complex, str, bytes, type(None), torch.dtype, torch.device)
 
+_MOST_HASHED = 1024  # elements of a tensor that is made from Python's numbers
+
 
 @dataclasses.dataclass
 class Call:
@@ -131,6 +133,7 @@ class _Steps(OperatorWatch):  # type: ignore[no-untyped-call]
         result = operator(*args, **kwargs)
         if operator is torch.ops.aten.lift_fresh.default:  # as from torch.tensor
             self._note([result], True)
+            self.steps.append(hash(repr(result.flatten()[:_MOST_HASHED].tolist())))
         elif not operator.is_view:
             self.steps.append(hash((operator, form_of((args, kwargs)))))
             read, written = read_and_written(operator, args, kwargs)

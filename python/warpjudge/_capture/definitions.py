@@ -4,6 +4,7 @@ import ast
 import functools
 import importlib
 import inspect
+import itertools
 import os
 import symtable
 import sys
@@ -112,11 +113,13 @@ class Definitions:
                 continue
             if any(isinstance(node, ast.ImportFrom) and node.level for node in ast.walk(statement)):
                 raise CannotCopyError
-            for needed in _globals_in(symtable.symtable(ast.unparse(statement), "", "exec")):
+            rows = _rows_of(statement)
+            if isinstance(meaning, type) and issubclass(meaning, nn.Module):
+                rows = _without_constructor(statement, rows, lines)
+            text = "\n".join(lines[row] for row in rows)
+            for needed in _globals_in(symtable.symtable(text, "", "exec")):
                 self._copy(module, needed)
-            decorators = getattr(statement, "decorator_list", [])
-            first = min(node.lineno for node in (statement, *decorators))
-            self.copied[module.__name__, first] = "\n".join(lines[first - 1 : statement.end_lineno])
+            self.copied[module.__name__, rows[0]] = text
         if "annotations" in vars(module):
             self.imports = {"from __future__ import annotations\n": None} | self.imports
 
@@ -160,6 +163,25 @@ def _parsed(module: ModuleType) -> tuple[list[str], list[ast.stmt]]:
         raise CannotCopyError from None
     statements = ast.parse(source).body
     return source.split("\n"), [s for s in statements if not _runs_only_as_script(s)]
+
+
+def _rows_of(statement: ast.stmt) -> list[int]:
+    first = min(node.lineno for node in (statement, *getattr(statement, "decorator_list", [])))
+    return list(range(first - 1, statement.end_lineno or first))
+
+
+def _without_constructor(statement: ast.stmt, rows: list[int], lines: list[str]) -> list[int]:
+    """A problem never runs a module's own, which may name keys, paths and much other code."""
+    body = statement.body if isinstance(statement, ast.ClassDef) else []
+    for method in body if len(body) > 1 else []:
+        if isinstance(method, ast.FunctionDef) and method.name == "__init__":
+            own = _rows_of(method)
+            blank = itertools.takewhile(
+                lambda r: not lines[r].strip(), range(own[-1] + 1, rows[-1])
+            )
+            left_out = {*own, *blank}
+            return [row for row in rows if row not in left_out]
+    return rows
 
 
 def _runs_only_as_script(statement: ast.stmt) -> bool:

@@ -5,6 +5,7 @@ import dataclasses
 import importlib
 import importlib.machinery
 import importlib.util
+import os
 import sys
 from collections.abc import Mapping
 from pathlib import Path
@@ -46,6 +47,7 @@ class Example:
 
 
 def load(path: str, function: str, on_gpu: bool, keeps_modes: bool) -> Example:
+    earlier_path = set(sys.path)
     module, root = _import_file(Path(path).absolute())
     make = getattr(module, function, None)
     if not callable(make):
@@ -58,7 +60,7 @@ def load(path: str, function: str, on_gpu: bool, keeps_modes: bool) -> Example:
         raise UsageError(f"{function}() must return an nn.Module first, not {type(model).__name__}")
     if isinstance(model, torch.jit.ScriptModule):
         raise CaptureError("it is TorchScript, which calls its modules where Python cannot see")
-    args, kwargs = _split(returned[1])
+    args, kwargs = split_arguments(returned[1])
     if len(returned) == 3:
         if not isinstance(returned[2], Mapping):
             raise UsageError(f"the keywords that {function}() returns third must be a dict")
@@ -71,10 +73,12 @@ def load(path: str, function: str, on_gpu: bool, keeps_modes: bool) -> Example:
     arguments = tree_map_only(
         torch.Tensor, lambda t: moved.setdefault(id(t), t.detach().to(device)), (args, kwargs)
     )
-    return Example(model, arguments, device, [str(root), str(Path.cwd())])
+    # The user's file may add folders of code. An installed library adds only its own.
+    added = [os.path.abspath(f) for f in sys.path if f not in earlier_path and "-packages" not in f]
+    return Example(model, arguments, device, [*added, str(root), str(Path.cwd())])
 
 
-def _split(given: object) -> Arguments:
+def split_arguments(given: object) -> Arguments:
     """A dict has keywords, and positions under 0, 1 and so on, as that of `get_inputs` does."""
     if not isinstance(given, Mapping):
         return (tuple(given) if isinstance(given, tuple | list) else (given,)), {}

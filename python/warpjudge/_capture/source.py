@@ -13,7 +13,7 @@ from pathlib import Path
 import torch
 from torch import nn
 
-from warpjudge._capture import CaptureError, tensors, values
+from warpjudge._capture import CaptureError, privacy, tensors, values
 from warpjudge._capture.definitions import Definitions
 from warpjudge._capture.groups import Group, Workload, attributes_of
 from warpjudge._capture.values import block, call, is_name, keywords
@@ -29,6 +29,7 @@ class Style:
     copies_code: bool = True
     has_objects: bool = False  # such as a configuration
     varied: int = 0  # which argument is drawn though it is a table or indices; 1 is the largest
+    read: frozenset[str] = frozenset()  # the attributes whose text is needed
 
 
 class ProblemWriter:
@@ -36,7 +37,8 @@ class ProblemWriter:
         self._style = style
         self._definitions = Definitions(folders, style.copies_code)
         self._tensors = tensors.TensorWriter()
-        self._values = values.ValueWriter(self._definitions, self._tensors)
+        self._values = values.ValueWriter(self._definitions, self._tensors, style.read)
+        self.withheld = self._values.withheld  # the attributes whose text was not
         self.left_out: dict[str, str] = {}  # attributes, each with the cause
 
     def write(self, group: Group, workloads: list[Workload], folder: Path, name: str) -> str | None:
@@ -65,12 +67,14 @@ class ProblemWriter:
         ]
         parts = [
             "\n\n".join(head),
-            *self._definitions.copied.values(),
+            *privacy.without_unread_items([*self._definitions.copied.values()]),
             self._definitions.quoted_source(module),
             *own,
             *(text.strip() for helper, text in _HELPERS.items() if f"{helper}(" in "".join(own)),
         ]
-        (folder / f"{name}.py").write_text("\n\n\n".join(filter(None, parts)) + "\n", "utf-8")
+        text = "\n\n\n".join(filter(None, parts)) + "\n"
+        privacy.require_no_secret(text)
+        (folder / f"{name}.py").write_text(text, "utf-8")
         return data
 
     def has_copied_code(self) -> bool:
@@ -88,7 +92,7 @@ class ProblemWriter:
             new = f"nn.Parameter({drawn}{', requires_grad=False' * (not parameter.requires_grad)})"
             lines.append(_assignment(path, name, named.get(id(parameter), new)))
             named.setdefault(id(parameter), _member(path, name))
-        attributes = attributes_of(module)
+        attributes = self._values.shareable(attributes_of(module))
         # As buffers, plain tensors follow the model to the judged device.
         loose = {name: t for name, t in attributes.items() if isinstance(t, torch.Tensor)}
         for name, buffer in (module._buffers | loose).items():

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import torch
 
-from warpjudge._capture import CaptureError
+from warpjudge._capture import CaptureError, domains
 from warpjudge._worker.tensors import memory_of
 
 _MOST_LISTED = 16  # elements that are written out
@@ -94,7 +94,16 @@ class TensorWriter:
             return f"torch.full({shape}, {number(sample[0].item())}, dtype={dtype})"
         is_table = is_fixed and not varies and memory.nbytes <= _MOST_RECORDED_BYTES
         is_special = not bool(sample.isfinite().all()) or (not varies and _is_discrete(sample))
-        return self._exact(memory) if is_table or is_special else self._drawn(memory, sample)
+        if is_table or is_special:
+            return self._exact(memory)
+        drawn = self._drawn(memory, sample)
+        if memory.itemsize == 1:  # float8 has next to no operators
+            return drawn
+        drawn += domains.bounds_of(used, sample)
+        if (built := domains.with_rows_like(used, drawn)) is None:
+            return drawn
+        # Its rows are not those of its memory.
+        return built if memory is used else drawn if varies else self._exact(memory)
 
     def _drawn(self, memory: torch.Tensor, sample: torch.Tensor) -> str:
         shape, mean = tuple(memory.shape), sample.mean().item()
@@ -102,10 +111,7 @@ class TensorWriter:
         if memory.is_complex():
             return f"(torch.randn({shape}, dtype={memory.dtype}) * {std:.3g})"
         centre = f", mean={mean:.3g}" if abs(mean) > std / 10 else ""
-        drawn = f"_normal({shape}, {memory.dtype}{centre}, std={std:.3g})"
-        least = sample.min().item()
-        # A variance, or what comes out of a ReLU, must not turn negative.
-        return f"{drawn}.clamp(min={least:.3g})" if least >= 0 and memory.itemsize > 1 else drawn
+        return f"_normal({shape}, {memory.dtype}{centre}, std={std:.3g})"
 
     def _exact(self, memory: torch.Tensor) -> str:
         shape, dtype, flat = tuple(memory.shape), memory.dtype, memory.cpu().reshape(-1)

@@ -6,7 +6,7 @@ import json
 import keyword
 import textwrap
 import weakref
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from torch import nn
 
 from warpjudge._capture import CaptureError
 from warpjudge._capture.definitions import Definitions
+from warpjudge._capture.privacy import holds_text
 from warpjudge._capture.tensors import TensorWriter, number
 
 _ROOM = 88  # columns; a constructor's lines are indented twice, and their arguments thrice
@@ -44,8 +45,12 @@ def _restored(made, state, items=None, pairs=None):
 class ValueWriter:
     """Its errors' messages have no subject."""
 
-    def __init__(self, definitions: Definitions, tensors: TensorWriter) -> None:
-        self._definitions, self._tensors = definitions, tensors
+    def __init__(
+        self, definitions: Definitions, tensors: TensorWriter, read: Collection[str]
+    ) -> None:
+        """`read` names the attributes that the module has been seen to read."""
+        self._definitions, self._tensors, self._read = definitions, tensors, read
+        self.withheld: set[str] = set()
         self._open: list[int] = []  # the values that hold the current one
         self.named: dict[int, str] = {}  # the expressions for what has been written already
 
@@ -68,6 +73,12 @@ class ValueWriter:
         elif hasattr(value, "__dict__") and not (id(value) in self.named or _is_code(value)):
             raise _unstorable(value)
         return self._short(value)
+
+    def shareable(self, attributes: dict[str, Any]) -> dict[str, Any]:
+        """Without text that is never read, which may be a key or a private path."""
+        unread = {n for n, value in attributes.items() if n not in self._read and holds_text(value)}
+        self.withheld |= unread
+        return {name: value for name, value in attributes.items() if name not in unread}
 
     def blank(self, kind: type, fields: dict[str, str]) -> str:
         return call("_blank", [self._definitions.name_of(kind), *keywords(fields)])
@@ -130,7 +141,7 @@ class ValueWriter:
 
     def _fields(self, state: dict[str, Any]) -> dict[str, str]:
         fields = {}
-        for name, field in state.items():
+        for name, field in self.shareable(state).items():
             try:
                 fields[name] = self._short(field)
             except CaptureError:
