@@ -2,7 +2,7 @@
 
 python bench/sol_harness.py CHECKOUT [--only triton]
 
-Both run as commands, one after the other, and both write a trace. The harness needs pydantic,
+Both run as commands by its tolerances, and both write a trace. The harness needs pydantic,
 click, rich and cupti-python.
 """
 
@@ -43,7 +43,7 @@ def compare(solution, checkout, folder):
         os.environ | {"PYTHONPATH": os.pathsep.join([str(checkout / "src"), *sys.path[1:]])},
     )
     ours_s, ours = run(
-        ["warpjudge", "check", solution.problem, solution.path, "--allow-pytorch", "--trace"],
+        ["warpjudge", "check", solution.problem, solution.path, "--policy=sol", "--trace"],
         folder / "ours.jsonl",
     )
     print(f"{solution.name}: {ours_s:.1f} s, theirs {theirs_s:.1f} s")

@@ -20,6 +20,8 @@ def start_from(archive_path: str) -> None:
 
     # Precompiled headers lie outside the cache, and take a hundred times its size.
     inductor.cpp_cache_precompile_headers = False
+    # Its own launchers are cached with this worker's folder, and would save their tuning there.
+    inductor.use_static_cuda_launcher = False
     # Otherwise it tries each vector instruction set in a new Python, even when all is cached.
     inductor.cpp.vec_isa_ok = True
     VecISA._avx_py_load = ""  # The trials of AVX-512 ignore that, and each would import PyTorch.

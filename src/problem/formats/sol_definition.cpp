@@ -131,12 +131,6 @@ class WorkloadReader {
         const size_t count = ++uuid_counts_[uuid];
         const AxisSizes sizes = sizes_in(workload, definition_["axes"]);
         check_tolerance(workload["tolerance"]);
-        if (const Entry inputs = workload["inputs"]) {
-            for (const Entry& input : inputs.members()) {
-                if (!definition_["inputs"][input.key()])
-                    input.fail("is no input of the definition");
-            }
-        }
         OrderedJson read{{"id", count > 1 ? fmt::format("{} #{}", uuid, count) : uuid},
                          {"given", workload.json()},
                          {"sizes", sizes},
@@ -146,6 +140,7 @@ class WorkloadReader {
         for (const OrderedJson& tensor : details_["inputs"]) {
             const std::vector<int64_t> shape = shape_at(tensor, sizes, workload);
             const Entry input = workload["inputs"][tensor["name"]];
+            if (!input && tensor["shape"].is_null()) refuse_unknown_input(workload["inputs"]);
             if (!input || checked_type_of(input) != "safetensors") continue;
             try {
                 read["blobs"][input.key()] = find_blob(input, blob_roots_, tensor["dtype"], shape);
@@ -155,6 +150,15 @@ class WorkloadReader {
             }
         }
         all_.push_back(std::move(read));
+    }
+
+    /// Real workloads list inputs that their definition has dropped. But beside a scalar that has
+    /// no value, an unknown name is a misspelling.
+    void refuse_unknown_input(const Entry& inputs) const {
+        if (!inputs) return;
+        for (const Entry& input : inputs.members()) {
+            if (!definition_["inputs"][input.key()]) input.fail("is no input of the definition");
+        }
     }
 
     std::string checked_type_of(const Entry& input) const {
