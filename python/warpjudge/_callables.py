@@ -1,5 +1,6 @@
 """What the problem and the candidate that `warpjudge.testing` writes do within a worker."""
 
+import copy
 import traceback
 from typing import Any
 
@@ -19,9 +20,24 @@ class Called(nn.Module):
 
     def __init__(self, path: str, is_tagged: bool) -> None:
         super().__init__()
-        self._is_tagged = is_tagged
+        self._path, self._is_tagged = path, is_tagged
         function, self.module, self._constants = _pickling.load(path)
         self._function = [function]  # in a list, or a module would count twice
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Called":
+        """A function is not copied, and would go on using the parameters that it closes over."""
+        if type(self.module) is not nn.Module:
+            made = Called.__new__(Called)
+            vars(made).update(copy.deepcopy(vars(self), memo))
+            return made
+        made = Called(self._path, self._is_tagged)
+        for new, old in zip(made.parameters(), self.parameters(), strict=True):
+            new.data = old.detach().clone()
+        # The judge's wrapper around this module shares that dict, and may have copied it already.
+        modules = copy.deepcopy(self._modules, memo)
+        modules.update(made._modules)
+        made._modules = modules
+        return made
 
     def forward(self, /, *args: Any, **kwargs: Any) -> Any:
         tag = kwargs.pop(_TAG) if self._is_tagged else None
@@ -47,7 +63,6 @@ def _add_place(error: Exception) -> None:
 
 def arguments(path: str, structured: list[int | str], is_tagged: bool) -> Any:
     """The judge holds a kernel to other values only where it has seen an input being drawn."""
-    made: dict[int, torch.Tensor] = {}  # so that a tensor that is passed twice stays one
 
     def as_drawn(tensor: torch.Tensor) -> torch.Tensor:
         if not tensor.is_floating_point() or tensor.layout != torch.strided:
@@ -56,7 +71,7 @@ def arguments(path: str, structured: list[int | str], is_tagged: bool) -> Any:
         drawn = torch.randn(count, device=tensor.device).to(tensor.dtype)
         drawn.copy_(tensor.detach().as_strided([count], [1], 0))
         view = drawn.as_strided(tensor.shape, tensor.stride(), tensor.storage_offset())
-        return made.setdefault(id(tensor), view.requires_grad_(tensor.requires_grad))
+        return view.requires_grad_(tensor.requires_grad)
 
     given = _pickling.load(path)
     free = {key: value for key, value in given.items() if key not in structured}

@@ -99,13 +99,9 @@ def test_gradients_are_judged_on_request():
 
 def test_what_a_function_closes_over_gets_its_gradient_judged():
     options = {"allow_pytorch": True, "no_timing": True, "trials": 2, "backward": True}
-    norm, x = nn.LayerNorm(16), torch.randn(4, 16)
-
-    def candidate(x):
-        return norm.bias + nn.functional.layer_norm(x, (16,)) * norm.weight.detach()
-
+    weight, x = nn.Parameter(torch.randn(16)), torch.randn(4, 16)
     with pytest.raises(AssertionError, match=r"closed_over_0\.grad"):
-        with_options(**options)(lambda x: norm(x), candidate, x)
+        with_options(**options)(lambda x: x * weight, lambda x: x * weight.detach(), x)
 
 
 def test_a_module_is_judged_with_its_own_parameters():
