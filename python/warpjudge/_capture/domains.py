@@ -39,7 +39,7 @@ def with_rows_like(tensor: torch.Tensor, drawn: str) -> str | None:
         built = f"nn.functional.normalize({drawn}, dim=-1)"
     if len(rows) * math.lgamma(width + 1) > math.log(_LEAST_ODDS):
         for sign, order in ((1, ""), (-1, "descending=True")):
-            if (sign * rows.diff() >= 0).all():
+            if (steps := sign * rows.diff()).min() >= 0 and steps.any():
                 return f"{built or drawn}.sort({order}).values"
     return built
 
