@@ -74,6 +74,8 @@ inline constexpr std::array languages{
              .install = "pip install 'jax[cuda13]'",
              .variable_prefixes = "JAX_ XLA_",
              .cache_variable = "JAX_COMPILATION_CACHE_DIR"},
+    Language{
+        .name = "FlashInfer", .module = "flashinfer", .install = "pip install flashinfer-python"},
     Language{.name = "ThunderKittens",
              .headers = "kittens.cuh",
              .install = "clone it, and set THUNDERKITTENS_ROOT",

@@ -72,6 +72,7 @@ def test_a_full_disk_is_the_judges_fault(judge, room, written):
     [
         ("import tilelang.language as T", "tilelang", "TileLang"),
         ("from cutlass import cute", "cutlass", "CuTe DSL"),
+        ("import flashinfer", "flashinfer", "FlashInfer"),
     ],
 )
 def test_a_missing_kernel_language_is_the_judges_fault(
