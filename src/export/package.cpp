@@ -198,6 +198,7 @@ std::vector<std::string> describe_coverage(const Verdict& verdict, const KernelS
     }
     if (std::ranges::count(survey.requirements, "warpjudge") > 0)
         lines.emplace_back("It imports warpjudge, so the package depends on that.");
+    lines.emplace_back("It holds the problem and the candidate as source.");
     std::vector<std::string> names;
     names.reserve(survey.files.size());
     for (const auto& [path, contents] : survey.files) names.push_back(fs::path(path).filename());
