@@ -36,9 +36,9 @@ def run(command, trace, environment=None):
 
 def compare(solution, checkout, folder):
     """How far each workload's time is from theirs, and the same for the reference."""
+    harness = (sys.executable, "-m", "sol_execbench.cli.main", "--compile-timeout=600")
     theirs_s, theirs = run(
-        [sys.executable, "-m", "sol_execbench.cli.main", solution.problem]
-        + ["--solution", solution.path, "--compile-timeout", "600", "--output"],
+        [*harness, solution.problem, "--solution", solution.path, "--output"],
         folder / "theirs.jsonl",
         os.environ | {"PYTHONPATH": os.pathsep.join([str(checkout / "src"), *sys.path[1:]])},
     )

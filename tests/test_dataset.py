@@ -104,7 +104,7 @@ def test_a_row_needs_only_code_and_its_name_is_no_path(dataset, tmp_path):
 def test_a_name_that_starts_with_a_number_displaces_no_other_problem(dataset, judge, tmp_path):
     names = ["relu", "softmax", "2_layer_mlp"]
     rows = [{"code": MEAN, "name": name, "score": float("nan")} for name in names]
-    written = places(dataset("problems", table(tmp_path / "t.jsonl", rows), ELSEWHERE))
+    written = places(dataset("problems", table(tmp_path / "t.json", rows), ELSEWHERE))
     assert [name for _, _, name in written] == ["1_relu", "2_softmax", "3_2_layer_mlp"]
     (tmp_path / "mine").mkdir()
     for name in names:

@@ -38,9 +38,9 @@ bool is_table(const fs::path& path) {
         return is_file_of_kind(path, {".parquet", ".jsonl", ".ndjson"});
     // Hugging Face's `to_json` writes lines, and a definition has no `code`.
     std::string first_line(most_first_line_bytes, '\0');
-    std::ifstream(path).getline(first_line.data(), std::ssize(first_line));
+    first_line.resize(std::ifstream(path).get(first_line.data(), std::ssize(first_line)).gcount());
     try {
-        return parse_python_json(without_byte_order_mark(first_line.c_str())).contains("code");
+        return parse_python_json(without_byte_order_mark(first_line)).contains("code");
     } catch (const std::runtime_error&) {
         return false;
     }

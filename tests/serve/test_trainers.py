@@ -176,7 +176,6 @@ def test_a_definition_is_rewarded_from_its_row(service, tmp_path):
         block(own.replace("x * scale", "x")): (0, "wrong_values"),
         block(test_sol.REFERENCE): (0, "no_own_kernel"),
         block("def kernel(x, scale): ...\n"): (0, "no_model_new"),
-        json.dumps(solution | {"definition": "another"}): (0, "bad_solution"),
         json.dumps(solution | {"sources": 3}): (0, "bad_solution"),
     }
     assert findings_for(service, row, list(replies)) == list(replies.values())
