@@ -12,6 +12,8 @@ from conftest import COMMAND, PRELUDE
 from model_server import ModelServer, Say
 from serve.load import PROBLEM, RIGHT, WRONG, Service, request_for
 
+pytest.importorskip("ray")
+
 LOOPBACK = ("0100007F", "0000000000000000FFFF00000100007F")  # as /proc writes 127.0.0.1
 
 BUILT = f"""{PRELUDE}

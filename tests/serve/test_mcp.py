@@ -3,8 +3,10 @@
 import asyncio
 import os
 
-import mcp
+import pytest
 from serve.load import PROBLEM, RIGHT, WRONG
+
+mcp = pytest.importorskip("mcp")
 
 
 def talk(judge, mode, conversation, *options):
