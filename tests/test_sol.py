@@ -196,6 +196,8 @@ def test_destinations_must_be_taken_and_written(hear, problem, solution):
 def test_a_warm_judge_writes_traces_too(hear, tmp_path, problem, solution):
     hear(problem(), solution(WRITES), no_timing=False, timing_budget=0.01, trace=tmp_path / "trace")
     assert (tmp_path / "trace").read_text().count('"PASSED"') == 2
+    lost = hear(problem(), solution(REFERENCE), no_timing=False, trace="/dev/full")
+    assert "judge_failed" in lost.codes
 
 
 def test_a_trace_set_has_its_workloads_and_blobs_under_its_root(hear, tmp_path, judge):
@@ -238,11 +240,11 @@ def test_a_trace_set_is_judged_again(judge, tmp_path):
         evaluations = [{"status": s, "timestamp": f"2026-01-0{day}"} for day, s in statuses]
         write(root / f"traces/{name}.jsonl", *(common | {"evaluation": e} for e in evaluations))
 
-    add("beside", "a", {}, (2, "PASSED"), (1, "COMPILE_ERROR"))
-    (root / "solutions/main.py").write_text(WRITES)
+    add("right", "a", {"content": WRITES}, (2, "PASSED"), (1, "COMPILE_ERROR"))
     add("wrong", "a", {"content": WRITES + "    sums += 1\n"}, (1, "PASSED"))
     add("mended", "b", {"content": WRITES}, (1, "INCORRECT_SHAPE"))
-    add("malformed", "b", {"path": "../main.py"})
+    add("borrowed", "b", {})
+    (root / "solutions/main.py").write_text(WRITES)  # which may be anyone's
     add("stray", "b", {"content": WRITES}, made_for="other")
     options = ("--out=out", "--device=cpu", "--no-timing", "--allow-pytorch", "--json")
     done = judge.run("rejudge", root, "--problems", root, *options)
@@ -258,6 +260,20 @@ def test_a_trace_set_is_judged_again(judge, tmp_path):
     assert [one["correctness"] for one in results["scale_and_sum"]] == [False, True]
     scores = json.loads(judge.run("report", "out", "--out=pages", "--json").stdout)
     assert [(row["model"], row["fast_0"]) for row in scores["models"]] == [("a", 0.5), ("b", 0.5)]
+
+    broken = judge.file("broken.py", "1 / 0")
+    done = judge.run("rejudge", root, "--problems", root, *options[1:2], "--out=other",
+                     "--allow-pytorch", f"--baseline={broken}")  # fmt: skip
+    assert done.returncode != 0 and "The baseline 'broken'" in done.stdout + done.stderr
+
+
+def test_only_source_code_is_read_from_beside_a_solution(hear, judge, problem, solution):
+    judge.file(".env", "KEY=1")
+    judge.file("main.py", WRITES)
+    assert hear(problem(), solution({"main.py": None})).accepted
+    verdict = hear(problem(), solution({"main.py": None, ".env": None}))
+    assert verdict["status"] == "bad_input"
+    assert "only Python, C++ and CUDA" in verdict.error["message"]
 
 
 def test_custom_inputs_get_every_axis(hear, judge, problem):

@@ -1,7 +1,10 @@
 #include "torch.hpp"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 #include <array>
+#include <memory>
 
 #include "dlpack.hpp"
 
@@ -10,6 +13,15 @@ namespace {
 
 PyObject* intern(const char* name) {
     return own(PyUnicode_InternFromString(name)).release();
+}
+
+// From this size on glibc maps each allocation anew, and faulting it in page by page takes several
+// times as long as the reduction.
+void prefer_huge_pages(void* data, size_t bytes) {
+    constexpr size_t always_mapped_bytes = size_t{32} << 20;
+    constexpr size_t huge_page_bytes = size_t{2} << 20;
+    if (bytes >= always_mapped_bytes && std::align(huge_page_bytes, 1, data, bytes) != nullptr)
+        madvise(data, bytes / huge_page_bytes * huge_page_bytes, MADV_HUGEPAGE);
 }
 
 // Follows a dotted path from the torch module.
@@ -184,6 +196,8 @@ NewTensor DeviceScope::allocate(DType dtype, const std::vector<int64_t>& shape) 
     Object tensor = call(index_ == cpu_index ? torch->empty_on_cpu : torch->empty_on_cuda,
                          to_tuple(shape).get(), to_tuple(strides).get(), torch_dtype(dtype));
     void* data = first_element(export_tensor(tensor.get(), "the result"));
+    if (index_ == cpu_index && !shape.empty())
+        prefer_huge_pages(data, shape[0] * strides[0] * element_bytes(dtype));
     return {std::move(tensor), data};
 }
 

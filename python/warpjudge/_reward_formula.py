@@ -73,9 +73,9 @@ def reward_of(
     """
     status, findings = verdict["status"], verdict["findings"]
     if status == "judge_error":
-        _raise_unless_off_backend(findings[0], checked_backend(backend))
+        _raise_unless_off_backend(verdict, checked_backend(backend))
         reward = unearned("build_failed", "wrong_backend", scale)
-    elif status == "bad_input" and _names_candidate(findings[0]["message"], verdict):
+    elif status == "bad_input" and names_candidate(verdict):
         reward = unearned("build_failed", findings[0]["code"], scale)
     elif status != "accepted":
         reward = unearned(status, findings[0]["code"], scale)
@@ -117,20 +117,23 @@ def checked_backend(backend: str | None) -> str | None:
     return backend
 
 
-def _names_candidate(message: str, verdict: Mapping[str, Any]) -> bool:
-    path = (verdict.get("candidate") or {}).get("path")
+def names_candidate(verdict: Mapping[str, Any]) -> bool:
+    """Whether the deciding finding is about the candidate's file."""
+    path, message = (verdict.get("candidate") or {}).get("path"), verdict["findings"][0]["message"]
     return bool(path and re.search(rf"(?<![\w./-]){re.escape(path)}", message))
 
 
-def _raise_unless_off_backend(finding: Mapping[str, Any], backend: str | None) -> None:
-    """Returns only if the judge lacks something that the task's backend does not need."""
+def _raise_unless_off_backend(verdict: Mapping[str, Any], backend: str | None) -> None:
+    """Returns only if the judge lacks something that the kernel needs, and its backend does not."""
+    finding, stages = verdict["findings"][0], verdict.get("stages")
+    is_the_kernels = not stages or stages[-1]["name"] not in ("audit", "baseline")
     code, message = finding["code"], finding["message"]
     text = f"{code}: {message} {finding.get('fix') or ''}".rstrip()
     # A full disk is a missing_tool too, and may pass.
     if code == "missing_language" or (code == "missing_tool" and re.search(_BUILD_TOOLS, message)):
         if backend is None:
             text += ' If the task asked for another language, name it, as in backend="cuda".'
-        elif not re.search(_BACKEND_NEEDS[backend], message):
+        elif is_the_kernels and not re.search(_BACKEND_NEEDS[backend], message):
             return
     elif code not in _SETUP_FAULTS:
         raise ServiceError(text, "judge_error")

@@ -31,7 +31,14 @@ from warpjudge._client import (
 )
 from warpjudge._http import Endpoint, Json, ServiceError
 from warpjudge._local_service import LocalService
-from warpjudge._reward_formula import Reward, Scale, checked_backend, reward_of, unearned
+from warpjudge._reward_formula import (
+    Reward,
+    Scale,
+    checked_backend,
+    names_candidate,
+    reward_of,
+    unearned,
+)
 from warpjudge._tasks import blocking, run_all
 
 __all__ = [
@@ -210,7 +217,8 @@ class _Scorer:
     def _reward_of(self, verdict: Json, kernel: str) -> Reward:
         # The judge takes malformed JSON for its user's mistake, or for a broken problem. Here the
         # model wrote it, and must not get itself masked that way.
-        if verdict["status"] in ("bad_input", "bad_problem") and _is_json(kernel):
+        is_unread = verdict["status"] in ("bad_input", "bad_problem") and names_candidate(verdict)
+        if is_unread and _is_json(kernel):
             return unearned("build_failed", "bad_solution", self._scale)
         reward = reward_of(verdict, self._scale, self._backend, self._against)
         if reward["masked"]:

@@ -119,7 +119,7 @@ void complete_opening(Opening& opening, EpisodeOptions& options, EpisodeServices
 Verdict audit_problem(const CheckOptions& check, EpisodeServices& services, Progress& progress) {
     Verdict audit = services.audit(check, progress);
     require_fault_free(audit);
-    if (lacks_a_module(audit)) throw Rejection{audit.error()};
+    if (is_fault_of_setup(audit)) throw Rejection{audit.error()};
     return audit;
 }
 

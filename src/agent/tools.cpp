@@ -313,16 +313,21 @@ bool judges_kernel(const ToolResult& result) {
 }
 
 bool shows_unfit_problem(const ToolResult& result) {
-    return result.status() == Status::bad_problem && !counts_against_kernel(result);
+    return result.status() == Status::bad_problem && !counts_against_kernel(result) &&
+           !is_judges_fault(result);
 }
 
-bool lacks_a_module(const Verdict& verdict) {
+bool is_fault_of_setup(const Verdict& verdict) {
     return verdict.status == Status::bad_problem &&
-           contains(verdict.error().message, "ModuleNotFoundError");
+           (verdict.error().is(codes::baseline_failed) ||
+            contains(verdict.error().message, "ModuleNotFoundError"));
 }
 
 bool is_judges_fault(const ToolResult& result) {
-    return result.status() == Status::judge_error;
+    // Only a right kernel meets the baselines, so ending there would leave just wrong ones to
+    // score.
+    return result.status() == Status::judge_error ||
+           (result.verdict && result.verdict->has(codes::baseline_failed));
 }
 
 }  // namespace warpjudge

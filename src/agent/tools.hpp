@@ -52,9 +52,9 @@ bool judges_kernel(const ToolResult& result);
 
 bool shows_unfit_problem(const ToolResult& result);
 
-/// Whether the problem is unfit only for a module that this machine lacks. A record must not end on
-/// that, since installing the module changes nothing in it.
-bool lacks_a_module(const Verdict& verdict);
+/// Whether the problem is unfit only for a baseline that fails, or a module that this machine
+/// lacks. A record must not end on that, since mending it changes nothing in the problem.
+bool is_fault_of_setup(const Verdict& verdict);
 
 bool is_judges_fault(const ToolResult& result);
 

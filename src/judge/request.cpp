@@ -59,7 +59,11 @@ Request read_request(CheckOptions& options, Subject subject) {
             settings.allow_pytorch && request.candidate->text == request.problem.text;
         request.baselines = read_baselines(settings.baseline.value_or(""), options.files);
         for (Baseline& baseline : request.baselines) {
-            if (baseline.source) baseline.source = unpacked(*baseline.source);
+            if (!baseline.source) continue;
+            baseline.source = unpacked(*baseline.source);
+            // The problem runs in the baseline's worker too, and a client's must read no files.
+            if (!request.problem.folder && !request.candidate->folder)
+                baseline.source->folder.reset();
         }
         for (const Source& kernel : request.kernels())
             check_same_definition(request.problem, kernel, verdict);

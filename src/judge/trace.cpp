@@ -36,17 +36,18 @@ class TraceFile {
             if (written < 0) {
                 const int cause = errno;
                 std::ignore = ftruncate(file_.get(), end);  // half a line would spoil the file
-                refuse_trace(cause);
+                refuse_trace(codes::judge_failed, cause);
             }
             rest.remove_prefix(written);
         }
     }
 
   private:
-    [[noreturn]] void refuse_trace(int cause = errno) const {
-        refuse(fmt::format("--trace cannot write {}: {}.", path_,
-                           std::generic_category().message(cause)),
-               "Choose another file, or free some space.");
+    [[noreturn]] void refuse_trace(const Code& code = codes::usage, int cause = errno) const {
+        throw Rejection{{code,
+                         fmt::format("--trace cannot write {}: {}.", path_,
+                                     std::generic_category().message(cause)),
+                         "Choose another file, or free some space."}};
     }
 
     std::string path_;

@@ -89,7 +89,7 @@ Episode judge_case(const Case& judged, const fs::path& out, CheckOptions check, 
     if (lacks_a_gpu(verdict)) {
         record.pause({utc_now(), "judge_error",
                       "It seems to need a GPU, so it waits for one. " + verdict.error().message});
-    } else if (verdict.status == Status::judge_error || lacks_a_module(verdict)) {
+    } else if (verdict.status == Status::judge_error || is_fault_of_setup(verdict)) {
         record.pause({utc_now(), "judge_error", verdict.error().message});
     } else {
         const bool has_verdict = kernel || verdict.status == Status::bad_problem;

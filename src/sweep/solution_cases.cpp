@@ -6,7 +6,6 @@
 #include "base/text.hpp"
 #include "imports/python_json.hpp"
 #include "imports/trace_set.hpp"
-#include "problem/formats/sol.hpp"
 #include "sweep/problem_files.hpp"
 #include "sweep/run_folder.hpp"
 
@@ -33,15 +32,6 @@ Definitions definitions_among(const std::vector<ProblemFile>& problems,
     return definitions;
 }
 
-/// With the sources that lie beside it. A malformed one stays as it is, for the judge to refuse.
-std::string whole_text_of(const fs::path& solution) {
-    try {
-        return read_sol_path(solution).value().to_text();
-    } catch (const Rejection&) {
-        return read_file(solution);
-    }
-}
-
 }  // namespace
 
 std::vector<Case> solution_cases(const RejudgeOptions& options, const fs::path& run,
@@ -66,7 +56,8 @@ std::vector<Case> solution_cases(const RejudgeOptions& options, const fs::path& 
         one.attempt.problem_name = solution.definition;
         one.attempt.sample = samples[{model, solution.definition}]++;
         one.attempt.kernel_path = solution.path;
-        one.attempt.kernel = whole_text_of(solution.path);
+        // As text, so that it cannot claim the files beside it as its sources.
+        one.attempt.kernel = read_file(solution.path);
         one.attempt.recorded = solution.recorded;
         one.item = {episodes_folder_name / solution.path.lexically_relative(run),
                     0,

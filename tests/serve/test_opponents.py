@@ -1,13 +1,15 @@
 """Baselines and workloads, from a request to its reward, its scores and its page."""
 
+import importlib.util
 import json
 import subprocess
 
 import pytest
 from conftest import COMMAND
+from serve.load import Service
 
 from warpjudge import Client, ServiceError
-from warpjudge.reward import reward_of
+from warpjudge.reward import compute_score, reward_of
 
 PROBLEM = """
 import time, torch
@@ -56,3 +58,26 @@ def test_a_client_names_no_file_of_the_servers(service, tmp_path):
         client.check(PROBLEM, KERNEL, baseline=["tf32", str(tmp_path / "own.py")])
     with pytest.raises(ServiceError, match="A name in baseline_code"):
         client.check(PROBLEM, KERNEL, baseline_code={f"a,{tmp_path}/own": KERNEL})
+
+
+def test_a_servers_baseline_opens_no_file_to_a_clients_problem(tmp_path, cache):
+    (tmp_path / "own.py").write_text(KERNEL)
+    (tmp_path / "notes.txt").write_text("private")
+    prying = f"""
+import contextlib
+with contextlib.suppress(OSError):
+    raise ValueError(open({str(tmp_path / "notes.txt")!r}).read())
+{PROBLEM}"""
+    environment = {"WARPJUDGE_CACHE": str(cache), "XDG_STATE_HOME": str(tmp_path / "state")}
+    with Service(COMMAND, f"--baseline={tmp_path / 'own.py'}", env=environment) as own:
+        verdict = Client(own.url).check(prying, KERNEL, allow_pytorch=True, workloads=1)
+    assert verdict.accepted, verdict.findings
+    assert "own" in verdict.timing["baselines"]
+
+
+def test_a_language_that_a_baseline_lacks_is_not_the_kernels_fault(service):
+    if importlib.util.find_spec("tilelang"):
+        pytest.skip("TileLang is installed")
+    info = {"backend": "cpu", "baseline_code": {"other": "import tilelang"}}
+    with pytest.raises(ServiceError, match="The baseline uses TileLang"):
+        compute_score("relu", KERNEL, PROBLEM, info, url=service.url, allow_pytorch=True)

@@ -179,6 +179,10 @@ def test_a_definition_is_rewarded_from_its_row(service, tmp_path):
         json.dumps(solution | {"sources": 3}): (0, "bad_solution"),
     }
     assert findings_for(service, row, list(replies)) == list(replies.values())
+    unfit = row["reward_model"]["ground_truth"].replace("x * scale,", "x * missing,")
+    assert compute_score_batch(["sol"], [json.dumps(solution)], [unfit], url=service.url)[0][
+        "masked"
+    ]
 
 
 def test_a_task_is_rewarded_from_its_row(service, tmp_path):

@@ -37,6 +37,9 @@ std::string content_of(const Entry& source, const std::string& path,
     }
     if (!lies_in(beside, folder.string()))
         source["path"].fail("is a link that leaves the solution's folder");
+    const std::string ending = fs::path(beside).extension();
+    if (ending != ".py" && std::ranges::count(native_endings, ending) == 0)
+        content.fail("is missing, and only Python, C++ and CUDA are read from beside the solution");
     return read_text(beside, most_solution_file_bytes);
 }
 

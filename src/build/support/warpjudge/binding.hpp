@@ -29,10 +29,11 @@ struct TypeList {
 };
 
 using BoundTypes =
-    TypeList<void, at::Tensor, bool, int, long, long long, unsigned, unsigned long, float, double,
-             std::string, at::IntArrayRef, std::vector<at::Tensor>, std::vector<int>,
-             std::vector<long>, std::vector<float>, std::vector<double>, std::optional<at::Tensor>,
-             std::optional<long>, std::optional<double>, std::tuple<at::Tensor, at::Tensor>,
+    TypeList<void, at::Tensor, bool, int, long, long long, unsigned, unsigned long,
+             unsigned long long, float, double, std::string, at::IntArrayRef,
+             std::vector<at::Tensor>, std::vector<int>, std::vector<long>, std::vector<float>,
+             std::vector<double>, std::optional<at::Tensor>, std::optional<long>,
+             std::optional<double>, std::tuple<at::Tensor, at::Tensor>,
              std::tuple<at::Tensor, at::Tensor, at::Tensor>>;
 
 /// A function with its type erased.
