@@ -238,6 +238,7 @@ def test_a_trace_set_is_judged_again(judge, tmp_path):
         write(root / f"solutions/{name}.json", fields | {"sources": [{"path": "main.py"} | source]})
         common = {"definition": made_for, "solution": name, "workload": workload(5)}
         evaluations = [{"status": s, "timestamp": f"2026-01-0{day}"} for day, s in statuses]
+        evaluations[-1:] = [e | {"performance": {"latency_ms": "1.0"}} for e in evaluations[-1:]]
         write(root / f"traces/{name}.jsonl", *(common | {"evaluation": e} for e in evaluations))
 
     add("right", "a", {"content": WRITES}, (2, "PASSED"), (1, "COMPILE_ERROR"))

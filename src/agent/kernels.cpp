@@ -6,6 +6,7 @@
 #include "base/text.hpp"
 #include "problem/bundle.hpp"
 #include "problem/markdown.hpp"
+#include "verdict/credit.hpp"
 
 namespace warpjudge {
 namespace {
@@ -119,8 +120,7 @@ std::optional<std::string> kernel_in_text(const std::string& text, const Problem
 
 std::optional<LeastSpeedup> least_speedup_in(const std::optional<Verdict>& verdict) {
     if (!verdict || !verdict->speedup()) return std::nullopt;
-    const Timing& timing = *verdict->timing;
-    return LeastSpeedup{timing.timer, timing.against_best().second.interval.low};
+    return LeastSpeedup{verdict->timing->timer, credited_speedup(*verdict)};
 }
 
 }  // namespace warpjudge

@@ -47,9 +47,12 @@ void take_trace(Field trace, std::map<SolutionName, Evaluations>& traces) {
     const Field evaluation = trace["evaluation"];
     if (!evaluation) return;  // a workload
     const Field performance = evaluation["performance"];
+    // An odd time must not take the line's status with it.
+    const auto time_of = [&](const char* key) {
+        return performance[key].json().is_number() ? performance[key].positive() : std::nullopt;
+    };
     Evaluation found{evaluation["timestamp"].text(), evaluation["status"].text(),
-                     performance["latency_ms"].positive(),
-                     performance["reference_latency_ms"].positive()};
+                     time_of("latency_ms"), time_of("reference_latency_ms")};
     Evaluation& latest = traces[{trace["definition"].text(), trace["solution"].text()}]
                                [trace["workload"]["uuid"].text()];
     if (found.timestamp >= latest.timestamp) latest = std::move(found);

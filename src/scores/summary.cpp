@@ -9,6 +9,7 @@
 #include "base/text.hpp"
 #include "imports/trajectory.hpp"
 #include "store/refusal.hpp"
+#include "verdict/credit.hpp"
 
 namespace warpjudge {
 namespace {
@@ -16,12 +17,8 @@ namespace {
 constexpr size_t most_message_bytes = 200;
 
 bool earns_no_speedup(const Verdict& verdict) {
-    // A kernel that will not take varied values may have been timed on answers that it kept.
-    const bool may_keep_answers =
-        verdict.has(codes::relies_on_input_structure) && verdict.has(codes::timed_inputs_repeat);
     // What disturbed the timing may have slowed the reference by any factor.
-    return may_keep_answers || verdict.has(codes::timing_disturbed) ||
-           (verdict.time_shares && verdict.time_shares->own < least_own_share);
+    return !speed_is_its_own(verdict) || verdict.has(codes::timing_disturbed);
 }
 
 /// A kernel that did not meet the opponent has no speedup.

@@ -4,6 +4,7 @@
 
 #include "base/sha256.hpp"
 #include "store/episode_keys.hpp"
+#include "verdict/credit.hpp"
 
 namespace warpjudge {
 
@@ -75,7 +76,7 @@ std::vector<size_t> SearchRecord::ranking() const {
     }
     std::ranges::stable_sort(numbers, std::greater(), [this](size_t number) {
         const FoundKernel& kernel = *attempts[number].kernel;
-        return std::pair(kernel.verdict.timing->timer, kernel.speedup()->interval.low);
+        return std::pair(kernel.verdict.timing->timer, credited_speedup(kernel.verdict));
     });
     return numbers;
 }

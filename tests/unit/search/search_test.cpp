@@ -279,6 +279,13 @@ TEST_F(RoundTest, RanksAgainstTheBestOpponentAndNeverARejectedKernel) {
     EXPECT_EQ(record.ranking(), (Numbers{2, 1}));
 }
 
+TEST_F(RoundTest, SpeedThatIsNotAKernelsOwnDoesNotRaiseItsRank) {
+    add(0, 9, "a");
+    add(0, 3, "b");
+    record.attempts[1].kernel->verdict.time_shares.emplace().own = 0.01;
+    EXPECT_EQ(record.ranking(), (Numbers{2, 1}));
+}
+
 TEST_F(RoundTest, SharesWhatIsLeft) {
     add(0, 2, "a");
     const SearchShape shape{.population = 4, .attempt_turns = 3};
