@@ -34,6 +34,11 @@ def test_slices_and_broadcast_inputs_keep_their_strides(judge, hear, device, pre
     hear(problem, candidate, device=device, precision=precision).assert_is("accepted")
 
 
+def test_a_slow_kernel_that_is_wrong_gets_no_more_trials(judge, hear):
+    verdict = hear(judge.fixed, judge.candidate("time.sleep(1.05); return x.sum(0)"))
+    assert (verdict["status"], verdict["correctness"]["trials"]) == ("wrong", 2)
+
+
 def test_every_kind_of_argument_and_result_crosses_unchanged(judge, device):
     arguments = "x, rows, mask, scale, options"
     inputs = (

@@ -13,6 +13,9 @@ namespace {
 // Long enough for a thread that was handed the work to have written some of it.
 constexpr double late_work_wait_s = 0.05;
 
+// More trials of a wrong kernel only add to its figures, which is not worth this long for each.
+constexpr double slow_trial_s = 1;
+
 Paths inputs_to_compare(const Session& session, const Expected& expected) {
     return session.rules().watches_tensors ? expected.changed_inputs : Paths();
 }
@@ -220,12 +223,18 @@ Outcome run_trials(Session& session, Verdict& verdict) {
         const bool samples = session.current().draws_other_numbers && !session.uses_eval_mode();
         return samples ? verdict.is_accepted() && trial < 2 : trial < wanted_trials();
     };
-    for (size_t trial = 0; goes_on(trial); ++trial) {
+    bool is_settled = false;
+    for (size_t trial = 0; !is_settled && goes_on(trial); ++trial) {
         if (trial > 0) session.draw_inputs(session.seeds().inputs(trial));  // the first are there
         inputs_vary = inputs_vary || describe_inputs(session.inputs()) != first_inputs;
+        const Stopwatch stopwatch;
         run_plain_trial(session, verdict, {.seed = session.seeds().forward(trial), .salt = 0});
+        // The first may have compiled, and other judges' policies report a count of all.
+        is_settled = trial > 0 && session.rules().extends_trials && !verdict.is_accepted() &&
+                     stopwatch.elapsed_s() > slow_trial_s;
     }
-    if (!session.rules().extends_trials || verdict.has(codes::wrong_distribution)) return {};
+    if (is_settled || !session.rules().extends_trials || verdict.has(codes::wrong_distribution))
+        return {};
     session.current().is_right_as_drawn = verdict.is_accepted();
     // Even where shapes vary, one is seen twice, for whatever a candidate keeps for each shape.
     session.with_fresh_values([&] { run_plain_trial(session, verdict, session.fresh_call()); });
