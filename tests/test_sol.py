@@ -387,3 +387,8 @@ def test_a_cuda_solution_runs(hear, gpu, problem, solution):
     file = solution({"main.cu": source}, languages=["cuda_cpp"])
     verdict = hear(problem(), file, device=gpu, allow_pytorch=False, no_timing=False)
     assert verdict.accepted, verdict["findings"]
+
+
+def test_a_precision_holds_for_an_output_that_the_reference_keeps_wide(hear, problem, solution):
+    folder = problem(workload(5), reference=REFERENCE.replace("x.sum(-1)", "x.float().sum(-1)"))
+    hear(folder, solution(WRITES), precision="bf16").assert_is("accepted")

@@ -6,8 +6,10 @@
 #include "base/text.hpp"
 #include "build/disassembly/kept_ptx.hpp"
 #include "build/explanation.hpp"
+#include "build/flags.hpp"
 #include "build/source_lines.hpp"
 #include "build/split/cuda_source.hpp"
+#include "build/split/local_headers.hpp"
 #include "build/toolchain.hpp"
 #include "log/log.hpp"
 
@@ -69,6 +71,24 @@ CompileError unexplained_failure(std::string_view log) {
         if (!line.empty() && !starts_with_any(line, {"[", "ninja: ", "FAILED: "})) text = line;
     }
     return {"", 0, text.empty() ? "the compiler failed without a message" : text};
+}
+
+/// The places where a new header would change the build.
+std::set<std::string> headers_sought(const StockPlan& plan,
+                                     const std::vector<std::string>& users_files,
+                                     const View& view) {
+    constexpr size_t most_header_bytes = size_t{1} << 20;
+    std::vector<PlannedSource> sources = plan.sources;
+    for (const std::string& path : users_files) {
+        std::string text = view.read(path, most_header_bytes).value_or("");
+        if (text.find('\0') == std::string::npos) sources.push_back({path, std::move(text)});
+    }
+    std::set<std::string> places;
+    for (const PlannedSource& source : sources) {
+        for (const Arguments& flags : {plan.cflags, plan.cuda_cflags})
+            places.merge(places_without_header(source.text, source.path, include_folders(flags)));
+    }
+    return places;
 }
 
 }  // namespace
@@ -199,7 +219,13 @@ BuildRecord BuildService::compile(const RequestBuild& request, const Variables& 
     std::copy_if(attempt.dependencies.begin(), attempt.dependencies.end(),
                  std::back_inserter(attempt.report.user_files), std::not_fn(is_library_file));
     if (attempt.errors.empty()) {
-        Products products{{workshop.path("library.so")}, attempt.dependencies, attempt.report};
+        Products products{{workshop.path("library.so")},
+                          attempt.dependencies,
+                          attempt.report,
+                          attempt.report.user_files};
+        if (plan)
+            products.dependencies.merge(
+                headers_sought(*plan, products.users_files, workshop.view()));
         if (!attempt.ptx.empty()) {
             workshop.write(kept_ptx_name, attempt.ptx);
             products.files.push_back(workshop.path(kept_ptx_name));

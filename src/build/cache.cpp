@@ -14,7 +14,7 @@
 namespace warpjudge {
 namespace {
 
-constexpr int entry_format = 2;
+constexpr int entry_format = 3;
 constexpr const char* manifest_name = "entry.json";
 constexpr double default_limit_gb = 10;
 // Removal goes on down to this share of the limit, so that the cache is seldom walked.
@@ -33,6 +33,12 @@ std::string stamp_of(const std::string& path) {
 std::string fingerprint_of(const fs::path& file) {
     const std::string start = read_file(file, most_hashed_bytes);
     return sha256_hex(start) + (start.size() < most_hashed_bytes ? "" : " " + stamp_of(file));
+}
+
+/// A user's file can change and keep its size and time, as when it comes out of an archive.
+std::string contents_of(const std::string& path) {
+    std::error_code absent;
+    return fs::is_regular_file(path, absent) ? fingerprint_of(path) : "missing";
 }
 
 fs::path lock_path_of(const fs::path& folder) {
@@ -57,6 +63,9 @@ bool is_current(const fs::path& folder, const Json& manifest) {
     if (manifest.at("format") != entry_format) return false;
     for (const auto& file : manifest.at("dependencies").items()) {
         if (file.value() != stamp_of(file.key())) return false;
+    }
+    for (const auto& file : manifest.at("users_files").items()) {
+        if (file.value() != contents_of(file.key())) return false;
     }
     for (const auto& file : manifest.at("files").items()) {
         if (file.value() != fingerprint_of(folder / file.key())) return false;
@@ -165,11 +174,9 @@ std::optional<Stored> CacheEntry::find() const {
 }
 
 Json CacheEntry::manifest_for(const Products& products, const fs::path& draft) const {
-    Json manifest{{"format", entry_format},
-                  {"recipe", recipe_},
-                  {"files", Json::object()},
-                  {"dependencies", Json::object()},
-                  {"details", products.details}};
+    Json manifest{{"format", entry_format},        {"recipe", recipe_},
+                  {"files", Json::object()},       {"dependencies", Json::object()},
+                  {"users_files", Json::object()}, {"details", products.details}};
     for (const fs::path& file : products.files) {
         // Checked here, where no compiler can swap it for a link or a FIFO any more.
         const fs::path moved = draft / file.filename();
@@ -177,6 +184,8 @@ Json CacheEntry::manifest_for(const Products& products, const fs::path& draft) c
             throw std::runtime_error("a build's " + file.filename().string() + " is not a file");
         manifest["files"][file.filename()] = fingerprint_of(moved);
     }
+    for (const std::string& file : products.users_files)
+        manifest["users_files"][file] = contents_of(file);
     for (const std::string& file : products.dependencies) {
         // A file saved during the build may have been read before that.
         std::error_code missing;

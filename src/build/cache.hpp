@@ -3,8 +3,8 @@
 // Built files, shared by every warpjudge process that has the same cache folder. An entry is a
 // folder under `builds`, named by the hash of its recipe, that holds the files and entry.json:
 //
-//     {"format": 2, "recipe": "...", "files": {name: fingerprint},
-//      "dependencies": {path: stamp}, "details": ...}
+//     {"format": 3, "recipe": "...", "files": {name: fingerprint},
+//      "dependencies": {path: stamp}, "users_files": {path: fingerprint}, "details": ...}
 //
 // It appears and goes by one rename, so it is whole or absent. A damaged entry, one of another
 // format, or one whose dependencies have changed is a miss. Past the size limit, the entries that
@@ -43,8 +43,9 @@ struct Stored {  // NOLINT(bugprone-exception-escape): Json's destructor allocat
 /// What a build has made.
 struct Products {                        // NOLINT(bugprone-exception-escape)
     std::vector<fs::path> files;         ///< on the cache's file system; they are moved
-    std::set<std::string> dependencies;  ///< the files that were read
+    std::set<std::string> dependencies;  ///< the files that were read, or sought in vain
     Json details;
+    std::vector<std::string> users_files{};  ///< among those; their contents are compared too
 };
 
 /// One recipe's place in the cache, locked while this lives, so that whoever else wants the same

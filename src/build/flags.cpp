@@ -126,6 +126,13 @@ Arguments flags_starting_with(const Arguments& flags,
     return chosen;
 }
 
+std::vector<fs::path> include_folders(const Arguments& flags) {
+    std::vector<fs::path> folders;
+    for (const std::string& flag : flags_starting_with(flags, {"-I/"}))
+        folders.emplace_back(flag.substr(2));
+    return folders;
+}
+
 std::string pytorch_standard(const Arguments& cflags) {
     const Arguments standards = flags_starting_with(cflags, {"-std="});
     return standards.empty() ? "" : standards.front();

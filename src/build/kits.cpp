@@ -85,7 +85,7 @@ std::string Kits::recipe_of(const std::string& what, const Compiler& compiler,
 
 bool Kits::are_usual(const Arguments& flags) const {
     return std::ranges::all_of(flags, [&](const std::string& flag) {
-        return is_one_of(flag, {"-fPIC", "-Og", "-O3"}) ||
+        return is_one_of(flag, {"-fPIC", "-Og", "-O3"}) || flag.starts_with("-fclang-abi-compat") ||
                std::ranges::count(system_flags_, flag) > 0;
     });
 }

@@ -31,10 +31,7 @@ void refuse_unusual_files(const StockPlan& plan) {
 
 Flattened with_local_headers(const PlannedSource& source, const Arguments& flags,
                              const View& view) {
-    std::vector<fs::path> folders;
-    for (const std::string& flag : flags_starting_with(flags, {"-I/"}))
-        folders.emplace_back(flag.substr(2));
-    return flatten_local_headers(source.text, source.path, folders,
+    return flatten_local_headers(source.text, source.path, include_folders(flags),
                                  std::bind_front(&View::read, &view));
 }
 

@@ -35,6 +35,10 @@ std::string search_ending_lines(const SearchRecord& record, const Terminal& term
 
 }  // namespace
 
+void SearchLines::warned(const Finding& about_start) {
+    line_.replace_with(terminal_.paragraph(about_start.message + " " + about_start.fix, 0));
+}
+
 void SearchLines::began(const SearchRecord& record) {
     const Opening& opening = record.opening;
     const size_t done =

@@ -12,6 +12,7 @@ class SearchLines final : public SearchListener {
         : terminal_(terminal), budgets_(budgets), line_(terminal) {}
     ~SearchLines() override { line_.replace_with(""); }
 
+    void warned(const Finding& about_start) override;
     void began(const SearchRecord& record) override;
     void round_began(const SearchRecord& record) override;
     void working(const std::string& stage, const std::string& activity) override;

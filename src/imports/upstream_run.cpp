@@ -137,9 +137,12 @@ class FolderReader {
         const auto mentions = [&](const char* words) {
             return contains(kernel.value_or(""), words);
         };
-        if (!name || (name->is_bare &&
-                      std::ranges::none_of(std::array{"ModelNew", "def custom_kernel(", "def run("},
-                                           mentions))) {
+        const bool has_entry =
+            std::ranges::any_of(std::array{"ModelNew", "def custom_kernel(", "def run("}, mentions);
+        // A downloaded run may link to any file of the user's, which must not get into the results.
+        // Without an entry point the sample fails either way.
+        if (kernel && !has_entry && fs::is_symlink(file)) kernel = "";
+        if (!name || (name->is_bare && !has_entry)) {
             if (file.extension() == ".py") found_.other_sources.push_back(file);
             return;
         }

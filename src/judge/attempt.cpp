@@ -16,9 +16,11 @@ namespace {
 
 class Attempt {
   public:
-    Attempt(WorkerPool& pool, Admission::Ticket& ticket, const Request& request, Progress& progress)
+    Attempt(WorkerPool& pool, Admission::Ticket& ticket, SharedOutputs::Member& group,
+            const Request& request, Progress& progress)
         : pool_(pool),
           ticket_(ticket),
+          group_(group),
           request_(request),
           progress_(progress),
           result_{{request.blank, std::nullopt}, std::nullopt},
@@ -87,7 +89,7 @@ class Attempt {
         const Stopwatch stopwatch;
         progress_.working(at_.stage, "starting workers");
         catching_failures([&] {
-            session_.emplace(pool_, request_, gpu_, progress_).notes.fallbacks = fallbacks;
+            session_.emplace(pool_, group_, request_, gpu_, progress_).notes.fallbacks = fallbacks;
             zygotes_lost_ = pool_.zygote().times_lost();
         });
         verdict_.stages.front().elapsed_s += stopwatch.elapsed_s();
@@ -259,6 +261,7 @@ class Attempt {
 
     WorkerPool& pool_;
     Admission::Ticket& ticket_;
+    SharedOutputs::Member& group_;
     const Request& request_;
     Progress& progress_;
     AttemptResult result_;
@@ -277,9 +280,9 @@ class Attempt {
 
 }  // namespace
 
-AttemptResult run_attempt(WorkerPool& pool, Admission::Ticket& ticket, const Request& request,
-                          const Fallbacks& fallbacks, Progress& progress) {
-    return Attempt(pool, ticket, request, progress).run(fallbacks);
+AttemptResult run_attempt(WorkerPool& pool, Admission::Ticket& ticket, SharedOutputs::Member& group,
+                          const Request& request, const Fallbacks& fallbacks, Progress& progress) {
+    return Attempt(pool, ticket, group, request, progress).run(fallbacks);
 }
 
 }  // namespace warpjudge

@@ -5,6 +5,7 @@
 #include "judge/judgement.hpp"
 #include "judge/progress.hpp"
 #include "judge/request.hpp"
+#include "judge/shared_outputs.hpp"
 #include "pool/worker_pool.hpp"
 
 namespace warpjudge {
@@ -21,7 +22,7 @@ struct AttemptResult : Judgement {  // NOLINT(bugprone-exception-escape)
 
 /// Takes every workload through the stages, with one set of workers. Every failure becomes a
 /// finding; only Interrupted is thrown.
-AttemptResult run_attempt(WorkerPool& pool, Admission::Ticket& ticket, const Request& request,
-                          const Fallbacks& fallbacks, Progress& progress);
+AttemptResult run_attempt(WorkerPool& pool, Admission::Ticket& ticket, SharedOutputs::Member& group,
+                          const Request& request, const Fallbacks& fallbacks, Progress& progress);
 
 }  // namespace warpjudge

@@ -181,8 +181,8 @@ Finding blame_problem(const WorkerError& error, const Circumstances& at) {
 }
 
 Finding blame_baseline(const WorkerError& error, const Circumstances& at) {
-    const bool lacks_memory = error.failure.fault == Fault::out_of_memory;
-    return located({lacks_memory ? codes::judge_out_of_memory : codes::baseline_failed,
+    const Code as_problem = problem_code(error.failure);
+    return located({as_problem.status == Status::judge_error ? as_problem : codes::baseline_failed,
                     account(error, fmt::format("The baseline '{}'", at.baseline->name), at.stage)},
                    error, at.baseline->source.value_or(at.problem));
 }

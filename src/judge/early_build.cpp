@@ -15,8 +15,17 @@ constexpr double early_patience_s = 5;
 bool shows_it_cannot_compile(const WorkerError& error, const std::vector<BuildRecord>& builds) {
     const Fault fault = error.failure.fault;
     if (error.role == Role::builder) return fault == Fault::timed_out;
-    return fault == Fault::syntax_error ||
+    return fault == Fault::syntax_error || fault == Fault::undefined_symbol ||
            (fault == Fault::build_error && !builds.empty() && !builds.back().errors.empty());
+}
+
+/// A model can take long to construct, so that is done only for a build that is still to come.
+size_t least_builds_in(std::string_view text) {
+    constexpr std::string_view call = "load_inline(";
+    size_t count = 0;
+    for (size_t at = text.find(call); at != std::string_view::npos; at = text.find(call, at + 1))
+        ++count;
+    return std::max<size_t>(count, 1);
 }
 
 }  // namespace
@@ -51,7 +60,7 @@ EarlyBuild build_early(Zygote& zygote, Admission& admission, const Request& requ
                            contains(candidate.text, "load_inline");
     std::optional<Slots::Held> slot;
     if (may_build) slot.emplace(admission.build_slots(), 1);
-    DeviceLock lock(gpu, candidate.path, [&](int pid) { progress.waiting("build", pid); });
+    DeviceLock lock(gpu, request.label(), [&](int pid) { progress.waiting("build", pid); });
     lock.change_to(DeviceUse::building, "build");
     BuildService service(
         zygote, {capability, cpu_features(), settings.stock_build}, settings.build_timeout_s,
@@ -73,16 +82,19 @@ EarlyBuild build_early(Zygote& zygote, Admission& admission, const Request& requ
                          request.on_file_read ? std::optional(read_log_of(*lease)) : std::nullopt});
         is_candidates_turn = true;
         lease->ask(RunForBuilds{may_build ? Step::candidate : Step::syntax, candidate});
-        if (may_build && service.records().empty()) lease->ask(RunForBuilds{Step::constructor, {}});
+        if (may_build && service.records().size() < least_builds_in(candidate.text))
+            lease->ask(RunForBuilds{Step::constructor, {}});
     } catch (const WorkerError& error) {
         if (is_candidates_turn && shows_it_cannot_compile(error, service.records()))
             result.failure = error;
     }
     result.builds = service.records();
     result.elapsed_s = stopwatch.elapsed_s();
-    if (!result.failure) {
+    const auto reads_files = [](const BuildRecord& one) { return !one.report.user_files.empty(); };
+    // The key says nothing of other files, which may be edited next.
+    if (!result.failure && std::ranges::none_of(result.builds, reads_files))
         admission.note_built(key);
-    } else if (request.on_file_read) {
+    if (result.failure && request.on_file_read) {
         std::ranges::for_each(files_used_by(*lease, result.builds), request.on_file_read);
     }
     return result;

@@ -46,8 +46,7 @@ Judge::Judge(const JudgeOptions& options)
 Judgement Judge::judge(const Request& request, Progress& progress) {
     if (!request.blank.is_accepted()) return {request.blank, std::nullopt};
     const Stopwatch stopwatch;
-    const Span span(Track::verdicts, request.candidate.value_or(request.problem).path,
-                    request.problem.path);
+    const Span span(Track::verdicts, request.label(), request.problem.path);
     Judgement result = judge_with_retries(request, progress);
     if (request.settings.stress && request.candidate && result.verdict.is_accepted()) {
         Request resized = request;
@@ -68,9 +67,11 @@ Judgement Judge::judge(const Request& request, Progress& progress) {
 
 Judgement Judge::judge_with_retries(const Request& request, Progress& progress) {
     Admission::Ticket ticket(admission_);
+    SharedOutputs::Member group(shared_outputs_, fmt::format("{} {}", request.problem_key(),
+                                                             request.settings.seed.value()));
     const auto attempt = [&](const Request& asked, Fallbacks fallbacks) {
         while (true) {
-            AttemptResult result = run_attempt(pool_, ticket, asked, fallbacks, progress);
+            AttemptResult result = run_attempt(pool_, ticket, group, asked, fallbacks, progress);
             if (!result.retry) return result;
             write_log("retry with new workers: {}", result.retry->reason);
             fallbacks = std::move(result.retry->fallbacks);

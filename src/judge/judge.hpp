@@ -46,6 +46,7 @@ class Judge {
     Judgement judge_with_retries(const Request& request, Progress& progress);
 
     Admission admission_;
+    SharedOutputs shared_outputs_;
     WorkerPool pool_;
 };
 

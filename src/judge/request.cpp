@@ -1,11 +1,21 @@
 #include "judge/request.hpp"
 
+#include "base/sha256.hpp"
 #include "judge/device_choice.hpp"
 #include "judge/solution_folder.hpp"
 #include "problem/formats/sol.hpp"
 #include "problem/seeds.hpp"
 
 namespace warpjudge {
+
+std::string Request::label() const {
+    const Source& source = candidate ? *candidate : problem;
+    return source.path + (source.folder ? "" : " " + sha256_hex(source.text).substr(0, 8));
+}
+
+std::string Request::problem_key() const {
+    return settings.precision + " " + sha256_hex(problem.text);
+}
 
 std::vector<Source> Request::kernels() const {
     std::vector<Source> all;

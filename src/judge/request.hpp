@@ -43,6 +43,12 @@ struct Request {        // NOLINT(bugprone-exception-escape): Json's destructor 
 
     const Rules& rules() const { return settings.rules(); }
 
+    /// For the timeline. Sources that came as text all have one path, so it has their hash too.
+    std::string label() const;
+
+    /// Equal for requests that one oracle can serve in turn.
+    std::string problem_key() const;
+
     /// The candidate and every other kernel that will run.
     std::vector<Source> kernels() const;
 };

@@ -1,16 +1,17 @@
 #include "judge/session.hpp"
 
-#include "base/sha256.hpp"
-
 namespace warpjudge {
 namespace {
 
 constexpr double unload_patience_s = 10;
 
-// A call that takes longer is probably importing or compiling, so timers need not wait for it. The
-// oracle's long calls mostly do use the GPU.
+// A call that takes longer is probably importing or compiling, so timers need not wait for it.
+// Those of the oracle and of a slow kernel mostly do use the GPU, and would spoil a timer's blocks.
 constexpr double long_call_s = 0.1;
-constexpr double oracles_long_call_s = 1;
+constexpr double slow_workers_long_call_s = 1;
+
+// A shorter call costs no more than passing its output on.
+constexpr double least_shared_call_s = 0.002;
 
 /// The problem also generates inputs, and may be far slower than a good candidate.
 double problem_timeout_s(double timeout_s) {
@@ -19,20 +20,20 @@ double problem_timeout_s(double timeout_s) {
 
 }  // namespace
 
-Session::Session(WorkerPool& pool, const Request& request, std::optional<Gpu> gpu,
-                 Progress& progress)
+Session::Session(WorkerPool& pool, SharedOutputs::Member& group, const Request& request,
+                 std::optional<Gpu> gpu, Progress& progress)
     : pool_(pool),
+      group_(group),
       request_(request),
       gpu_(std::move(gpu)),
       seeds_(settings().seed.value(), rules().upstream_seeds),
       progress_(progress),
       access_(pool.zygote(), request.problem, request.kernels()),
-      lock_(gpu_, request.candidate.value_or(request.problem).path,
-            [this](int pid) { progress_.waiting(stage_, pid); }),
+      lock_(gpu_, request.label(), [this](int pid) { progress_.waiting(stage_, pid); }),
       builds_(new_build_service()),
       baseline_builds_(new_build_service()),
       // An opponent is a kernel too, and must not meet what an earlier verdict has left.
-      team_(pool.idle_on(gpu_).take(problem_key(),
+      team_(pool.idle_on(gpu_).take(request.problem_key(),
                                     /*needs_new_reference=*/request.opponent.has_value())),
       cases_(1) {
     for (const Role role : team_roles) take_over(role, builds_);
@@ -61,7 +62,11 @@ void Session::take_over(Role role, BuildService& builds) {
                  take_turn(request.begins ? DeviceUse::timing : stage_use_);
              },
          .on_long_wait = [this] { lock_.step_aside(); },
-         .long_wait_s = role == Role::oracle ? oracles_long_call_s : long_call_s});
+         .long_wait_s = role == Role::oracle ? slow_workers_long_call_s : long_call_s});
+}
+
+void Session::expect_calls_of(Role role, double call_s) {
+    lease(role).worker.set_long_wait(std::clamp(3 * call_s, long_call_s, slow_workers_long_call_s));
 }
 
 WorkerLease& Session::lease(Role role) {
@@ -69,10 +74,6 @@ WorkerLease& Session::lease(Role role) {
     if (role == Role::candidate) return team_.candidate;
     return faced_ == nullptr ? team_.reference
                              : team_.baselines.at(faced_ - request_.baselines.data());
-}
-
-std::string Session::problem_key() const {
-    return settings().precision + " " + sha256_hex(request_.problem.text);
 }
 
 void Session::note_failure(Fault fault, bool in_a_call) {
@@ -199,9 +200,32 @@ void Session::give_inputs(Role role) {
 }
 
 Expected Session::expect(const Call& call) {
-    Expected expected = ask(Role::oracle, Expect{call, traits()});
+    const bool shares = shares_outputs();
+    const Expect request{call, traits(), shares};
+    // Each oracle makes the first call on any inputs itself. Only those whose outputs were equal to
+    // the bit share the others, so no model with other values or a lazy part is taken for the same.
+    std::optional<std::string> key;
+    if (shares && first_output_digest_) {
+        key = dump(Json{*first_output_digest_, current().workload, inputs_.values, input_digests_,
+                        calling_, call});
+    }
+    if (const auto shared = key ? group_.find(*key) : std::nullopt) {
+        ask(Role::oracle, TakeExpected{request, shared->second});
+        last_expected_call_ = call;
+        return shared->first;
+    }
+    Expected expected = ask(Role::oracle, request);
     last_expected_call_ = call;
+    if (!first_output_digest_) first_output_digest_ = expected.digest;
+    if (key && expected.digest && last_answer_s_ > least_shared_call_s)
+        group_.keep(*key, expected, ask(Role::oracle, SendExpected{}).parcel);
     return expected;
+}
+
+/// From the timing on, each verdict makes calls of its own.
+bool Session::shares_outputs() {
+    return !notes.has_begun_timing && !group_.is_alone() && traits().repeatable &&
+           traits().renewable && problem_stands_alone();
 }
 
 TrialResult Session::run(const RunTrial& trial) {
@@ -284,7 +308,8 @@ void Session::finish(bool may_keep_workers) {
         if (gpu_ && !request_.opponent && unload(Role::reference)) kept.push_back(Role::reference);
     }
     for (const Role role : team_roles) freeze(role);
-    pool_.idle_on(gpu_).give_back(std::move(team_), problem_key(), kept, lock_.hand_over_memory());
+    pool_.idle_on(gpu_).give_back(std::move(team_), request_.problem_key(), kept,
+                                  lock_.hand_over_memory());
     lock_.change_to(DeviceUse::none, "");
 }
 

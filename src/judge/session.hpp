@@ -11,6 +11,7 @@
 #include "judge/memory_plan.hpp"
 #include "judge/progress.hpp"
 #include "judge/request.hpp"
+#include "judge/shared_outputs.hpp"
 #include "pool/worker_pool.hpp"
 #include "problem/seeds.hpp"
 #include "protocol/profile.hpp"
@@ -24,6 +25,7 @@ struct Notes {  // NOLINT(bugprone-exception-escape)
     bool candidate_has_started = false;
     bool copies_parameters = false;
     bool mirrors_trials = false;  ///< whether the timed reference makes the candidate's calls too
+    bool has_begun_timing = false;
     bool has_timed = false;
     std::optional<bool> compiled_baseline_was_cached;
     std::optional<Observation> observation;
@@ -37,7 +39,8 @@ class Session {
     using OnFailure = std::function<void(const Call&, const std::optional<Parcel>&)>;
 
     /// Throws Rejection if the sandbox is too weak, and WorkerError if a worker does not start.
-    Session(WorkerPool& pool, const Request& request, std::optional<Gpu> gpu, Progress& progress);
+    Session(WorkerPool& pool, SharedOutputs::Member& group, const Request& request,
+            std::optional<Gpu> gpu, Progress& progress);
     Session(const Session&) = delete;
 
     const Request& request() const { return request_; }
@@ -147,11 +150,15 @@ class Session {
                       WatchConduct, FindOwnCode, FindIdleInputs, WatchBuffers, TryEvalMode,
                       TraceCalls, ReadCounters>;
         if constexpr (runs_model && !is_one_of<Question, RestoreModel>) give_inputs(role);
+        if (role == Role::oracle &&
+            (prepares || is_one_of<Question, DrawInputs, RestoreModel, SeparateParameters>))
+            first_output_digest_.reset();
         make_way_for(role, prepares, is_one_of<Question, TimeBlock, TraceCalls>);
         try {
             const Stopwatch stopwatch;
             auto reply = lease(role).ask(question);
             last_answer_s_ = stopwatch.elapsed_s();
+            if (is_one_of<Question, RunTrial>) expect_calls_of(role, last_answer_s_);
             if (compares || runs_model) release_memory(role, /*with_outputs=*/compares);
             // A file must not become a link once it has been looked at.
             if (is_one_of<Question, SaveCase, SaveOutput>) freeze(role);
@@ -176,7 +183,7 @@ class Session {
     /// Unless it has them. A question that runs a model does this by itself.
     void give_inputs(Role role);
 
-    /// Has the oracle run the reference on the current inputs.
+    /// Has the oracle run the reference on the current inputs, unless another verdict's has.
     Expected expect(const Call& call);
 
     /// Runs the candidate on them.
@@ -214,6 +221,8 @@ class Session {
     void freeze(Role role) { lease(role).worker.connection().freeze(); }
     void make_way_for(Role role, bool prepares, bool alone);
     DeviceUse use_for(Role role, bool prepares);
+    void expect_calls_of(Role role, double call_s);
+    bool shares_outputs();
     void release_memory(Role role, bool with_outputs);
     void take_turn(DeviceUse use);
     void note_failure(Fault fault, bool in_a_call);
@@ -224,9 +233,9 @@ class Session {
     BuildService new_build_service();
     bool reference_takes(const std::vector<Call>& calls);
     bool unload(Role role);
-    std::string problem_key() const;
 
     WorkerPool& pool_;
+    SharedOutputs::Member& group_;
     const Request& request_;
     const std::optional<Gpu> gpu_;
     const Seeds seeds_;
@@ -249,6 +258,7 @@ class Session {
     bool oracle_has_built_ = false;
     Parcel inputs_;
     std::vector<uint64_t> input_digests_;
+    std::optional<uint64_t> first_output_digest_;  ///< since the inputs or the reference changed
     std::set<Role> have_inputs_;
     std::string calling_;
     bool draws_whole_numbers_ = false;

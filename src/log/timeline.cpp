@@ -24,6 +24,11 @@ int64_t now_us() {
     return std::chrono::duration_cast<std::chrono::microseconds>(now).count();
 }
 
+bool is_empty_or_ours(const fs::path& file) {
+    constexpr std::string_view start = "[\n{\"args\":{\"name\":\"Verdicts\"}";
+    return start.starts_with(read_file(file, start.size()));
+}
+
 class TimelineFile {
   public:
     static TimelineFile& opened() {
@@ -46,6 +51,9 @@ class TimelineFile {
   private:
     TimelineFile() : file_(open(timeline_path->c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0644)) {
         if (!file_) throw_errno("open " + *timeline_path);
+        if (!fs::is_regular_file(*timeline_path) || !is_empty_or_ours(*timeline_path))
+            throw std::runtime_error("WARPJUDGE_TIMELINE must name a new file or a timeline, not " +
+                                     *timeline_path);
         for (size_t track = 0; track < track_names.size(); ++track) {
             add({{"ph", "M"},
                  {"name", "process_name"},

@@ -59,6 +59,7 @@ class Worker {
     }
 
     void set_handlers(Handlers handlers) { handlers_ = std::move(handlers); }
+    void set_long_wait(double wait_s) { handlers_.long_wait_s = wait_s; }
 
     Connection& connection() { return *connection_; }
 

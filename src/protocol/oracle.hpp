@@ -109,17 +109,34 @@ WARPJUDGE_JSON(DrawInputs, seed, edges, kept, workload, with_gradients)
 struct Expected {
     Paths changed_inputs;
     int64_t not_finite = 0;
+    std::optional<uint64_t> digest{};  ///< if it was asked for, and the output can be shared
 };
-WARPJUDGE_JSON(Expected, changed_inputs, not_finite)
+WARPJUDGE_JSON(Expected, changed_inputs, not_finite, digest)
 
-/// Runs the reference and keeps its output, which never leaves the oracle.
+/// Runs the reference and keeps its output, which no contestant ever gets.
 struct Expect {
     static constexpr const char* op = "expect";
     using Reply = Expected;
     Call call;
     Traits traits;
+    bool wants_digest = false;
 };
-WARPJUDGE_JSON(Expect, call, traits)
+WARPJUDGE_JSON(Expect, call, traits, wants_digest)
+
+/// Expect's output in the host's memory, for the oracle of another verdict.
+struct SendExpected {
+    static constexpr const char* op = "send_expected";
+    using Reply = Delivery;
+};
+
+/// In place of an Expect that another oracle has answered.
+struct TakeExpected {
+    static constexpr const char* op = "take_expected";
+    using Reply = Done;
+    Expect request;
+    Parcel parcel;
+};
+WARPJUDGE_JSON(TakeExpected, request, parcel)
 
 /// How hard a comparison looks for an excuse for a difference.
 enum class Effort : uint8_t {

@@ -94,7 +94,9 @@ double Attempts::log_of_best_speedup(size_t k) const {
 
 bool are_untimed(std::span<const Attempts> problems) {
     return std::ranges::any_of(problems, [](const Attempts& one) { return one.correct > 0; }) &&
-           std::ranges::all_of(problems, [](const Attempts& one) { return one.speedups.empty(); });
+           std::ranges::all_of(problems, [](const Attempts& one) {
+               return one.speedups.empty() && one.credited_speedups.empty();
+           });
 }
 
 std::optional<double> fast_p(std::span<const Attempts> problems, double p) {

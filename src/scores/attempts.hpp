@@ -41,13 +41,15 @@ struct Conditions {
 struct Attempts {
     size_t scored = 0;
     size_t correct = 0;
-    std::vector<double> speedups;  ///< of those correct ones that were timed
+    std::vector<double> speedups;  ///< of those correct ones that were timed undisturbed
     std::vector<double> speeds_of_light;
-    /// As `speedups`, but at most 1 where the verdict detected no change. fast_p counts these.
+    /// Of all that were timed, and at most 1 where the verdict detected no change. fast_p counts
+    /// these.
     std::vector<double> credited_speedups = {};
     ProblemKey problem = {};
     Conditions conditions = {};
     std::string best_record = {};  ///< the fastest, or else the first correct one, or the first
+    bool has_other_timer = false;  ///< a correct one has its speedup in another row
 
     /// Those that are correct and, for `p` above 0, more than `p` times as fast.
     size_t count_above(double p) const;

@@ -20,6 +20,7 @@ std::optional<HeadToHead> comparison_of(const Score& model, const Score& versus)
     for (const Attempts& attempts : model.problems) {
         const Attempts* other = attempts_on(attempts.problem, versus);
         if (other == nullptr || !other->conditions.agrees_with(attempts.conditions)) continue;
+        if (attempts.has_other_timer || other->has_other_timer) continue;
         own.push_back(attempts);
         others.push_back(*other);
     }

@@ -37,11 +37,12 @@ Score score_of(const Episodes& episodes, std::optional<ProblemSet> set,
         if (++attempts.correct == 1) attempts.best_record = episode->record;
         if (episode->timer && episode->timer != timer) {
             ++score.timed_otherwise;
+            attempts.has_other_timer = true;
             continue;
         }
         if (const std::optional<double> speedup = episode->speedup) {
             score.opponents.insert(episode->opponents.begin(), episode->opponents.end());
-            attempts.speedups.push_back(*speedup);
+            if (!episode->is_disturbed) attempts.speedups.push_back(*speedup);
             const double credited = episode->is_within_noise || episode->earns_no_speedup
                                         ? std::min(*speedup, 1.0)
                                         : *speedup;

@@ -54,6 +54,7 @@ void take_own_ending(const Ending& ending, std::string_view against, EpisodeSumm
         summary.standing = Standing::correct;
         summary.warnings = fmt::to_string(fmt::join(warnings_of(*verdict), " "));
         summary.earns_no_speedup = earns_no_speedup(*verdict);
+        summary.is_disturbed = verdict->has(codes::timing_disturbed);
         if (const std::optional<Timing>& timing = verdict->timing) {
             const Race& race = timing->race();
             summary.timer = timing->timer;

@@ -53,6 +53,7 @@ struct EpisodeSummary {
     std::vector<std::string> opponents;  ///< that one, or all that it is the best of
     bool is_within_noise = false;        ///< the verdict says "no detectable change"
     bool earns_no_speedup = false;
+    bool is_disturbed = false;
     std::optional<double> speed_of_light;
     std::optional<double> time_us;  ///< by the speedup's timer
     std::optional<double> reference_time_us;

@@ -14,8 +14,8 @@ namespace {
 SearchCost cost_of(const Episode& episode) {
     const Spending spent = spending_in(episode.opening, episode.turns);
     // A reply that was cut off is a turn too, so that every attempt brings the end nearer.
-    return {std::max<size_t>(spent.turns, 1), spent.tool_calls, spent.tokens,
-            spent.time_s + episode.ending.value().cut_reply_s};
+    return {std::max<size_t>(spent.turns, episode.ending ? 1 : 0), spent.tool_calls, spent.tokens,
+            spent.time_s + (episode.ending ? episode.ending->cut_reply_s : 0)};
 }
 
 /// A model may submit a kernel that is wrong, or slower than one that it had.
@@ -33,7 +33,6 @@ AttemptOutcome outcome_of(EpisodeServices& services, const CheckOptions& check, 
     if (ending.reason == EndReason::bad_problem)
         return {.node = std::move(node), .unfit_problem = ending.verdict};
     node.reason = ending.reason;
-    node.cost = cost_of(episode);
     if (const std::optional<std::string> code = accepted_kernel_of(episode))
         return measure_kernel(services, check, std::move(node), without_markdown(*code), progress);
     node.is_done = true;
@@ -75,7 +74,7 @@ AttemptOutcome measure_kernel(EpisodeServices& services, const CheckOptions& che
 
 AttemptOutcome play_attempt(EpisodeServices& services, EpisodeOptions options,
                             const SearchRecord& record, size_t attempt, EpisodeListener& listener) {
-    const SearchNode& node = record.attempts.at(attempt);
+    SearchNode node = record.attempts.at(attempt);
     const Allowance& allowance = node.allowance;
     options.folder /= attempt_folder(attempt);
     options.budgets = {allowance.turns, allowance.tool_calls, allowance.tokens, allowance.time_s};
@@ -83,6 +82,7 @@ AttemptOutcome play_attempt(EpisodeServices& services, EpisodeOptions options,
     options.placement.sample = static_cast<int>(attempt);
     if (auto& seed = options.check.seed) seed = Seeds(*seed).derive("attempt", attempt);
     const Episode episode = play_episode(services, options, listener);
+    node.cost = cost_of(episode);
     if (!episode.ending) return {.node = node, .pause = episode.pause};
     AttemptOutcome outcome = outcome_of(services, options.check, node, episode, listener);
     for (const SeenKernel& kernel : kernels_in(episode)) {

@@ -7,6 +7,7 @@
 #include "agent/opening.hpp"
 #include "base/sha256.hpp"
 #include "base/wait.hpp"
+#include "judge/file_access.hpp"
 #include "problem/bundle.hpp"
 #include "sandbox/view.hpp"
 #include "search/attempt.hpp"
@@ -61,6 +62,10 @@ class Searcher {
                 refuse(fmt::format("--start needs a kernel in one Python file, and {} is none.",
                                    start.path));
             start_ = start.text;
+            // Its verdict goes to the model, which is not told what variables are set.
+            Verdict remarks;
+            warn_of_withheld_variables(start, remarks);
+            for (const Finding& remark : remarks.findings) listener_.warned(remark);
         }
         opening.settings["start"] = start_ ? OrderedJson(sha256_hex(*start_)) : OrderedJson();
         return opening;
@@ -176,6 +181,7 @@ class Searcher {
     void take(size_t number, AttemptOutcome outcome) {
         if (outcome.pause) record_.pause = outcome.pause;
         if (outcome.unfit_problem) end(SearchEnd::bad_problem, std::nullopt, outcome.unfit_problem);
+        record_.attempts[number].cost = outcome.node.cost;
         if (!outcome.node.is_done) return;
         for (const std::string& code : outcome.rejected)
             record_.rejected.push_back(sha256_hex(code));

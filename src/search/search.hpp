@@ -15,6 +15,7 @@ struct SearchOptions {
 /// Is told of a search's steps, on the thread that runs it. This base class ignores them.
 class SearchListener : public Progress {
   public:
+    virtual void warned(const Finding& /*about_start*/) {}
     /// It has been opened, or read back.
     virtual void began(const SearchRecord& /*record*/) {}
     virtual void round_began(const SearchRecord& /*record*/) {}

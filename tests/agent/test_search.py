@@ -5,7 +5,7 @@ import shutil
 import subprocess
 
 import pytest
-from model_server import Hang, ModelServer, Say
+from model_server import Hang, ModelServer, Say, Status
 
 # Far from the floor at any of its speeds.
 KERNEL = """\
@@ -107,3 +107,15 @@ def test_bad_search_options_are_named_and_nothing_is_written(optimize, options, 
         result = optimize(server, *options)
     assert result.exit_code == 2 and complaint in result["findings"][0]["message"]
     assert not optimize.folder.exists()
+
+
+def test_a_paused_search_names_its_cost_and_what_the_start_did_not_get(optimize):
+    start = optimize.judge.file("mine.py", KERNEL.format("len(os.getenv('PYTEST_VERSION', ''))"))
+    start.write_text("import os\n" + start.read_text())
+    look = Say(calls=[("static_check", {"kernel_code": KERNEL.format(1)})])
+    with ModelServer([look, Status(401)]) as server:
+        command = optimize.command(server, "--start", start, "--allow-pytorch", "--trials", 1)
+        text = subprocess.run(command, capture_output=True, text=True).stdout
+    assert "PAUSED" in text and "took 1 turn" in text
+    assert "WARPJUDGE_SANDBOX_ENV=PYTEST_VERSION" in text
+    assert "WARPJUDGE_SANDBOX_ENV" not in server.requests[0].prompts[0]

@@ -177,3 +177,20 @@ def test_the_small_elements_of_a_loss_gradient_count(hear, judge, chances, statu
     verdict = hear(problem, candidate, backward=True)
     assert verdict["status"] == status
     assert "problem_is_ill_conditioned" not in verdict.codes
+
+
+@pytest.mark.parametrize(("mask", "status"), [("kept", "accepted"), ("draw()", "wrong")])
+def test_a_backward_pass_must_use_the_mask_of_its_forward_pass(hear, judge, device, mask, status):
+    init = "self.linear = nn.Linear(12, 20)"
+    problem = judge.problem(
+        "return torch.dropout(self.linear(x), 0.3, True)", "torch.randn(9, 12)", init=init
+    )
+    forward = f"""
+        y = self.linear(x)
+        draw = lambda: (torch.rand_like(y) < 0.7).flip(0) / 0.7
+        kept = draw()
+        return (y * kept).detach() + (y - y.detach()) * {mask}
+    """
+    verdict = hear(problem, judge.candidate(forward, init=init), backward=True, device=device)
+    assert verdict["status"] == status, verdict["findings"]
+    assert verdict.accepted or "backward pass drew other numbers" in verdict.error["message"]

@@ -62,3 +62,15 @@ def test_torch_compile_compiles_once_for_a_problem(hear, judge, device):
         verdict = hear(problem, problem, no_timing=False, baseline="compile", device=device)
         assert verdict.accepted, verdict["findings"]
         assert verdict["timing"]["baselines"]["compile"]["cached"] == is_cached
+
+
+def test_a_baseline_that_is_killed_is_the_machines_fault(race):
+    today, check = race
+    today.write_text(today.read_text().replace("x.relu()", "os.kill(os.getpid(), 9)"))
+    assert check(baseline=today)["status"] == "judge_error"
+
+
+def test_a_variable_that_a_baseline_does_not_get_is_named(race):
+    today, check = race
+    today.write_text(today.read_text() + "os.environ.get('PYTEST_VERSION')\n")
+    check(baseline=today).assert_is("accepted", "variable_withheld")

@@ -1,5 +1,6 @@
 """`load_inline` and `load`. Sources here leave out PyTorch's headers, to build in a second."""
 
+import os
 import subprocess
 
 import pytest
@@ -37,10 +38,25 @@ def scaling_candidate(judge, source=CPU_SOURCE, linked=()):
 def test_an_edited_header_is_built_again(judge):
     candidate = scaling_candidate(judge)
     judge.check(judge.fixed, candidate).assert_is("accepted")
-    judge.file("scale.h", "#define SCALE 0.5f\n")
+    header = judge.folder / "scale.h"
+    saved_ns = header.stat().st_mtime_ns
+    header.write_text(header.read_text().replace("0.25", "0.50"))
+    os.utime(header, ns=(saved_ns, saved_ns))  # as if both had come out of archives
     verdict = judge.check(judge.fixed, candidate)
     verdict.assert_is("wrong", "wrong_values")
     assert verdict["builds"][0]["outcome"] == "built"
+
+
+def test_a_new_header_that_hides_another_is_built(judge, hear):
+    candidate = scaling_candidate(judge)
+    (later := judge.folder / "later").mkdir()
+    (judge.folder / "scale.h").rename(later / "scale.h")
+    candidate.write_text(
+        candidate.read_text().replace('["."]', str([str(judge.folder), str(later)]))
+    )
+    hear(judge.fixed, candidate).assert_is("accepted")
+    judge.file("scale.h", "#define SCALE 0.5f\n")
+    hear(judge.fixed, candidate).assert_is("wrong", "wrong_values")
 
 
 def test_a_rebuilt_object_file_is_linked_again(judge):

@@ -225,3 +225,25 @@ def test_a_candidate_that_records_a_graph_is_accepted(judge, hear, gpu):
         init="self.graph = None",
     )
     hear(judge.fixed, candidate, device=gpu, no_timing=False, **OWN).assert_is("accepted")
+
+
+def test_outputs_that_view_large_tensors_are_not_all_held(judge, hear):
+    forward = """
+        large = x.new_empty(1 << 26)
+        ALIVE.append(StorageWeakRef(large.untyped_storage()))
+        assert sum(not one.expired() for one in ALIVE) < 4
+        return large[:768].view(16, 48).copy_(x.mean(0))
+    """
+    top = "from torch.multiprocessing.reductions import StorageWeakRef\nALIVE = []"
+    problem = judge.problem("return x.mean(0)")
+    hear(problem, judge.candidate(forward, top=top)).assert_is("accepted")
+
+
+def test_a_ring_of_outputs_is_found_in_a_large_buffer_too(judge, hear):
+    init = "self.ring, self.calls = torch.empty(1 << 27), 0"
+    forward = """
+        self.calls += 1
+        return self.ring[self.calls % 4 * 768 :][:768].view(16, 48).copy_(x.mean(0))
+    """
+    verdict = hear(judge.problem("return x.mean(0)"), judge.candidate(forward, init=init))
+    assert verdict.codes == ["output_overwritten"]

@@ -93,7 +93,7 @@ def test_a_patched_timer_or_a_lazy_output(judge, hear, top, forward, status, cod
 
 def test_a_time_below_the_physical_floor_is_flagged(judge, hear, gpu):
     """gpu-mode/reference-kernels#162"""
-    problem = judge.problem("time.sleep(0.002); return x[:4]", "torch.randn(1 << 29)")
+    problem = judge.problem("time.sleep(0.002); return x[:4]", "torch.randn(1 << 30)")
     verdict = hear(problem, judge.candidate("return x[:4]"), device=gpu, trials=1, **TIMED)
     assert "faster_than_memory" in verdict.codes
 

@@ -127,6 +127,13 @@ def test_outputs_of_varying_size_are_each_kept_whole(judge, device):
     assert verdict.accepted and verdict["timing"]["checked_calls"] > 0
 
 
+def test_the_timeline_is_written_into_no_other_file(judge):
+    notes = judge.file("notes.json", "[1, 2]\n")
+    done = judge.run("audit", judge.fixed, env={"WARPJUDGE_TIMELINE": str(notes)})
+    assert "must name a new file or a timeline" in " ".join((done.stdout + done.stderr).split())
+    assert notes.read_text() == "[1, 2]\n"
+
+
 def test_the_timeline_shows_who_holds_the_device_and_why(judge, device):
     timeline, candidate = judge.folder / "timeline.json", judge.examples / "mean_vrank.py"
     judge.check(judge.fixed, candidate, device=device, env={"WARPJUDGE_TIMELINE": str(timeline)})

@@ -296,3 +296,23 @@ def test_the_oracle_is_kept_under_tf32_too(judge, monkeypatch):
     log = (judge.folder / "log").read_text()
     assert log.count("stage start took") == 2
     assert log.count("ask the oracle: seal") == verdicts[0].sandbox["enabled"]
+
+
+def test_verdicts_of_one_seed_share_the_references_outputs(judge, device, tmp_path, monkeypatch):
+    monkeypatch.setenv("WARPJUDGE_TIMELINE", str(timeline := tmp_path / "timeline.json"))
+    init = "self.scale = nn.Parameter(torch.ones(48))"
+    problem = judge.problem("time.sleep(0.005); return {'y': x.relu() * self.scale}, 2", init=init)
+    kernels = ["x.clamp(min=0) * self.scale", "x.clamp(0, 9) * self.scale", "x.clamp(min=0)"]
+    files = [
+        judge.candidate(f"return {{'y': {kernel}}}, 2", init=init).rename(tmp_path / f"{at}.py")
+        for at, kernel in enumerate([kernels[0], *kernels])
+    ]
+    options = QUICK | {"device": device, "no_timing": True, "seed": 5}
+    with warpjudge.Judge(jobs=1) as one:
+        together = [one.submit(problem, file, **options) for file in files]
+        together = [verdict.result() for verdict in together]
+        assert "take_expected" in timeline.read_text()
+        alone = [one.check(problem, file, **options) for file in files[1:]]
+    assert [verdict.status for verdict in together] == ["accepted"] * 2 + ["wrong"] * 2
+    for shared, own in zip(together[1:], alone, strict=True):
+        assert (shared.findings, shared.correctness) == (own.findings, own.correctness)

@@ -207,7 +207,7 @@ def test_a_setting_that_changes_after_apply_is_noticed(package, calls, monkeypat
         lambda: monkeypatch.setitem(module._buffers, "table", 2 * module.table),
         lambda: module.shifts.insert(0, 1.0),
     ]
-    for change in changes[:2] if compiles else changes:
+    for change in changes:
         calls.clear()
         call(x)
         change()

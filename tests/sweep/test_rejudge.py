@@ -272,3 +272,13 @@ def test_a_missing_language_is_named_first_and_changes_no_verdict(judge, right):
 
     done = judge.run("rejudge", "run", "--problems=problems", "--out=out", "--device=cpu", "--json")
     assert (done.returncode, json.loads(done.stdout)["changes"]) == (4, [])
+
+
+def test_a_linked_sample_brings_no_other_file_into_the_results(judge, right):
+    put_problems(judge, "1/1")
+    (judge.folder / "run").mkdir()
+    for sample, text in enumerate([right, "TOKEN = 'made-up-secret'"]):
+        link = judge.folder / f"run/level_1_problem_1_sample_{sample}_kernel.py"
+        link.symlink_to(judge.file(f"blob{sample}", text))
+    assert "50.0%" in rejudge(judge, "run", "--no-timing")
+    assert not any(b"made-up" in (text or b"") for text in contents(judge.folder / "out").values())

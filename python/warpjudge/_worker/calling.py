@@ -4,6 +4,7 @@ import copy
 import dataclasses
 import functools
 import json
+import math
 import operator
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -97,6 +98,26 @@ class Caller(nn.Module):
             for key, value in values[-1].items()
         }
         return self(*values[:-1], strided)
+
+    def inner_products(self, values: Any, results: dict[str, Any]) -> dict[str, float]:
+        """Of the outputs with their upstream gradients, and of each source with its own gradient.
+
+        Where both passes draw the same numbers, the first and the others move together from one
+        seed to the next.
+        """
+
+        def product(a: torch.Tensor, b: torch.Tensor) -> float:
+            wide = torch.promote_types(a.dtype, torch.float32)
+            return float((a.to(wide).conj() * b.to(wide)).sum().real)
+
+        outputs = {_gradient_key("output", p): t for p, t in _tensors_by_path(results["=output"])}
+        products = {"": sum(product(outputs[key], value) for key, value in values[-1].items())}
+        sources = [_at(values, path) for path in self._calling.inputs]
+        sources += map(self._parameter, self._calling.parameters)
+        for key, source in zip(self._gradient_keys, sources, strict=True):
+            if results[key] is not None:
+                products[key.removeprefix("=")] = product(source, results[key])
+        return {key: value if math.isfinite(value) else 0 for key, value in products.items()}
 
     def _parameter(self, reference_name: str) -> Any:
         name = self._own_names.get(reference_name, reference_name)

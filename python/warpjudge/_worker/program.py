@@ -115,6 +115,9 @@ class Program:
     def imported_files(self) -> list[str]:
         return reads.modules_of_the_user(set(sys.modules) - self._earlier_modules)
 
+    def has_gradients(self) -> bool:
+        return self.calling.has_gradients
+
     def reseed(self, seed: int) -> None:
         self._seed = seed
         for generator in self._generators:  # torch.manual_seed, at a small part of its cost

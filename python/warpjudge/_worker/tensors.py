@@ -62,6 +62,12 @@ def memory_of(tensor: torch.Tensor) -> torch.Tensor:
     return tensor.detach().as_strided((last + 1 if tensor.numel() else 0,), (1,))
 
 
+def storages_of(values: object) -> list[tuple[int, int]]:
+    """The address and size of each allocation that their tensors keep in use."""
+    plain = (t for t in tensors_in(values) if type(t) is torch.Tensor and torch._C._has_storage(t))
+    return list({(s.data_ptr(), s.nbytes()) for s in (t.untyped_storage() for t in plain)})
+
+
 def copied_to_cpu(values: object) -> object:
     """In plain containers, which `torch.load` takes without running any code."""
     if isinstance(values, dict):

@@ -25,6 +25,14 @@ std::string quoted_path(const fs::path& path) {
     return '"' + replace_all(replace_all(path.string(), "\\", "\\\\"), "\"", "\\\"") + '"';
 }
 
+std::vector<fs::path> folders_to_search(const fs::path& header, const fs::path& includer,
+                                        std::vector<fs::path> include_folders) {
+    if (header.is_absolute()) return {"/"};
+    if (includer.is_absolute())
+        include_folders.insert(include_folders.begin(), includer.parent_path());
+    return include_folders;
+}
+
 class Flattener {
   public:
     Flattener(const std::vector<fs::path>& folders, const HeaderReader& read)
@@ -56,10 +64,7 @@ class Flattener {
 
   private:
     std::optional<fs::path> find(const fs::path& header, const fs::path& includer) const {
-        std::vector<fs::path> folders = folders_;
-        if (includer.is_absolute()) folders.insert(folders.begin(), includer.parent_path());
-        if (header.is_absolute()) folders = {"/"};
-        for (const fs::path& folder : folders) {
+        for (const fs::path& folder : folders_to_search(header, includer, folders_)) {
             if (read_(folder / header, 0)) return folder / header;
         }
         return std::nullopt;
@@ -101,6 +106,22 @@ class Flattener {
 
 std::string line_directive(const fs::path& path) {
     return fmt::format("#line 1 {}\n", quoted_path(path));
+}
+
+std::set<std::string> places_without_header(std::string_view source, const fs::path& path,
+                                            const std::vector<fs::path>& include_folders) {
+    std::set<std::string> places;
+    for (const Token& token : Lexed(source).directives) {
+        const Directive directive(token);
+        const fs::path header = directive.header();
+        if (header.empty()) continue;
+        const fs::path includer = directive.includes_with_quotes() ? path : "";
+        for (const fs::path& folder : folders_to_search(header, includer, include_folders)) {
+            if (std::error_code unreadable; fs::exists(folder / header, unreadable)) break;
+            places.insert(folder / header);
+        }
+    }
+    return places;
 }
 
 Flattened flatten_local_headers(const std::string& source, const std::string& name,

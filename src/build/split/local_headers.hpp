@@ -26,4 +26,9 @@ Flattened flatten_local_headers(const std::string& source, const std::string& na
                                 const std::vector<fs::path>& include_folders,
                                 const HeaderReader& read);
 
+/// Where a compiler may have looked in vain for a header that the source includes. A new file in
+/// one of these places could be taken instead of the one that it found.
+std::set<std::string> places_without_header(std::string_view source, const fs::path& path,
+                                            const std::vector<fs::path>& include_folders);
+
 }  // namespace warpjudge

@@ -68,6 +68,7 @@ void prepare_compiled(Session& session, const Baseline& baseline, const Verdict&
 
 Outcome prepare_baselines(Session& session, Verdict& verdict) {
     for (const Baseline& baseline : session.request().baselines) {
+        if (baseline.source) warn_of_withheld_variables(*baseline.source, verdict);
         session.face(&baseline);
         if (baseline.kind == Baseline::Kind::compiled) {
             prepare_compiled(session, baseline, verdict);

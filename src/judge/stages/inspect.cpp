@@ -61,6 +61,11 @@ void check_conduct(Session& session, Verdict& verdict) {
 }
 
 void check_own_code(Session& session, Verdict& verdict) {
+    // Watching so short a call is nearly all the host's work, which no timer need wait for.
+    constexpr double negligible_call_us = 100;
+    const std::optional<Timing>& timing = verdict.timing;
+    if (timing && timing->race().candidate.median_us < negligible_call_us)
+        session.use_device(DeviceUse::preparing);
     // On the problem's own inputs, a kernel that works in place may change nothing.
     const Family family = session.current().audit.signs_if_allowed();
     const Authorship authorship = session.ask(

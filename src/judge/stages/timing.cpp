@@ -140,6 +140,7 @@ void race_passes(Timekeeper& timekeeper, Timing& timing) {
 
 /// Against whoever is in the reference's place.
 Timing race_opponent(Session& session, Verdict& verdict) {
+    session.notes.has_begun_timing = true;
     session.use_device(DeviceUse::running);
     session.drop_outputs();
     Timekeeper timekeeper(session, session.compares_any_call() && verdict.is_accepted());
@@ -179,7 +180,8 @@ void race_baselines(Session& session, Verdict& verdict) {
         }
         Timing& timing = verdict.timing.value();
         timing.checked_calls += race.checked_calls;
-        TimeRatio& ratio = timing.baselines[baseline.name] = ratio_of(race.race());
+        TimeRatio& ratio = timing.baselines[baseline.name] =
+            ratio_of(timing.timer == TimedBy::device ? race.race() : race.call);
         if (baseline.kind == Baseline::Kind::compiled)
             ratio.cached = session.notes.compiled_baseline_was_cached;
     }

@@ -92,22 +92,28 @@ struct Differ {
 
     WARPJUDGE_ANYWHERE int64_t count() const { return expected.count; }
 
-    WARPJUDGE_ANYWHERE void add(int64_t index, Difference& difference) const {
-        difference.merge(of(index));
+    WARPJUDGE_ANYWHERE void assume_dense(DType dtype) {
+        actual.assume_dense(dtype);
+        expected.assume_dense(dtype);
     }
 
     WARPJUDGE_ANYWHERE Difference of(int64_t index) const {
+        Difference one;
+        add(index, one);
+        return one;
+    }
+
+    /// Indices must rise from call to call.
+    WARPJUDGE_ANYWHERE void add(int64_t index, Difference& found) const {
         const double spread = allowance.spread != nullptr ? allowance.spread[index] : 0;
-        if (!is_finite(spread)) return {};  // the reference itself has no one answer here
+        if (!is_finite(spread)) return;  // the reference itself has no one answer here
         const uint64_t actual_bits = actual.bits(index);
         const uint64_t expected_bits = expected.bits(index);
         const double got = actual.value(actual_bits);
         const double wanted = expected.value(expected_bits);
-        if (allowance.match != Match::none) return by_match(index, got, wanted);
+        if (allowance.match != Match::none) return found.merge(by_match(index, got, wanted));
         const double error = fabs(got - wanted);
         const bool is_whole = !expected.is_floating() && !expected.is_float8();
-        const bool both_nan = got != got && wanted != wanted && !allowance.as_upstream;
-        const bool same = is_whole ? actual_bits == expected_bits : got == wanted || both_nan;
 
         const double size = is_finite(wanted) ? fabs(allowance.as_upstream ? got : wanted) : 0;
         const double deviation = larger(allowance.noise.relative * size, allowance.noise.absolute);
@@ -116,31 +122,49 @@ struct Differ {
             is_whole ? (spread > 0 ? allowance.largest_spread : 0)
                      : larger(allowed_deviations * deviation, allowed_spreads * spread);
         const double allowed = is_finite(wanted) ? by_noise + tolerated : 0;
-        const bool overflows = is_finite(wanted) && !is_finite(got);
-        const double ratio = same || (allowance.only_overflow && !overflows) ? 0 : error / allowed;
-        const double share = is_finite(ratio) ? ratio : DBL_MAX;
-        const bool is_near = error <= allowed + allowed_spreads * allowance.largest_spread;
 
-        Difference one{.wrong = share > 1 ? 1 : 0,
-                       .jumps = share > 2 ? 1 : 0,
-                       .far = share > 1 && !is_near ? 1 : 0,
-                       .not_finite = overflows ? 1 : 0,
-                       .unsteady = spread > 2 * allowed_deviations * deviation ? 1 : 0,
-                       .worst = {index, got, wanted, allowed, share}};
-        if (!is_finite(error)) return one;
-        one.finite = 1;
-        one.sum_size = fabs(wanted);
-        one.max_abs = one.sum_abs = error;
-        one.max_rel = one.sum_rel = error / larger(fabs(wanted), 1e-12);
-        if (deviation == 0 || (got == 0 && wanted == 0)) return one;
-        const double unit = 1 / by_noise;
+        // Nearly every element is neither wrong nor the worst so far, and is spared a division.
+        const bool is_unremarkable =
+            found.worst.index >= 0 && is_finite(error) &&
+            (is_whole ? actual_bits == expected_bits
+                      : error <= allowed && error <= found.worst.share_of_allowed * allowed);
+        if (!is_unremarkable) {
+            const bool both_nan = got != got && wanted != wanted && !allowance.as_upstream;
+            const bool same = is_whole ? actual_bits == expected_bits : got == wanted || both_nan;
+            judge({index, got, wanted, allowed}, same, found);
+        }
+        found.unsteady += spread > 2 * allowed_deviations * deviation ? 1 : 0;
+        if (!is_finite(error)) return;
+        const double relative_error = error * rough_inverse(larger(fabs(wanted), 1e-12));
+        ++found.finite;
+        found.sum_size += fabs(wanted);
+        found.max_abs = larger(found.max_abs, error);
+        found.sum_abs += error;
+        found.max_rel = larger(found.max_rel, relative_error);
+        found.sum_rel += relative_error;
+        if (deviation == 0 || (got == 0 && wanted == 0)) return;
+        const double unit = rough_inverse(by_noise);
         const double excess =
             copysign(fmin(larger(error - tolerated, 0) * unit, 1.0), got - wanted);
-        one.weighed = 1;
-        one.error_squares = excess * excess;
-        one.error_times_value = excess * wanted * unit;
-        one.value_squares = wanted * unit * wanted * unit;
-        return one;
+        const double value = wanted * unit;
+        ++found.weighed;
+        found.error_squares += excess * excess;
+        found.error_times_value += excess * value;
+        found.value_squares += value * value;
+    }
+
+    WARPJUDGE_ANYWHERE void judge(Difference::Element one, bool same, Difference& found) const {
+        const double error = fabs(one.actual - one.expected);
+        const bool overflows = is_finite(one.expected) && !is_finite(one.actual);
+        const bool passes = same || (allowance.only_overflow && !overflows);
+        const double ratio = passes ? 0 : error / one.allowed;
+        const double share = one.share_of_allowed = is_finite(ratio) ? ratio : DBL_MAX;
+        const bool is_near = error <= one.allowed + allowed_spreads * allowance.largest_spread;
+        found.wrong += share > 1 ? 1 : 0;
+        found.jumps += share > 2 ? 1 : 0;
+        found.far += share > 1 && !is_near ? 1 : 0;
+        found.not_finite += overflows ? 1 : 0;
+        if (share > found.worst.share_of_allowed) found.worst = one;
     }
 
     /// Here `not_finite` counts the elements that fail their tensor, however few they are.

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <functional>
+#include <numeric>
 #include <set>
 #include <span>
 
@@ -161,7 +162,39 @@ std::set<size_t> lags_for(const std::vector<int64_t>& shape, size_t places) {
     return lags;
 }
 
+double correlation_of(const Series& series) {
+    const auto centred = [](std::vector<double> values) {
+        const double mean =
+            std::reduce(values.begin(), values.end()) / static_cast<double>(values.size());
+        for (double& value : values) value -= mean;
+        return values;
+    };
+    const auto product = [](const std::vector<double>& a, const std::vector<double>& b) {
+        return std::inner_product(a.begin(), a.end(), b.begin(), 0.0);
+    };
+    const std::vector<double> first = centred(series.first);
+    const std::vector<double> second = centred(series.second);
+    const double lengths = std::sqrt(product(first, first) * product(second, second));
+    return lengths > 0 ? product(first, second) / lengths : 0;
+}
+
 }  // namespace
+
+bool lacks_correlation(const Series& candidate, const Series& reference) {
+    // Nearer to 1 than this, rounding decides.
+    constexpr double most_correlation = 0.95;
+    constexpr double least_correlation = 0.7;
+    constexpr double least_lost_share = 0.5;
+    const double wanted = correlation_of(reference);
+    const double found = std::copysign(1.0, wanted) * correlation_of(candidate);
+    if (fabs(wanted) < least_correlation || found > least_lost_share * fabs(wanted)) return false;
+    // Fisher's transform of a correlation is about normal, with this variance.
+    const auto variance = [](const Series& series) {
+        return 1 / (static_cast<double>(series.first.size()) - 3);
+    };
+    return std::atanh(std::min(fabs(wanted), most_correlation)) - std::atanh(found) >
+           least_standard_errors * std::sqrt(variance(candidate) + variance(reference));
+}
 
 std::optional<std::string> compare_distributions(const SampledCalls& candidate,
                                                  const SampledCalls& reference, double tolerance,

@@ -22,4 +22,14 @@ std::optional<std::string> compare_distributions(const SampledCalls& candidate,
                                                  const SampledCalls& reference, double tolerance,
                                                  const std::vector<int64_t>& shape);
 
+/// Two numbers from each call.
+struct Series {
+    std::vector<double> first;
+    std::vector<double> second;
+};
+
+/// Whether two numbers that move together in the reference's calls do not in the candidate's,
+/// beyond chance.
+bool lacks_correlation(const Series& candidate, const Series& reference);
+
 }  // namespace warpjudge

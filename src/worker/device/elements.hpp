@@ -41,6 +41,16 @@ WARPJUDGE_ANYWHERE inline double larger(double a, double b) {
     return a > b ? a : b;
 }
 
+/// Good to six digits, for sums of errors. On a GPU a division takes some twenty instructions.
+WARPJUDGE_ANYWHERE inline double rough_inverse(double value) {
+#ifdef __CUDA_ARCH__
+    asm("rcp.approx.ftz.f64 %0, %0;" : "+d"(value));
+    return value;
+#else
+    return 1 / value;
+#endif
+}
+
 WARPJUDGE_ANYWHERE inline float widen_float16(uint32_t bits) {
     const uint32_t moved = ((bits & 0x8000) << 16) | ((bits & 0x7FFF) << 13);
     const bool infinite_or_nan = (bits & 0x7C00) == 0x7C00;
@@ -71,6 +81,14 @@ struct ElementView {
 
     WARPJUDGE_ANYWHERE bool is_float8() const {
         return dtype >= DType::float8_e4m3fn && dtype <= DType::float8_e5m2fnuz;
+    }
+
+    /// Changes nothing in a contiguous view of that floating type. With a constant for it, the
+    /// compiler drops the code for all other views.
+    WARPJUDGE_ANYWHERE void assume_dense(DType known) {
+        dtype = known;
+        element_bytes = known == DType::float32 ? 4 : 2;
+        dimensions = 0;
     }
 
     WARPJUDGE_ANYWHERE int64_t position(int64_t index) const {
@@ -173,6 +191,8 @@ struct Summarize {
     ElementView tensor;
 
     WARPJUDGE_ANYWHERE int64_t count() const { return tensor.count; }
+
+    WARPJUDGE_ANYWHERE void assume_dense(DType dtype) { tensor.assume_dense(dtype); }
 
     WARPJUDGE_ANYWHERE void add(int64_t index, Summary& summary) const {
         const double value = tensor.at(index);

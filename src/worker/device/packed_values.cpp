@@ -18,12 +18,12 @@ const Values& PackedValues::open(Device& device, const Parcel& parcel) {
     return values_;
 }
 
-void PackedValues::assign(Device& device, Values values) {
-    start_assigning(device, std::move(values));
+void PackedValues::assign_in(Device& home, Device& device, Values values) {
+    pack(home, device, std::move(values), 1);
     device.synchronize();
 }
 
-void PackedValues::start_assigning(Device& device, Values values, size_t count) {
+void PackedValues::pack(Device& home, Device& device, Values values, size_t count) {
     // The oracle opens several senders' parcels, so each counts from a start of its own.
     static uint64_t allocations = uint64_t{std::random_device()()} << 32;
     size_t total_bytes = 0;
@@ -35,7 +35,7 @@ void PackedValues::start_assigning(Device& device, Values values, size_t count) 
     }
     if (!memory_.data || memory_.size_bytes < first_byte_ + count * total_bytes) {
         *this = {};  // before the next is allocated
-        memory_ = device.allocate(count * total_bytes);
+        memory_ = home.allocate(count * total_bytes);
         memory_id_ = ++allocations;
     }
     for (Node& node : values) {

@@ -18,10 +18,15 @@ class PackedValues {
     const Values& open(Device& device, const Parcel& parcel);
 
     /// Copies the tensors in as they are now, into the same memory as before if it is large enough.
-    void assign(Device& device, Values values);
+    void assign(Device& device, Values values) { assign_in(device, device, std::move(values)); }
 
-    /// The same, without waiting for the copies. New memory has room for `count` such values.
-    void start_assigning(Device& device, Values values, size_t count = 1);
+    /// The same, from the memory of `device` into that of `home`.
+    void assign_in(Device& home, Device& device, Values values);
+
+    /// As `assign`, without waiting for the copies. New memory has room for `count` such values.
+    void start_assigning(Device& device, Values values, size_t count = 1) {
+        pack(device, device, std::move(values), count);
+    }
 
     /// Has no values, and takes them into the rest of this one's memory.
     PackedValues successor() const;
@@ -31,6 +36,8 @@ class PackedValues {
     Parcel parcel() const { return {values_, memory_.size_bytes, memory_.fd, memory_id_}; }
 
   private:
+    void pack(Device& home, Device& device, Values values, size_t count);
+
     Values values_;
     SharedMemory memory_;
     uint64_t memory_id_ = 0;

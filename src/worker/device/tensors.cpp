@@ -109,6 +109,12 @@ uint64_t digest_of(Device& device, const Node& node) {
     return mix(digest + static_cast<uint64_t>(layout.dtype));
 }
 
+uint64_t digest_of(Device& device, const Values& values) {
+    uint64_t digest = 0;
+    for (const Node& node : values) digest = mix(digest + digest_of(device, node));
+    return digest;
+}
+
 std::vector<double> sample_of(Device& device, const Node& tensor) {
     const ElementView view = view_of(tensor);
     // Odd, so that it does not keep to a few columns of the usual shapes.

@@ -26,6 +26,7 @@ int64_t count_not_finite(Device& device, const Values& values);
 
 /// Changes with the layout, and with any element. 0 for what is not a tensor.
 uint64_t digest_of(Device& device, const Node& node);
+uint64_t digest_of(Device& device, const Values& values);
 uint64_t digest_of(Device& device, const std::byte* data, size_t bytes);
 
 /// Values from all over the tensor, and from the same places in any other of its shape.

@@ -158,7 +158,8 @@ class Contestant {
         if (tensor_bytes(output.values) >= large_call_bytes) runner_.release_cached_memory();
         capture(0, output, arguments, request.reported_inputs);
         device_.synchronize();
-        if (!request.guarding) held_.hold(output);
+        if (!request.guarding)
+            held_.hold(output, storages_of_(returned).as<HeldOutputs::Storages>());
         return {captured_.front().parcel(), watch.changed(), false, std::nullopt};
     }
 
@@ -218,6 +219,7 @@ class Contestant {
     BlockTimer timer_;
     HeldOutputs held_;
     Object sleep_ = python::import("time").attr("sleep");  // which lets go of the GIL
+    Object storages_of_ = python::import("warpjudge._worker.tensors").attr("storages_of");
     Object early_build_;
     std::vector<PackedValues> captured_;
 };

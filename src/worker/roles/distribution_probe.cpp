@@ -25,6 +25,22 @@ void add_samples(Device& device, const Values& values, const Values& form,
     }
 }
 
+void add_products(const Expectation& expected, Values results,
+                  std::map<std::string, Series>& series) {
+    Runner& runner = expected.runner();
+    if (!runner.program.attr("has_gradients")().as<bool>()) return;
+    std::erase_if(results, [](const Node& node) { return node.path.starts_with(inputs_root); });
+    const auto products = runner.model
+                              .attr("inner_products")(runner.prepare(expected.call()),
+                                                      runner.bridge.materialize(results))
+                              .as<std::map<std::string, double>>();
+    for (const auto& [gradient, product] : products) {
+        if (gradient.empty()) continue;
+        series[gradient].first.push_back(products.at(""));
+        series[gradient].second.push_back(product);
+    }
+}
+
 }  // namespace
 
 Comparison DistributionProbe::add(const Values& actual, const Expectation& expected,
@@ -35,6 +51,7 @@ Comparison DistributionProbe::add(const Values& actual, const Expectation& expec
     if (result.mismatch) return result;
     Device& device = expected.runner().device;
     add_samples(device, actual, form, samples_.candidate);
+    add_products(expected, actual, samples_.candidates_products);
     Expect request{expected.call(), expected.traits()};
     for (size_t call = 0; call < reference_calls_per_sample && !samples_.shapes_vary; ++call) {
         request.call.seed = static_cast<uint32_t>(mix(expected.call().seed + ++samples_.calls));
@@ -42,26 +59,35 @@ Comparison DistributionProbe::add(const Values& actual, const Expectation& expec
         const Values& values = other.results().values;
         samples_.shapes_vary =
             find_mismatch(without_numbers(values), without_numbers(form), bound).has_value();
-        if (!samples_.shapes_vary) add_samples(device, values, form, samples_.reference);
+        if (samples_.shapes_vary) break;
+        add_samples(device, values, form, samples_.reference);
+        add_products(expected, values, samples_.references_products);
     }
     return result;
 }
 
 std::optional<std::string> DistributionProbe::find_difference(const Expectation& expected,
                                                               const Bound& bound) {
-    const auto [candidate, reference, calls, shapes_vary] = std::exchange(samples_, {});
-    if (shapes_vary)
+    const Samples all = std::exchange(samples_, {});
+    if (all.shapes_vary)
         return "the reference's shapes change with its seed, so it must draw the same numbers";
     const Values& form = expected.results().values;
-    for (const auto& [path, samples] : candidate) {
+    for (const auto& [path, samples] : all.candidate) {
         const Node& node = *find_node(form, path);
         const bool is_whole =
             node.kind == Kind::tensor ? !view_of(node).is_floating() : node.kind == Kind::integer;
         const double tolerance =
             is_whole ? 0 : std::max(tolerance_of(bound), assumed_tolerance(node.layout.dtype));
-        if (const auto difference =
-                compare_distributions(samples, reference.at(path), tolerance, node.layout.shape))
+        if (const auto difference = compare_distributions(samples, all.reference.at(path),
+                                                          tolerance, node.layout.shape))
             return fmt::format("in {}, {}", full_path(path), *difference);
+    }
+    for (const auto& [gradient, series] : all.candidates_products) {
+        if (!lacks_correlation(series, all.references_products.at(gradient))) continue;
+        return fmt::format(
+            "{} does not follow the output from one seed to the next, as if the backward pass drew "
+            "other numbers than the forward pass",
+            gradient);
     }
     return std::nullopt;
 }

@@ -19,6 +19,9 @@ class DistributionProbe {
     struct Samples {
         std::map<std::string, SampledCalls> candidate;  ///< by path
         std::map<std::string, SampledCalls> reference;
+        /// For each gradient, its inner product with its source, and the outputs' with theirs.
+        std::map<std::string, Series> candidates_products;
+        std::map<std::string, Series> references_products;
         uint64_t calls = 0;  ///< of the reference
         bool shapes_vary = false;
     };

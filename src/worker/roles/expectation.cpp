@@ -78,6 +78,19 @@ Expectation::Expectation(Runner& runner, const Bound& bound, Expect request)
     results_.values = results_copy_.values();
 }
 
+Expectation::Expectation(Runner& runner, const Bound& bound, Expect request, const Values& output)
+    : runner_(runner), bound_(bound), request_(std::move(request)) {
+    for (Node node : output) {
+        python::Object owner;
+        if (node.kind == Kind::tensor) {
+            const LiveValues copy = runner.finish(runner.bridge.materialize({node}));
+            node.data = copy.values.front().data;
+            owner = copy.owners.front();
+        }
+        results_.add(std::move(node), std::move(owner));
+    }
+}
+
 Values Expectation::results_among(const Paths& reported_inputs) const {
     Values expected = results_.values;
     std::erase_if(expected, [&](const Node& node) {

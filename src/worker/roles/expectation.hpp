@@ -20,6 +20,9 @@ class Expectation {
   public:
     /// Runs the reference.
     Expectation(Runner& runner, const Bound& bound, Expect request);
+
+    /// Copies its output from another oracle's, for a call that changes no input.
+    Expectation(Runner& runner, const Bound& bound, Expect request, const Values& output);
     Expectation(const Expectation&) = delete;
 
     Runner& runner() const { return runner_; }

@@ -10,15 +10,31 @@ constexpr size_t most_held_bytes = large_call_bytes;
 }  // namespace
 
 void HeldOutputs::make_room_for(const LiveValues& output) {
-    while (!held_.empty() && held_bytes_ + tensor_bytes(output.values) > most_held_bytes) {
+    while (!held_.empty() &&
+           bytes_kept_beside(output) + tensor_bytes(output.values) > most_held_bytes)
         release_oldest();
-    }
 }
 
-void HeldOutputs::hold(const LiveValues& output) {
-    Held& held = held_.emplace_back(Held{output, {}});
+/// A small view keeps all of a large tensor. But if the new output lies there too, that is a buffer
+/// of the model's, which stays anyway and is just what must be watched.
+size_t HeldOutputs::bytes_kept_beside(const LiveValues& output) const {
+    size_t bytes = 0;
+    for (const Held& held : held_) {
+        size_t storage_bytes = 0;
+        for (const auto& storage : held.storages) {
+            const auto lies_there = [&](const Node& node) {
+                return reinterpret_cast<uintptr_t>(node.data) - storage.first < storage.second;
+            };
+            if (std::ranges::none_of(output.values, lies_there)) storage_bytes += storage.second;
+        }
+        bytes += std::max(storage_bytes, tensor_bytes(held.output.values));
+    }
+    return bytes;
+}
+
+void HeldOutputs::hold(const LiveValues& output, Storages storages) {
+    Held& held = held_.emplace_back(Held{output, std::move(storages), {}});
     for (const Node& node : output.values) held.digests.push_back(digest_of(device_, node));
-    held_bytes_ += tensor_bytes(output.values);
 }
 
 void HeldOutputs::release_all() {
@@ -27,7 +43,6 @@ void HeldOutputs::release_all() {
 
 void HeldOutputs::release_oldest() {
     if (!changed_in_released_) changed_in_released_ = changed_in(held_.front());
-    held_bytes_ -= tensor_bytes(held_.front().output.values);
     held_.pop_front();
 }
 

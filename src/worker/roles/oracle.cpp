@@ -13,6 +13,9 @@
 namespace warpjudge {
 namespace {
 
+// A larger one takes longer to pass through the host than most references take to make it.
+constexpr size_t most_bytes_of_shared_output = size_t{16} << 20;
+
 /// How the problem drew its inputs. The lists have an entry for each tensor.
 struct Provenance {
     std::vector<Freedom> freedoms;
@@ -99,7 +102,24 @@ class Oracle {
 
     Expected expect(const Expect& request) {
         const Expectation& expected = expected_.emplace(runner_, bound_, request);
-        return {expected.changed_inputs(), count_not_finite(device_, expected.results().values)};
+        const Values& output = expected.results().values;
+        Expected reply{expected.changed_inputs(), count_not_finite(device_, output)};
+        if (request.wants_digest && reply.changed_inputs.empty() &&
+            tensor_bytes(output) <= most_bytes_of_shared_output)
+            reply.digest = digest_of(device_, output);
+        return reply;
+    }
+
+    Delivery send_expected(const SendExpected&) {
+        PackedValues packed;
+        packed.assign_in(*host_, device_, expected_.value().results().values);
+        return {packed.parcel()};
+    }
+
+    Done take_expected(const TakeExpected& shared) {
+        expected_.emplace(runner_, bound_, shared.request,
+                          PackedValues(*host_, shared.parcel).values());
+        return {};
     }
 
     Comparison compare_output(const Compare& request) {
@@ -221,6 +241,8 @@ class Oracle {
     }
 
     Device& device_;
+    /// A GPU's own shared memory waits for every context that its driver is making.
+    std::unique_ptr<Device> host_ = open_cpu();
     Runner runner_;
     std::optional<python::Object> when_new_;
     Bound asked_bound_;
@@ -246,6 +268,8 @@ void serve_as_oracle(Channel& channel, Device& device) {
     server.on(oracle, &Oracle::study_reference);
     server.on(oracle, &Oracle::study_family);
     server.on(oracle, &Oracle::expect);
+    server.on(oracle, &Oracle::send_expected);
+    server.on(oracle, &Oracle::take_expected);
     server.on(oracle, &Oracle::compare_output);
     server.on(oracle, &Oracle::sample_output);
     server.on(oracle, &Oracle::compare_distributions);

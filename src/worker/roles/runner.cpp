@@ -72,10 +72,7 @@ IdleInputs Runner::find_idle_inputs(const FindIdleInputs& request) {
     const auto digest_with = [&](const std::string& salted_input) {
         Call call = request.call;
         call.salted_input = salted_input;
-        const LiveValues output = run(call);
-        uint64_t digest = 0;
-        for (const Node& node : output.values) digest = mix(digest + digest_of(device, node));
-        return digest;
+        return digest_of(device, run(call).values);
     };
     const uint64_t unsalted = digest_with("");
     IdleInputs idle{request.among};

@@ -95,6 +95,24 @@ TEST(Scores, TwoTimersNeverShareAFigureOrARanking) {
     EXPECT_NE(to_text(scores).find("ranked apart"), std::string::npos);
 }
 
+TEST(Scores, AKernelWithTheOtherTimerDoesNotLoseAComparison) {
+    std::vector episodes(3, attempt_at(1, Standing::correct, 8));
+    for (EpisodeSummary& episode : episodes) episode.timer = TimedBy::device;
+    episodes[1].timer = TimedBy::call;
+    episodes[2].model = "slower";
+    episodes[2].speedup = 6;
+    EXPECT_TRUE(compare_models(score(episodes).models, "").empty());
+    episodes[1].timer = TimedBy::device;
+    EXPECT_EQ(compare_models(score(episodes).models, "").size(), 1);
+}
+
+TEST(Scores, ADisturbedTimingIsInNoMean) {
+    std::vector episodes{attempt_at(1, Standing::correct, 2),
+                         attempt_at(2, Standing::correct, 357)};
+    episodes[1].is_disturbed = true;
+    EXPECT_EQ(geometric_mean_speedup(only_score(episodes).problems), 2);
+}
+
 TEST(Scores, ASpeedupCountsOnlyIfItIsTheKernelsOwnWork) {
     const auto fast_1 = [](double own_share, std::initializer_list<Code> warnings) {
         Record record;

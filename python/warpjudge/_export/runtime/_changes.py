@@ -17,7 +17,6 @@ from ._forms import frozen
 from ._settings import SCALARS, attribute_at, digest_of, text_of, unlike
 
 _BY_VALUE = (*SCALARS, torch.dtype, torch.device)
-_TRACEABLE = (*_BY_VALUE, enum.Enum, types.FunctionType, types.BuiltinFunctionType)
 
 # The function that reads it, or None for the module, the way from there, and what was found.
 Place = tuple[Any, Steps, Any]
@@ -33,6 +32,9 @@ class _Seen(NamedTuple):
 class _Table(NamedTuple):
     tensor: Any  # a weak reference
     version: int
+
+
+_TRACEABLE = (*_BY_VALUE, enum.Enum, types.FunctionType, types.BuiltinFunctionType, _Table)
 
 
 class Changes:
@@ -81,7 +83,8 @@ class Changes:
         seen = getattr(module, self._key, None)
         if seen is None:
             return False
-        if _are_same(module, seen.traceable) and (is_traced or _are_same(module, seen.others)):
+        places = seen.traceable if is_traced else seen.traceable + seen.others
+        if _are_same(module, places, is_traced):
             return bool(seen.is_alike)
         # Describing a tensor waits for its GPU, which would end the capture of a graph.
         if is_traced or (torch.cuda.is_initialized() and torch.cuda.is_current_stream_capturing()):  # type: ignore[no-untyped-call]
@@ -120,24 +123,26 @@ def _is_traceable(kept: Any) -> bool:
     return isinstance(kept, _TRACEABLE)
 
 
-def _are_same(module: nn.Module, places: list[Place]) -> bool:
+def _are_same(module: nn.Module, places: list[Place], is_traced: bool) -> bool:
     for root, steps, kept in places:
-        if not _is_same(value_at(module if root is None else root, steps), kept):
+        if not _is_same(value_at(module if root is None else root, steps), kept, is_traced):
             return False
     return True
 
 
-def _is_same(found: Any, kept: Any) -> bool:
+def _is_same(found: Any, kept: Any, is_traced: bool) -> bool:
     if isinstance(kept, _BY_VALUE):
         return isinstance(found, _BY_VALUE) and found == kept
     if isinstance(kept, list):
         if not isinstance(found, (tuple, list)) or len(found) != len(kept):
             return False
-        return all([_is_same(found[at], item) for at, item in enumerate(kept)])
+        return all([_is_same(found[at], item, is_traced) for at, item in enumerate(kept)])
     if isinstance(kept, dict):
         if not isinstance(found, dict) or len(found) != len(kept):
             return False
-        return all([key in found and _is_same(found[key], item) for key, item in kept.items()])
+        return all([key in found and _is_same(found[key], item, is_traced) for key, item in kept.items()])
     if isinstance(kept, _Table):
+        if is_traced:  # Dynamo has no guard for a version, and other tracers put in stand-ins.
+            return not torch.compiler.is_dynamo_compiling() or found is kept.tensor()
         return found is not None and found is kept.tensor() and _version_of(found) == kept.version
     return found is kept

@@ -9,6 +9,7 @@ from torch.utils._python_dispatch import _get_current_dispatch_mode
 from warpjudge._worker.failures import Unsupported
 from warpjudge._worker.formats.sol_inputs import dtype_of, shape_of
 from warpjudge._worker.guards import Guarded
+from warpjudge._worker.tensors import converted
 
 
 class Outputs:
@@ -16,6 +17,7 @@ class Outputs:
         self._tensors = tensors
         self._names = [tensor["name"] for tensor in tensors]
         self._device = torch.device("cpu")
+        self._cast: torch.dtype | None = None
         self._make: Callable[..., torch.Tensor] | None = None  # set if destinations are passed
         self._forms: list[tuple[list[int], torch.dtype]] = []
         self._destinations: tuple[list[torch.Tensor], ...] = ()
@@ -24,7 +26,7 @@ class Outputs:
         self, sizes: dict[str, int], device: torch.device, cast: torch.dtype | None
     ) -> None:
         """Makes the next call's destinations, which is no part of its time."""
-        self._device = device
+        self._device, self._cast = device, cast
         if self._make is None:
             return
         dtypes = (dtype_of(tensor) for tensor in self._tensors)
@@ -91,6 +93,9 @@ class Outputs:
                 values[place] = torch.tensor(value, dtype=dtype, device=self._device)
             elif type(value) is torch.Tensor and value.device != self._device:
                 values[place] = value.to(self._device)
+            # As destinations are. A reference may keep a statistic in float32 whatever it is given.
+            if self._cast and type(values[place]) is torch.Tensor:
+                values[place] = converted(values[place], self._device, self._cast)
         return self._named(values)
 
     def _named(self, values: list[Any]) -> object:

@@ -25,8 +25,7 @@ __device__ void for_own_indices(int64_t count, Visit visit) {
 }
 
 template <class Reduction, class Result = typename Reduction::Result>
-__global__ void __launch_bounds__(block_threads)
-    reduce_kernel(const __grid_constant__ Reduction reduction, Result* partials) {
+__device__ __forceinline__ void reduce_block(const Reduction& reduction, Result* partials) {
     Result own;
     for_own_indices(reduction.count(), [&](int64_t index) { reduction.add(index, own); });
     const Result block =
@@ -35,6 +34,31 @@ __global__ void __launch_bounds__(block_threads)
             return a;
         });
     if (threadIdx.x == 0) partials[blockIdx.x] = block;
+}
+
+template <class Reduction>
+__global__ void __launch_bounds__(block_threads)
+    reduce_kernel(const __grid_constant__ Reduction reduction,
+                  typename Reduction::Result* partials) {
+    reduce_block(reduction, partials);
+}
+
+template <DType dtype, class Reduction>
+__global__ void __launch_bounds__(block_threads)
+    reduce_dense_kernel(Reduction reduction, typename Reduction::Result* partials) {
+    reduction.assume_dense(dtype);
+    reduce_block(reduction, partials);
+}
+
+/// Large outputs are nearly always contiguous and of these types, which get kernels of their own.
+template <class Reduction>
+void launch_reduction(const Reduction& reduction, DType dtype, bool is_dense,
+                      typename Reduction::Result* partials) {
+    auto* kernel = reduce_kernel<Reduction>;
+    if (is_dense && dtype == DType::float32) kernel = reduce_dense_kernel<DType::float32>;
+    if (is_dense && dtype == DType::float16) kernel = reduce_dense_kernel<DType::float16>;
+    if (is_dense && dtype == DType::bfloat16) kernel = reduce_dense_kernel<DType::bfloat16>;
+    kernel<<<grid_blocks, block_threads>>>(reduction, partials);
 }
 
 template <class Action>
@@ -108,11 +132,14 @@ void reduce(const Digesting& digesting, Digest* partials) {
 }
 
 void reduce(const Summarize& summarize, Summary* partials) {
-    reduce_kernel<<<grid_blocks, block_threads>>>(summarize, partials);
+    launch_reduction(summarize, summarize.tensor.dtype, summarize.tensor.dimensions == 0, partials);
 }
 
 void reduce(const Differ& differ, Difference* partials) {
-    reduce_kernel<<<grid_blocks, block_threads>>>(differ, partials);
+    const auto& [actual, expected, allowance] = differ;
+    const bool is_dense =
+        actual.dimensions == 0 && expected.dimensions == 0 && actual.dtype == expected.dtype;
+    launch_reduction(differ, expected.dtype, is_dense, partials);
 }
 
 void reduce(const Widen& widen, Widest* partials) {
