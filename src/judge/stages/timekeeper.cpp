@@ -10,6 +10,7 @@ namespace {
 
 constexpr double slow_call_pass_s = 2;
 constexpr double brief_pass_share = 0.1;
+constexpr double preamble_share = 0.25;  // what a GPU takes to warm up, and for call and host times
 constexpr size_t most_brief_blocks = 4;
 constexpr size_t precise_device_blocks = 16;
 
@@ -123,6 +124,7 @@ Race Timekeeper::race_by_device(double queueing_s) {
     if (cost_s_.candidate < slow_call_s) run_block(Role::candidate, Timer::device, 1);
     if (cost_s_.reference < slow_call_s) run_block(Role::reference, Timer::device, 1);
     PassLimits limits = usual_limits();
+    limits.usual_s *= 1 - preamble_share;
     limits.precise_blocks = precise_device_blocks;
     return sample(Timer::device, limits, 1);
 }

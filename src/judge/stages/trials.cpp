@@ -56,13 +56,6 @@ std::optional<Expected> try_to_expect(Session& session, const Call& call) {
     return std::nullopt;
 }
 
-/// Once a kernel is rejected, further trials only add to its figures. If most of its elements were
-/// wrong, no number of noisy runs would change those.
-Effort effort_after(const Comparison& trials) {
-    if (trials.passed()) return Effort::most;
-    return 2 * trials.wrong_elements > trials.elements ? Effort::least : Effort::some;
-}
-
 /// The oracle has already run the reference.
 Trial run_against(Session& session, const Expected& expected, RunTrial request,
                   bool also_as_upstream) {
@@ -73,7 +66,7 @@ Trial run_against(Session& session, const Expected& expected, RunTrial request,
         request.call.seed = session.seeds().derive("second call", request.call.seed);
     trial.result = session.run(request);
     if (trial.result.overrun) return trial;
-    const Effort effort = effort_after(session.current().all_trials);
+    const Effort effort = session.current().all_trials.passed() ? Effort::most : Effort::some;
     trial.comparison = session.ask(
         Role::oracle,
         Compare{trial.result.parcel, request.reported_inputs, also_as_upstream, effort});

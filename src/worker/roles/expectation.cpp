@@ -21,6 +21,14 @@ python::Object copy_of(const python::Object& model) {
     return python::import("copy").attr("deepcopy")(model);
 }
 
+/// More noisy runs can excuse the few elements that earlier ones happened not to move, but not
+/// this.
+bool is_mostly_wrong(const Comparison& comparison) {
+    constexpr int64_t fewest_elements = 1000;
+    return comparison.elements >= fewest_elements &&
+           2 * comparison.wrong_elements > comparison.elements;
+}
+
 /// Keeps the sizes of the errors, and takes back the judgement on them.
 Comparison excused(const Comparison& ours) {
     Comparison result;
@@ -133,6 +141,7 @@ Comparison Expectation::compare_by_bound(const Values& actual, const Values& exp
                              .is_for_other_inputs = call().family != Family::own};
     Comparison result = compare(runner_.device, actual, expected, bound_, audited);
     if (!result.has_wrong_values() || effort == Effort::none) return result;
+    if (effort == Effort::some && is_mostly_wrong(result)) return result;
     if (bound_.as_upstream || !can_run_again())
         return compare_and_explain(runner_.device, actual, expected, bound_, audited);
     return compare_by_own_noise(actual, expected, effort);
@@ -159,8 +168,8 @@ Comparison Expectation::compare_by_own_noise(const Values& actual, const Values&
     if (const LiveValues* exact = in_float64()) noise.add_exact_run(exact->values);
     result = compare_after(usual_noisy_runs, effort == Effort::some);
     if (result.passed() || effort == Effort::some) return result;
-    return compare_after(measuring.elapsed_s() < patience_s ? most_noisy_runs : usual_noisy_runs,
-                         true);
+    const bool goes_on = measuring.elapsed_s() < patience_s && !is_mostly_wrong(result);
+    return compare_after(goes_on ? most_noisy_runs : usual_noisy_runs, true);
 }
 
 Comparison Expectation::compare_as_upstream(const Values& actual) const {

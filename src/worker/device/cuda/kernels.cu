@@ -43,8 +43,9 @@ __global__ void __launch_bounds__(block_threads)
     reduce_block(reduction, partials);
 }
 
+// With a third block on each multiprocessor a comparison spills, and is still a fifth faster.
 template <DType dtype, class Reduction>
-__global__ void __launch_bounds__(block_threads)
+__global__ void __launch_bounds__(block_threads, 3)
     reduce_dense_kernel(Reduction reduction, typename Reduction::Result* partials) {
     reduction.assume_dense(dtype);
     reduce_block(reduction, partials);
