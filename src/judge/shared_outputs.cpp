@@ -33,7 +33,8 @@ std::optional<std::pair<Expected, Parcel>> SharedOutputs::Member::find(
     return found == outputs.end() ? std::nullopt : std::optional(found->second);
 }
 
-void SharedOutputs::Member::keep(const std::string& call, Expected expected, Parcel output) {
+void SharedOutputs::Member::keep(const std::string& call, const Expected& expected,
+                                 const Parcel& output) {
     const std::lock_guard lock(all_.mutex_);
     size_t count = 1;
     size_t bytes = output.size_bytes;
@@ -42,7 +43,7 @@ void SharedOutputs::Member::keep(const std::string& call, Expected expected, Par
         for (const auto& entry : group.outputs) bytes += entry.second.second.size_bytes;
     }
     if (count > most_shared_outputs || bytes > most_shared_bytes) return;
-    all_.groups_.at(group_).outputs.try_emplace(call, std::move(expected), std::move(output));
+    all_.groups_.at(group_).outputs.try_emplace(call, expected, output);
 }
 
 }  // namespace warpjudge

@@ -22,7 +22,7 @@ class SharedOutputs {
         std::optional<std::pair<Expected, Parcel>> find(const std::string& call) const;
 
         /// Does nothing once all groups together hold too much.
-        void keep(const std::string& call, Expected expected, Parcel output);
+        void keep(const std::string& call, const Expected& expected, const Parcel& output);
 
       private:
         SharedOutputs& all_;

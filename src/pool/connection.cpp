@@ -21,6 +21,7 @@ constexpr timeval send_patience{.tv_sec = 10, .tv_usec = 0};
 // The empty entry that -c adds would let files in the working folder shadow real modules.
 constexpr const char* zygote_program =
     "import sys; sys.path[:] = filter(None, sys.path); "
+    "import gc; gc.disable(); "  // collecting takes a tenth of the time of the imports
     "from warpjudge._worker.zygote import main; main()";
 
 class ProcessConnection final : public Connection {

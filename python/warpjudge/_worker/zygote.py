@@ -46,6 +46,7 @@ def main() -> None:
     importlib.import_module("numpy.random")
     problem_globals()
     gc.freeze()  # or each worker's first collection would copy every page that holds an object
+    gc.enable()
     _core.serve()
 
 

@@ -120,8 +120,8 @@ TEST_F(UpstreamRun, ResultsThatFitEitherOfTwoLevelsAreGivenToNeither) {
 TEST_F(UpstreamRun, ALinkIsFollowedAndABrokenOneIsNamed) {
     fs::create_symlink("all/one.py", root / "level_1_problem_1_sample_0_kernel.py");
     EXPECT_HOLDS(refusal_of([this] { read(); }), "is a link to all/one.py, which is missing");
-    put("all/one.py", "linked");
-    EXPECT_EQ(read().at(0).kernel, "linked");
+    put("all/one.py", "class ModelNew");
+    EXPECT_EQ(read().at(0).kernel, "class ModelNew");
 }
 
 TEST_F(UpstreamRun, AKernelBehindABrokenLinkIsNoFailure) {

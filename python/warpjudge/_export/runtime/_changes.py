@@ -140,7 +140,9 @@ def _is_same(found: Any, kept: Any, is_traced: bool) -> bool:
     if isinstance(kept, dict):
         if not isinstance(found, dict) or len(found) != len(kept):
             return False
-        return all([key in found and _is_same(found[key], item, is_traced) for key, item in kept.items()])
+        return all(
+            [key in found and _is_same(found[key], item, is_traced) for key, item in kept.items()]
+        )
     if isinstance(kept, _Table):
         if is_traced:  # Dynamo has no guard for a version, and other tracers put in stand-ins.
             return not torch.compiler.is_dynamo_compiling() or found is kept.tensor()
