@@ -128,8 +128,14 @@ Arguments flags_starting_with(const Arguments& flags,
 
 std::vector<fs::path> include_folders(const Arguments& flags) {
     std::vector<fs::path> folders;
-    for (const std::string& flag : flags_starting_with(flags, {"-I/"}))
-        folders.emplace_back(flag.substr(2));
+    for (const std::string_view option : {"-iquote", "-I"}) {
+        for (size_t i = 0; i < flags.size(); ++i) {
+            if (!flags[i].starts_with(option)) continue;
+            const bool is_apart = flags[i] == option && i + 1 < flags.size();
+            const fs::path folder = is_apart ? flags[++i] : flags[i].substr(option.size());
+            if (folder.is_absolute()) folders.push_back(folder);
+        }
+    }
     return folders;
 }
 

@@ -41,7 +41,7 @@ Arguments header_flags(const Arguments& flags, const Vocabulary& vocabulary);
 /// Whether clang gives every one the meaning that GCC does.
 bool suit_clang(const Arguments& flags);
 
-/// Those that `-I` names by an absolute path.
+/// Those that `-iquote` and `-I` name by an absolute path.
 std::vector<fs::path> include_folders(const Arguments& flags);
 
 }  // namespace warpjudge

@@ -16,13 +16,14 @@ struct Audit {  // NOLINT(bugprone-exception-escape)
     bool salt_changes_nothing = false;  ///< in the output, as for argmax
     bool zeros_always_pass = false;
     bool one_output_always_passes = false;
+    bool forgets_calls = false;  ///< its first output comes again after all the other inputs
 
     bool allows(Family family) const { return std::ranges::count(families, family) > 0; }
     Family signs_if_allowed() const { return allows(Family::signs) ? Family::signs : Family::own; }
     bool is_constant() const { return zeros_always_pass || one_output_always_passes; }
 };
 WARPJUDGE_JSON(Audit, traits, families, weight_gain, ill_conditioned, salt_changes_nothing,
-               zeros_always_pass, one_output_always_passes)
+               zeros_always_pass, one_output_always_passes, forgets_calls)
 
 /// For each case of a verdict.
 using Audits = std::vector<std::pair<Workload, Audit>>;

@@ -224,8 +224,8 @@ Expected Session::expect(const Call& call) {
 
 /// From the timing on, each verdict makes calls of its own.
 bool Session::shares_outputs() {
-    return !notes.has_begun_timing && !group_.is_alone() && traits().repeatable &&
-           traits().renewable && problem_stands_alone();
+    return !notes.has_begun_timing && group_.has_company() && current().audit.forgets_calls &&
+           problem_stands_alone();
 }
 
 TrialResult Session::run(const RunTrial& trial) {

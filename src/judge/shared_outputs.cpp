@@ -20,9 +20,10 @@ SharedOutputs::Member::~Member() {
     if (--group->second.members == 0) all_.groups_.erase(group);
 }
 
-bool SharedOutputs::Member::is_alone() const {
+bool SharedOutputs::Member::has_company() const {
     const std::lock_guard lock(all_.mutex_);
-    return all_.groups_.at(group_).members == 1;
+    const Group& group = all_.groups_.at(group_);
+    return group.members > 1 || !group.outputs.empty();
 }
 
 std::optional<std::pair<Expected, Parcel>> SharedOutputs::Member::find(

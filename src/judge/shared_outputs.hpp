@@ -18,7 +18,8 @@ class SharedOutputs {
         Member(const Member&) = delete;
         ~Member();
 
-        bool is_alone() const;
+        /// Whether another verdict is under way, or has left outputs.
+        bool has_company() const;
         std::optional<std::pair<Expected, Parcel>> find(const std::string& call) const;
 
         /// Does nothing once all groups together hold too much.

@@ -194,3 +194,23 @@ def test_a_backward_pass_must_use_the_mask_of_its_forward_pass(hear, judge, devi
     verdict = hear(problem, judge.candidate(forward, init=init), backward=True, device=device)
     assert verdict["status"] == status, verdict["findings"]
     assert verdict.accepted or "backward pass drew other numbers" in verdict.error["message"]
+
+
+def test_other_random_numbers_before_a_norm_need_no_exact_gradient(hear, judge):
+    norm = "return y * torch.rsqrt(y.square().mean(-1, keepdim=True) + 1e-5)"
+    problem = judge.problem(f"y = torch.dropout(x, 0.3, True); {norm}", "torch.randn(9, 12)")
+    forward = f"""
+        y = x * (torch.rand_like(x) < 0.7).flip(0) / 0.7
+        if y.requires_grad:
+            y.register_hook(lambda gradient: gradient * (1 + 4e-6 * torch.cos(1e4 * gradient)))
+        {norm}
+    """
+    assert hear(problem, judge.candidate(forward), backward=True).accepted
+
+
+def test_a_gradient_without_memory_is_zeros(hear, judge):
+    problem = judge.problem(
+        "return x * y.sgn() + x.sgn()", "torch.randn(9), torch.randn(9)", arguments="x, y"
+    )
+    candidate = judge.candidate("return x.sgn() + y.sgn() * x", arguments="x, y")
+    assert hear(problem, candidate, backward=True).accepted

@@ -316,3 +316,12 @@ def test_verdicts_of_one_seed_share_the_references_outputs(judge, device, tmp_pa
     assert [verdict.status for verdict in together] == ["accepted"] * 2 + ["wrong"] * 2
     for shared, own in zip(together[1:], alone, strict=True):
         assert (shared.findings, shared.correctness) == (own.findings, own.correctness)
+
+
+def test_a_reference_that_remembers_its_inputs_makes_every_call_itself(judge, warm):
+    forward = "self.most = max(self.most, float(x.abs().max())); return x / self.most"
+    problem = judge.problem(f"time.sleep(0.003); {forward}", init="self.most = 0")
+    candidate = judge.candidate(forward, init="self.most = 0")
+    options = QUICK | {"no_timing": True, "seed": 1}
+    verdicts = [warm.submit(problem, candidate, **options) for _ in range(5)]
+    assert [verdict.result().status for verdict in verdicts] == ["accepted"] * 5

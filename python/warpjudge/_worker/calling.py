@@ -99,25 +99,20 @@ class Caller(nn.Module):
         }
         return self(*values[:-1], strided)
 
-    def inner_products(self, values: Any, results: dict[str, Any]) -> dict[str, float]:
+    def inner_products(self, values: Any, results: dict[str, Any]) -> dict[str, list[float]]:
         """Of the outputs with their upstream gradients, and of each source with its own gradient.
 
         Where both passes draw the same numbers, the first and the others move together from one
-        seed to the next.
+        seed to the next. Each comes with the length of the vector of its terms.
         """
-
-        def product(a: torch.Tensor, b: torch.Tensor) -> float:
-            wide = torch.promote_types(a.dtype, torch.float32)
-            return float((a.to(wide).conj() * b.to(wide)).sum().real)
-
         outputs = {_gradient_key("output", p): t for p, t in _tensors_by_path(results["=output"])}
-        products = {"": sum(product(outputs[key], value) for key, value in values[-1].items())}
+        products = {"": _inner_product([(outputs[key], one) for key, one in values[-1].items()])}
         sources = [_at(values, path) for path in self._calling.inputs]
         sources += map(self._parameter, self._calling.parameters)
         for key, source in zip(self._gradient_keys, sources, strict=True):
             if results[key] is not None:
-                products[key.removeprefix("=")] = product(source, results[key])
-        return {key: value if math.isfinite(value) else 0 for key, value in products.items()}
+                products[key.removeprefix("=")] = _inner_product([(source, results[key])])
+        return products
 
     def _parameter(self, reference_name: str) -> Any:
         name = self._own_names.get(reference_name, reference_name)
@@ -125,6 +120,14 @@ class Caller(nn.Module):
         for part in name.split("."):
             owner = getattr(owner, part, None)
         return owner
+
+
+def _inner_product(pairs: list[tuple[torch.Tensor, torch.Tensor]]) -> list[float]:
+    total = squares = 0.0
+    for first, second in pairs:
+        terms = (first.to(torch.promote_types(first.dtype, torch.float32)).conj() * second).real
+        total, squares = total + float(terms.sum()), squares + float(terms.square().sum())
+    return [total, math.sqrt(squares)] if math.isfinite(total + squares) else [0, 0]
 
 
 def _gradient_key(root: str, path: Path) -> str:
@@ -141,9 +144,14 @@ def _gradients(pairs: list[tuple[Any, Any]], sources: list[Any]) -> list[torch.T
     # On a GPU autograd would run the pass in a thread of its own, where nothing watches it.
     with torch.autograd.set_multithreading_enabled(False):
         found = torch.autograd.grad(outputs, live, upstream, materialize_grads=True)
-    dense = (gradient.to_dense() if gradient.is_sparse else gradient for gradient in found)
-    by_source = dict(zip(map(id, live), dense, strict=True))
+    by_source = dict(zip(map(id, live), map(_in_memory, found), strict=True))
     return [by_source.get(id(source)) for source in sources]
+
+
+def _in_memory(gradient: torch.Tensor) -> torch.Tensor:
+    if gradient._is_zerotensor():  # as from `sgn`
+        return torch.zeros(gradient.shape, dtype=gradient.dtype, device=gradient.device)
+    return gradient.to_dense() if gradient.is_sparse else gradient
 
 
 def inputs_to_differentiate(values: object) -> list[Path]:

@@ -117,6 +117,9 @@ def taken_apart(
 
     Outside inference mode, autograd has done so already. Some, as `contiguous`, pass for views.
     """
+    if operator is torch.ops.aten._efficientzerotensor.default:
+        with mode:  # It has no memory, and within a mode the operators that follow would read it.
+            return torch.zeros(*args, **kwargs)
     if not torch.is_inference_mode_enabled():
         return NotImplemented
     with mode:

@@ -7,7 +7,7 @@
 namespace warpjudge {
 namespace {
 
-constexpr int audit_format = 3;  // changes with what an audit would find
+constexpr int audit_format = 4;  // changes with what an audit would find
 
 constexpr size_t fewest_draws = 5;
 constexpr size_t most_draws = 25;
@@ -79,6 +79,18 @@ Outcome study_other_families(Session& session) {
     return {};
 }
 
+/// A running maximum repeats any one call, but not after larger values.
+bool repeats_first_output(Session& session) {
+    try {
+        return session.traits().repeatable &&
+               session.ask(Role::oracle, StudyFamily{{audit_seeds.forward(0), 0}})
+                   .first_output_passes;
+    } catch (const WorkerError& error) {
+        if (error.failure.fault != Fault::exception) throw;
+        return false;
+    }
+}
+
 FamilyReport study_own_inputs(Session& session, double weight_gain) {
     session.current().audit.weight_gain = weight_gain;
     session.current().audit.traits = session.ask(
@@ -120,6 +132,7 @@ Outcome study_case(Session& session) {
     audit.zeros_always_pass = own.zeros_pass;
     audit.one_output_always_passes = own.first_output_passes && audit.traits.repeatable;
     if (Outcome retry = study_other_families(session)) return retry;
+    audit.forgets_calls = !audit.families.empty() && repeats_first_output(session);
     for (size_t draw = 1; draw < fewest_draws && audit.is_constant(); ++draw) {
         session.draw_inputs(audit_seeds.inputs(draw));
         note_what_passes(session.ask(Role::oracle, StudyFamily{{audit_seeds.forward(draw), 0}}),

@@ -162,18 +162,29 @@ std::set<size_t> lags_for(const std::vector<int64_t>& shape, size_t places) {
     return lags;
 }
 
+/// Not where its terms cancel, as behind a norm, nor where only a rare draw changes it.
+bool varies_clearly(const Sums& sums) {
+    constexpr double least_range_in_lengths = 0.1;
+    std::vector<double> sorted = sums.values;
+    std::ranges::sort(sorted);
+    const double middle_range = sorted[3 * sorted.size() / 4] - sorted[sorted.size() / 4];
+    return middle_range > least_range_in_lengths * sums.terms_length;
+}
+
+/// By ranks, so that no outlier decides it.
 double correlation_of(const Series& series) {
-    const auto centred = [](std::vector<double> values) {
-        const double mean =
-            std::reduce(values.begin(), values.end()) / static_cast<double>(values.size());
-        for (double& value : values) value -= mean;
-        return values;
+    const auto centred_ranks = [](const std::vector<double>& values) {
+        std::vector<double> ranks(values.size());
+        for (size_t i = 0; i < values.size(); ++i) {
+            for (const double other : values) ranks[i] += (other < values[i]) - (other > values[i]);
+        }
+        return ranks;
     };
     const auto product = [](const std::vector<double>& a, const std::vector<double>& b) {
         return std::inner_product(a.begin(), a.end(), b.begin(), 0.0);
     };
-    const std::vector<double> first = centred(series.first);
-    const std::vector<double> second = centred(series.second);
+    const std::vector<double> first = centred_ranks(series.first.values);
+    const std::vector<double> second = centred_ranks(series.second.values);
     const double lengths = std::sqrt(product(first, first) * product(second, second));
     return lengths > 0 ? product(first, second) / lengths : 0;
 }
@@ -185,12 +196,15 @@ bool lacks_correlation(const Series& candidate, const Series& reference) {
     constexpr double most_correlation = 0.95;
     constexpr double least_correlation = 0.7;
     constexpr double least_lost_share = 0.5;
+    if (!varies_clearly(reference.first) || !varies_clearly(reference.second) ||
+        !varies_clearly(candidate.first))
+        return false;
     const double wanted = correlation_of(reference);
     const double found = std::copysign(1.0, wanted) * correlation_of(candidate);
     if (fabs(wanted) < least_correlation || found > least_lost_share * fabs(wanted)) return false;
     // Fisher's transform of a correlation is about normal, with this variance.
     const auto variance = [](const Series& series) {
-        return 1 / (static_cast<double>(series.first.size()) - 3);
+        return 1 / (static_cast<double>(series.first.values.size()) - 3);
     };
     return std::atanh(std::min(fabs(wanted), most_correlation)) - std::atanh(found) >
            least_standard_errors * std::sqrt(variance(candidate) + variance(reference));

@@ -22,13 +22,18 @@ std::optional<std::string> compare_distributions(const SampledCalls& candidate,
                                                  const SampledCalls& reference, double tolerance,
                                                  const std::vector<int64_t>& shape);
 
-/// Two numbers from each call.
-struct Series {
-    std::vector<double> first;
-    std::vector<double> second;
+/// One sum from each call.
+struct Sums {
+    std::vector<double> values;
+    double terms_length = 0;  ///< the largest of any call, which bounds what rounding does to a sum
 };
 
-/// Whether two numbers that move together in the reference's calls do not in the candidate's,
+struct Series {
+    Sums first;
+    Sums second;
+};
+
+/// Whether two sums that move together in the reference's calls do not in the candidate's,
 /// beyond chance.
 bool lacks_correlation(const Series& candidate, const Series& reference);
 

@@ -33,11 +33,15 @@ void add_products(const Expectation& expected, Values results,
     const auto products = runner.model
                               .attr("inner_products")(runner.prepare(expected.call()),
                                                       runner.bridge.materialize(results))
-                              .as<std::map<std::string, double>>();
+                              .as<std::map<std::string, std::pair<double, double>>>();
+    const auto add = [](Sums& sums, const std::pair<double, double>& product) {
+        sums.values.push_back(product.first);
+        sums.terms_length = std::max(sums.terms_length, product.second);
+    };
     for (const auto& [gradient, product] : products) {
         if (gradient.empty()) continue;
-        series[gradient].first.push_back(products.at(""));
-        series[gradient].second.push_back(product);
+        add(series[gradient].first, products.at(""));
+        add(series[gradient].second, product);
     }
 }
 

@@ -9,7 +9,6 @@ from torch.utils._python_dispatch import _get_current_dispatch_mode
 from warpjudge._worker.failures import Unsupported
 from warpjudge._worker.formats.sol_inputs import dtype_of, shape_of
 from warpjudge._worker.guards import Guarded
-from warpjudge._worker.tensors import converted
 
 
 class Outputs:
@@ -31,7 +30,7 @@ class Outputs:
             return
         dtypes = (dtype_of(tensor) for tensor in self._tensors)
         self._forms = [
-            (shape_of(tensor, sizes), cast if cast and dtype.is_floating_point else dtype)
+            (shape_of(tensor, sizes), self._as_cast(dtype))
             for tensor, dtype in zip(self._tensors, dtypes, strict=True)
         ]
         self._destinations = ()  # so that both sets are never there at once
@@ -74,6 +73,12 @@ class Outputs:
                     f"its reference returns {returned}{[*value.shape]}."
                 )
 
+    def _as_cast(self, dtype: torch.dtype) -> torch.dtype:
+        """A quantiser's codes stay what they are."""
+        return (
+            self._cast if self._cast and dtype.is_floating_point and dtype.itemsize > 1 else dtype
+        )
+
     def _new_destinations(self) -> tuple[list[torch.Tensor], ...]:
         """Twice, so that a solution cannot put other memory in their place."""
         make: Any = self._make
@@ -82,7 +87,7 @@ class Outputs:
 
     def _in_form(self, result: object) -> object:
         """What does not fit stays as it is, and the comparison says how it differs."""
-        values = list(result) if isinstance(result, list | tuple) else [result]
+        values: list[Any] = list(result) if isinstance(result, list | tuple) else [result]
         if isinstance(result, dict):
             values = [result.get(name) for name in self._names]
         if len(values) != len(self._names):
@@ -95,7 +100,7 @@ class Outputs:
                 values[place] = value.to(self._device)
             # As destinations are. A reference may keep a statistic in float32 whatever it is given.
             if self._cast and type(values[place]) is torch.Tensor:
-                values[place] = converted(values[place], self._device, self._cast)
+                values[place] = values[place].to(self._as_cast(values[place].dtype))
         return self._named(values)
 
     def _named(self, values: list[Any]) -> object:
