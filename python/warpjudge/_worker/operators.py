@@ -119,7 +119,7 @@ def taken_apart(
     """
     if operator is torch.ops.aten._efficientzerotensor.default:
         with mode:  # It has no memory, and within a mode the operators that follow would read it.
-            return torch.zeros(*args, **kwargs)
+            return torch.zeros(*args, **kwargs)  # type: ignore[call-overload]
     if not torch.is_inference_mode_enabled():
         return NotImplemented
     with mode:
