@@ -21,6 +21,9 @@ TORCH_newest := torch
 TORCH_TESTS := $(patsubst %,tests/judge/test_%.py,fast_build builds doctor checking examples)
 # These would take over half of that time. `make test` runs them on 2.11.
 SLOW_TESTS := stock_builds or next_rung or cuda_name_in_cpp or language_models or beyond_the_mean
+# These are about the cache and the machine, whatever the PyTorch.
+OTHER_TESTS := share_one_build or edited_header or hides_another or rebuilt_object or rare_flag \
+               or full_disk or too_old_for_the_static or only_answers or what_is_missing
 
 tracked = $(shell git ls-files --cached --others --exclude-standard $(1))
 NATIVE_FILES = $(wildcard $(call tracked,'*.cpp' '*.hpp' '*.h' '*.cu' '*.cuh'))
@@ -43,7 +46,7 @@ test: install-for-tests
 test-torch-oldest test-torch-newest: test-torch-%: wheel build/torch-%/ready
 	build/torch-$*/bin/pip uninstall --quiet --quiet --yes warpjudge
 	build/torch-$*/bin/pip install --quiet dist/*.whl
-	PATH=$(abspath build/torch-$*/bin):$$PATH pytest $(TORCH_TESTS) -k 'not ($(SLOW_TESTS))'
+	PATH=$(abspath build/torch-$*/bin):$$PATH pytest $(TORCH_TESTS) -k 'not ($(SLOW_TESTS) or $(OTHER_TESTS))'
 
 install: .venv/ready
 	@echo "Building warpjudge. The first build takes a few minutes."
